@@ -1,0 +1,44 @@
+# Every target makes its own virtual environment, and installs again when pyproject.toml changes.
+NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$p $(NEW_ENOUGH) 2>/dev/null && echo $$p && break; done)
+KAFKA_PORT ?= 9092
+WORKERS ?= 3
+BIN = .venv/bin
+
+.PHONY: help demo test lint kafka bench chaos
+
+help:  ## list the targets; ARGS=... passes options to demo, test, bench and chaos
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-6s %s\n", $$1, $$2}' Makefile
+
+demo: .venv-demo/.installed  ## the whole product on an embedded broker, with simulated traffic
+	@.venv-demo/bin/streameval demo $(ARGS)
+
+test: .venv/.installed  ## the tests; those on real Kafka need Docker, or Java 17+ and Maven
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup $(ARGS)
+
+lint: .venv/.installed  ## style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+kafka: .venv/.installed  ## a throwaway Apache Kafka broker on 127.0.0.1:KAFKA_PORT (9092)
+	@exec $(BIN)/python -m tests.support.broker $(KAFKA_PORT)
+
+bench: .venv/.installed  ## the benchmarks
+	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: .venv/.installed  ## the long fault run
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+.venv/.installed: EXTRAS = [test,lint]
+.venv/.installed .venv-demo/.installed: pyproject.toml
+	@test -x $(@D)/bin/pip || { \
+		"$(PYTHON)" $(NEW_ENOUGH) 2>/dev/null || { \
+			echo "streameval needs Python 3.11 or newer. Install it, or name it: make PYTHON=/path/to/python" >&2; \
+			exit 1; }; \
+		"$(PYTHON)" -m venv $(@D); }
+	@echo "Installing into $(@D)..."
+	@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --editable '.$(EXTRAS)'
+	@touch $@
