@@ -7,11 +7,8 @@ import tempfile
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlencode
-from urllib.request import ProxyHandler, build_opener
 
-from tests.support.topics import free_port, wait_for
-
-_DIRECT = build_opener(ProxyHandler({}))
+from tests.support.topics import DIRECT, free_port, wait_for
 
 
 def why_unavailable():
@@ -86,14 +83,14 @@ class Prometheus:
     def _ready(self):
         if self.process.poll() is not None:
             raise RuntimeError(f"Prometheus did not start:\n{self.log_path.read_text()[-4000:]}")
-        with _DIRECT.open(f"{self.url}/-/ready", timeout=5):
+        with DIRECT.open(f"{self.url}/-/ready", timeout=5):
             return True
 
     def api(self, path, **parameters):
         """The `data` of GET /api/v1/PATH."""
         query = urlencode({key: value for key, value in parameters.items() if value is not None})
         try:
-            with _DIRECT.open(f"{self.url}/api/v1/{path}?{query}", timeout=30) as response:
+            with DIRECT.open(f"{self.url}/api/v1/{path}?{query}", timeout=30) as response:
                 return json.load(response)["data"]
         except HTTPError as error:
             with error:

@@ -7,6 +7,7 @@ import socket
 import time
 import uuid
 from dataclasses import dataclass
+from urllib.request import ProxyHandler, build_opener
 
 from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import (
@@ -21,6 +22,7 @@ from confluent_kafka.admin import (
 )
 
 TIMEOUT_S = 60
+DIRECT = build_opener(ProxyHandler({}))  # opens loopback URLs even where a proxy is configured
 # Below the ephemeral range, so that no outgoing connection takes the port of a server that is restarting.
 _PORTS = itertools.cycle(random.SystemRandom().sample(range(20_000, 32_000), 12_000))
 

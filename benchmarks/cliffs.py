@@ -1,0 +1,66 @@
+"""`streameval run --group` on awkward input, each variant one change from the ingest benchmark's events."""
+
+import contextlib
+import functools
+import random
+import statistics
+
+from benchmarks import workload
+from benchmarks.contenders import COLUMNS, cells, run_streameval
+from benchmarks.measure import interleave, new_parser, print_table
+from benchmarks.workload import Workload
+
+NESTED = (
+    '{"id":"event-%(id)s","meta":{"at":%(time)s},"model":"%(model)s","user":{"region":"%(region)s"},'
+    '"output":{"scores":[0,%(score)s]},"outcome":{"label":%(label)s}%(extra)s}'
+)
+NESTED_OPTIONS = (
+    *("--time", "meta.at", "--segment", "user.region"),
+    *("--score", "output.scores[1]", "--label", "outcome.label"),
+)
+_rng = random.Random(0)
+WEIGHTS = tuple(f',"weight":{_rng.uniform(0.1, 10):.3f}' for _ in range(1000))
+FEATURES = tuple("".join(f',"f{n}":{_rng.gauss(0, 1):.4f}' for n in range(40)) for _ in range(1000))
+
+
+def _with(*options, **shape):
+    return Workload((*Workload.options, *options), **shape)
+
+
+# The workload, and the most that it may slow streameval down.
+VARIANTS = {
+    "plain": (Workload(), 1),
+    "iso-times": (Workload(iso_times=True), 2),
+    "text-labels": (_with("--positive", "fraud", "--negative", "legit", labels=('"legit"', '"fraud"')), 2),
+    "nested": (Workload(NESTED_OPTIONS, NESTED), 2),
+    "weights": (_with("--weight", "weight", extras=WEIGHTS), 2),
+    "64-partitions": (Workload(partitions=64), 2),
+    "1000-series": (Workload(regions=499), 2),
+    "crowded-scores": (Workload(logit_scale=12), 2),
+    "day-late": (Workload(late_ms=86_400_000), 2),
+    "few-malformed": (Workload(malformed=0.01), 2),
+    "40-features": (Workload(extras=FEATURES), 3),
+    "all-malformed": (Workload(malformed=1), 10),
+}
+
+
+def main(argv):
+    parser = new_parser(__name__, __doc__, VARIANTS)
+    workload.add_options(parser, events=5_000_000)
+    args = parser.parse_args(argv)
+
+    with workload.broker(args.brokers) as brokers, contextlib.ExitStack() as stack:
+        topics = {
+            name: stack.enter_context(workload.filled_topic(brokers, VARIANTS[name][0], args.events))
+            for name in dict.fromkeys(["plain", *args.only])
+        }
+        results = interleave({n: functools.partial(run_streameval, t) for n, t in topics.items()}, args.runs)
+
+    rates = {name: statistics.median(run.events_per_s for run in runs) for name, runs in results.items()}
+    rows = []
+    for name, runs in results.items():
+        slowdown, limit = rates["plain"] / rates[name], VARIANTS[name][1]
+        verdict = "" if name == "plain" else f"{limit}: {'met' if slowdown <= limit else 'missed'}"
+        rows.append([name, f"{topics[name].mean_bytes:.0f}", *cells(runs), f"{slowdown:.2f}", verdict])
+    print(f"{args.events:,} events each. Median (least–greatest) of {args.runs} runs.\n")
+    print_table(["variant", "bytes", *COLUMNS, "slowdown", "target"], rows)

@@ -1,0 +1,130 @@
+"""What every benchmark shares: measuring a child process, and reporting medians with their spread."""
+
+import argparse
+import json
+import os
+import platform
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+STREAMEVAL = str(Path(sys.executable).with_name("streameval"))
+
+# Linux starts a child's peak memory at its parent's, so commands are timed from this small parent.
+_TIMER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as report:
+    print([time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024], file=report)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+class Failed(SystemExit):
+    """A run gave a wrong answer or none, so the benchmark has nothing to report."""
+
+
+@dataclass(frozen=True)
+class Timed:
+    wall_s: float
+    cpu_s: float
+    peak_mib: float
+    stdout: bytes
+
+
+def time_command(command, **options):
+    """Run a command to its end. `options` are those of `subprocess.run`."""
+    command = [str(word) for word in command]
+    with tempfile.NamedTemporaryFile() as report:
+        done = subprocess.run(
+            [sys.executable, "-IS", "-c", _TIMER, report.name, *command],
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options},
+        )
+        if done.returncode:
+            said = (done.stderr or b"")[-3000:].decode(errors="replace")
+            raise Failed(f"{' '.join(command)} exited with {done.returncode}:\n{said}")
+        return Timed(*json.load(report), done.stdout)
+
+
+class Child(subprocess.Popen):
+    """A process to measure while it runs. Leaving its `with` block kills it."""
+
+    def __init__(self, command, **options):
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        super().__init__([str(word) for word in command], **{"stderr": self._log, **options})
+
+    def __exit__(self, *error):
+        self.kill()
+        super().__exit__(*error)
+        self._log.close()
+
+    def cpu_s(self):
+        """User and system time so far, of all threads."""
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def peak_mib(self):
+        """The most resident memory so far."""
+        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[1]) / 1024
+
+    def failure(self, what):
+        """An error to raise, with the end of what the process wrote to stderr."""
+        self._log.seek(0)
+        return Failed(f"{what}\n{self._log.read()[-3000:].decode(errors='replace')}")
+
+
+def new_parser(module, description, names=None):
+    """Options for the benchmark in `module`: `--runs`, and `--only` if it has cases to choose from."""
+    parser = argparse.ArgumentParser(
+        prog="python -m " + module.replace(".", " "),
+        description=description,
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    parser.add_argument("--runs", type=int, default=3, help="runs of each case, interleaved")
+    if names:
+        parser.add_argument("--only", nargs="+", choices=names, default=list(names), help="cases to run")
+    return parser
+
+
+def interleave(cases, runs):
+    """Call each function of {name: function} in turn, `runs` times over, so that drift hits all alike."""
+    results = {name: [] for name in cases}
+    for run in range(runs):
+        for name, case in cases.items():
+            results[name].append(case())
+            progress(f"run {run + 1}/{runs}, {name}: {str(results[name][-1])[:200]}")
+    return results
+
+
+def progress(message):
+    print(message, file=sys.stderr, flush=True)
+
+
+def spread(values, spec=",.0f"):
+    """The median, then the least and greatest: "12 (11–14)"."""
+    values = list(values)
+    extremes = f" ({min(values):{spec}}–{max(values):{spec}})" if len(values) > 1 else ""
+    return f"{statistics.median(values):{spec}}{extremes}"
+
+
+def print_table(header, rows):
+    """A Markdown table, with the first column to the left and the rest to the right."""
+    lines = [[str(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
+    for first, *rest in lines:
+        print("|", " | ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]), "|", flush=True)
+
+
+def describe_machine():
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory_gib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    return (
+        f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}, "
+        f"{memory_gib:.0f} GiB, Python {platform.python_version()}, load {os.getloadavg()[0]:.1f} at start"
+    )
