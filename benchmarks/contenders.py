@@ -62,9 +62,7 @@ class Meter:
     def result(self):
         if len({read for read, _, _ in self.samples}) < 2:
             raise Failed("the run was over too soon to time; raise --events")
-        read, wall_s, cpu_s = (
-            last - first for first, last in zip(self.samples[0], self.samples[-1], strict=True)
-        )
+        read, wall_s, cpu_s = (last - first for first, last in zip(self.samples[0], self.samples[-1], strict=True))
         return Result(self.events, read / wall_s, cpu_s / read * 1e6, self.child.peak_mib())
 
 

@@ -1,1 +1,3 @@
-"""Exact, fast evaluation of binary classifiers."""
+"""Exact, fast evaluation of binary classifiers on Kafka streams and files."""
+
+__version__ = "0.1.0"

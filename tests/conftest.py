@@ -74,9 +74,7 @@ def start_broker():
     """`start_broker(properties)` gives a running `Broker` that this test may stop, kill and start again."""
     _require(broker)
     with contextlib.ExitStack() as started:
-        yield lambda properties=None: started.enter_context(
-            broker.Broker(broker.QUICK_FAILOVER | (properties or {}))
-        )
+        yield lambda properties=None: started.enter_context(broker.Broker(broker.QUICK_FAILOVER | (properties or {})))
 
 
 @pytest.fixture

@@ -51,8 +51,6 @@ op.output("keep", panes.down, TestingSink(closed))
 run_main(flow)
 common.finish(
     common.total(
-        (key.split()[0], label, sum(bins))
-        for key, (_, histogram) in closed
-        for label, bins in enumerate(histogram)
+        (key.split()[0], label, sum(bins)) for key, (_, histogram) in closed for label, bins in enumerate(histogram)
     )
 )

@@ -103,9 +103,7 @@ class Broker(_Server):
             "node.id": node_id,
             "controller.quorum.voters": f"{node_id}@{self.controller}",
             "listeners": f"PLAINTEXT://{self.bootstrap},CONTROLLER://{self.controller}",
-            "listener.security.protocol.map": (
-                "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL"
-            ),
+            "listener.security.protocol.map": ("PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL"),
             "log.dirs": self.directory / "data",
             **(properties or {}),
         }

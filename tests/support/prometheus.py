@@ -20,9 +20,7 @@ def why_unavailable():
 
 def promtool(*arguments, stdin=None, cwd=None):
     """Run promtool, assert that it succeeds, and return what it printed."""
-    done = subprocess.run(
-        ["promtool", *map(str, arguments)], input=stdin, cwd=cwd, capture_output=True, text=True
-    )
+    done = subprocess.run(["promtool", *map(str, arguments)], input=stdin, cwd=cwd, capture_output=True, text=True)
     assert done.returncode == 0, f"promtool exited with {done.returncode}:\n{done.stdout}{done.stderr}"
     return done.stdout + done.stderr
 

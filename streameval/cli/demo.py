@@ -1,0 +1,89 @@
+"""streameval demo"""
+
+import logging
+import sys
+import threading
+import time
+from contextlib import ExitStack
+
+from rich.live import Live
+from rich.text import Text
+
+from streameval import simulation
+from streameval.cli.signals import stop_event
+from streameval.clock import Timer
+from streameval.config import Config
+from streameval.kafka.embedded import EmbeddedBroker, EmbeddedCluster
+from streameval.kafka.store import Store
+from streameval.live.monitor import Monitor
+from streameval.live.routes import serve
+from streameval.live.server import Server
+from streameval.live.sweeper import Swept
+from streameval.outputs import table
+from streameval.units import SECOND
+
+_TOPIC, _GROUP = "scores", "demo"
+_DEFAULTS = {
+    "topic": [_TOPIC],
+    "group": [_GROUP],
+    "segment": ["country"],
+    "window": ["15s", "5m", "1h"],
+    "threshold": ["0.2", "0.5"],
+    "champion": ["model=champion"],
+    "reference": ["all"],
+    "sweep_interval": ["1s"],
+    # The embedded broker spends a session timeout, less a second, on each rebalance.
+    "kafka": ["session.timeout.ms=4000"],
+}
+
+
+def main(config: Config) -> None:
+    logging.getLogger("streameval").setLevel(logging.WARNING)
+    stop, server = stop_event(config.duration), Server(config.listen)
+    broker = EmbeddedBroker()
+    config = config.with_defaults({"brokers": [broker.address], **_DEFAULTS})
+    cluster = EmbeddedCluster(config)
+    store = Store(cluster, _GROUP)
+    for name in (_TOPIC, store.delta_topic, store.snapshot_topic):
+        broker.create_topic(name)
+    with cluster.explained("starting"):
+        monitor = Monitor(config, cluster, cluster.topics(config.topic), alone=True)
+    model, country = simulation.DEGRADING
+    print(
+        f"Two simulated fraud models, {config.rate:,.0f} events a second, on an embedded broker. Ctrl-C stops.\n"
+        f"Watch the {model} in country={country}: it degrades after {simulation.DEGRADES_FROM_S} s.\n"
+        f"Page: {server.url}/   Gauges: {server.url}/metrics\n",
+        flush=True,
+    )
+    traffic = threading.Thread(target=simulation.produce, args=[cluster, _TOPIC, config.rate, stop])
+    traffic.start()
+    with ExitStack() as stack:
+        stack.callback(traffic.join)
+        stack.callback(stop.set)
+        live = stack.enter_context(Live(Text("Starting..."), auto_refresh=False)) if sys.stdout.isatty() else None
+        monitor.sweeper.listeners.append(_Display(live).show)
+        serve(monitor, server, stop)
+
+
+class _Display:
+    """A table that is redrawn on a terminal, and printed every few seconds anywhere else."""
+
+    def __init__(self, live: Live | None) -> None:
+        self._live = live
+        self._began = time.monotonic()
+        self._timer = Timer(0 if live else 5 * SECOND, due=True)
+
+    def show(self, swept: Swept) -> None:
+        if not (swept.rows and self._timer.due()):
+            return
+        window = swept.rows[0].window
+        rows = [row._replace(span=None) for row in swept.rows if row.window == window]
+        title = f"After {time.monotonic() - self._began:.0f} s and {swept.records:,} events; window {window}:"
+        header, *lines = table.quality(rows, ("average_precision", "roc_auc_difference"))
+        if not self._live:
+            print(title, header, *lines, "", sep="\n", flush=True)
+            return
+        text = Text(f"{title}\n", no_wrap=True).append(header, "bold")
+        for row, line in zip(rows, lines, strict=True):
+            text.append(f"\n{line}", "red" if (row.values.get("roc_auc_difference_high") or 0) < -0.02 else "")
+        self._live.update(text, refresh=True)

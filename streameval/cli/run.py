@@ -1,0 +1,70 @@
+"""streameval run"""
+
+import logging
+
+from streameval import planning
+from streameval.cli.signals import stop_event
+from streameval.config import Config
+from streameval.errors import UsageError
+from streameval.events.reader import Reader
+from streameval.kafka import topics as own_topics
+from streameval.kafka.cluster import Cluster, Topic
+from streameval.kafka.store import Store
+from streameval.live.monitor import Monitor
+from streameval.live.routes import serve
+from streameval.live.server import Server
+from streameval.outputs.gauges import check_label_names
+from streameval.units import format_duration
+
+log = logging.getLogger(__name__)
+
+
+def main(config: Config) -> None:
+    stop = stop_event()
+    _check(config)
+    server = Server(config.listen)
+    cluster = Cluster(config)
+    with cluster.explained("starting"):
+        topics = cluster.topics(config.topic)
+        if config.group:
+            Store(cluster, config.group).create()
+        if config.dead_letter_topic:
+            own_topics.ensure(cluster, config.dead_letter_topic, own_topics.DEAD_LETTERS)
+        monitor = Monitor(config, cluster, topics)
+    _announce(config, topics, server.url)
+    serve(monitor, server, stop)
+    log.info("stopped")
+
+
+def _check(config: Config) -> None:
+    """Find every mistake in the options before anything is created."""
+    if config.read_only == bool(config.group):
+        raise UsageError("run needs either --group NAME, to store its counts in Kafka, or --read-only")
+    if config.dead_letter_topic and config.read_only:
+        raise UsageError("--read-only writes nothing; use --group with --dead-letter-topic")
+    names = [*config.topic, config.dead_letter_topic, f"{config.group}-deltas", f"{config.group}-snapshots"]
+    if clash := next((name for name in names if names.count(name) > 1), None):
+        raise UsageError(f"topic {clash} would have two uses; choose another --dead-letter-topic or --group")
+    check_label_names(list(Reader(config).rules.mapping.by))
+    planning.schedule(config)
+    planning.gauge_plan(config)
+
+
+def _announce(config: Config, topics: list[Topic], url: str) -> None:
+    inputs = ", ".join(f"{topic.name} ({topic.partition_count} partitions)" for topic in topics)
+    mode = f"as group {config.group}" if config.group else "read-only: nothing is stored"
+    log.info("reading %s on %s, %s", inputs, config.brokers, mode)
+    fields = {
+        "score": config.score,
+        "label": config.label,
+        "time": config.time or "timestamp, else Kafka's",
+        "weight": config.weight,
+        "by": ", ".join(config.by),
+        "segments": ", ".join(config.segment),
+        "only where": ", ".join(map("=".join, config.where)),
+    }
+    log.info("fields: %s", "; ".join(f"{part}: {field}" for part, field in fields.items() if field))
+    windows = ", ".join([*map(format_duration, planning.schedule(config).lengths_ms), "all"])
+    delay = f", delayed by {format_duration(config.delay)}" if config.delay else ""
+    log.info("windows: %s%s; thresholds: %s", windows, delay, ", ".join(map(str, planning.thresholds(config))))
+    log.info("page at %s/, gauges at %s/metrics, JSON at %s/api/results", url, url, url)

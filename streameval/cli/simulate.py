@@ -1,0 +1,24 @@
+"""streameval simulate"""
+
+import logging
+
+from streameval import simulation
+from streameval.cli.signals import stop_event
+from streameval.config import Config
+from streameval.errors import UsageError
+from streameval.kafka import topics
+from streameval.kafka.cluster import Cluster
+
+log = logging.getLogger(__name__)
+
+
+def main(config: Config) -> None:
+    if len(config.topic) > 1:
+        raise UsageError("simulate writes to one --topic")
+    cluster, topic = Cluster(config), config.topic[0]
+    with cluster.explained(f"producing to {topic}"):
+        if not cluster.find(topic):
+            topics.ensure(cluster, topic, topics.Needs("delete", partitions=4))
+        log.info("producing %g events a second to %s; read them with --segment country", config.rate, topic)
+        sent = simulation.produce(cluster, topic, config.rate, stop_event(config.duration))
+    log.info("produced %d events", sent)

@@ -1,0 +1,211 @@
+"""Every option, declared once. Durations and times are held in milliseconds."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
+
+from streameval.config import values
+from streameval.errors import UsageError
+
+Texts = dict[str, list[str]]  # Options as the user wrote them, by name.
+
+
+class Option(NamedTuple):
+    section: str
+    metavar: str
+    help: str
+    read: Callable[[str], Any]
+    default: str | tuple[str, ...] | None
+
+    @property
+    def repeatable(self) -> bool:
+        return isinstance(self.default, tuple)
+
+    @property
+    def described(self) -> str:
+        default = ", ".join(self.default) if isinstance(self.default, tuple) else self.default
+        notes = ["repeatable"] * self.repeatable + [f"default: {default}"] * bool(default and self.metavar)
+        return f"{self.help} ({'; '.join(notes)})" if notes else self.help
+
+    def value_of(self, texts: Iterable[str]) -> Any:
+        found = tuple(dict.fromkeys(map(self.read, texts)))
+        return found if self.repeatable else found[-1] if found else None
+
+
+def _section(section: str) -> Callable[..., Any]:
+    def option(
+        metavar: str, help_: str, read: Callable[[str], Any] = str, default: str | tuple[str, ...] | None = None
+    ) -> Any:
+        """A tuple as the default makes the option repeatable."""
+        spec = Option(section, metavar, help_, read, default)
+        return field(
+            default=spec.value_of([default] if isinstance(default, str) else default or ()), metadata={"": spec}
+        )
+
+    return option
+
+
+CLUSTER, MAPPING, INPUT, RESULTS = "Kafka", "reading events", "input", "results"
+MONITOR, OUTPUT, TRAFFIC = "the monitor", "output", "simulated traffic"
+FILES, HISTORY, BACKFILL, JOIN = "reading files", "past periods", "backfill", "joining labels"
+
+_cluster, _mapping, _input, _results = map(_section, (CLUSTER, MAPPING, INPUT, RESULTS))
+_monitor, _output, _traffic = map(_section, (MONITOR, OUTPUT, TRAFFIC))
+_files, _history, _backfill, _join = map(_section, (FILES, HISTORY, BACKFILL, JOIN))
+
+
+# fmt: off
+@dataclass(frozen=True, repr=False)  # No repr: some values are secrets.
+class Config:
+    brokers: str | None = _cluster("HOST:PORT", "bootstrap servers, comma-separated")
+    topic: tuple[str, ...] = _cluster("TOPIC", "topic of scored events", values.kafka_name, ())
+    group: str | None = _cluster(
+        "GROUP", "the monitor's name: its consumer group, and the prefix of its two topics", values.kafka_name)
+    kafka: tuple[tuple[str, str], ...] = _cluster("KEY=VALUE", "a librdkafka setting", values.pair, ())
+    kafka_file: tuple[tuple[str, str], ...] = _cluster(
+        "KEY=FILE", "a librdkafka setting whose value, such as a password, is in a file", values.pair, ())
+
+    # These give counts their meaning, so they are fixed for the life of a group.
+    score: str = _mapping("FIELD", "the score: a.b[1], items[*].score or header:NAME", str, "score")
+    label: str = _mapping("FIELD", "the true class", str, "label")
+    time: str | None = _mapping("FIELD", "the event's time (default: timestamp, else Kafka's)")
+    weight: str | None = _mapping("FIELD", "the event's weight")
+    by: tuple[str, ...] = _mapping("[NAME=]FIELD", "identifies a model; groups are never merged", str, ("model",))
+    segment: tuple[str, ...] = _mapping("[NAME=]FIELD", "adds a breakdown of each group", str, ())
+    positive: tuple[str, ...] = _mapping(
+        "VALUE", "a positive label; without --negative, the rest is negative (default: 1, true, yes)", str, ())
+    negative: tuple[str, ...] = _mapping("VALUE", "a negative label (default: 0, false, no)", str, ())
+    unlabelled: tuple[str, ...] = _mapping("VALUE", "means no label, as null, empty and missing do", str, ())
+    score_of: str = _mapping(
+        "positive|negative", "the class whose probability the score is",
+        values.choice("positive", "negative"), "positive")
+    negative_weight: float = _mapping(
+        "W", "weight of each negative, to undo their downsampling", values.number(0, 1e9, above=True), "1")
+    where: tuple[tuple[str, str], ...] = _mapping(
+        "FIELD=VALUE", "count only these events; values of one field are alternatives", values.pair, ())
+
+    max_payload: int = _input("BYTES", "larger records are rejected", values.whole(1, 1 << 30), "4194304")
+    schema_registry: str | None = _input("URL", "read Avro, Protobuf and JSON Schema payloads through this registry")
+    registry: tuple[tuple[str, str], ...] = _input(
+        "KEY=VALUE", "a setting of the registry's client, such as basic.auth.user.info", values.pair, ())
+    registry_file: tuple[tuple[str, str], ...] = _input(
+        "KEY=FILE", "a setting of the registry's client whose value is in a file", values.pair, ())
+    schema: str | None = _input("FILE", "read payloads with this Avro or Protobuf schema, without a registry")
+    message: str | None = _input("NAME", "the message type in a Protobuf --schema (default: its first)")
+    sample: int = _input("N", "how many records to look at", values.whole(1, 1_000_000), "2000")
+
+    input_format: str | None = _files(
+        "FORMAT", "csv, jsonl or parquet (default: by content)", values.choice("csv", "tsv", "jsonl", "parquet"))
+    separator: str | None = _files("CHARACTER", "between columns (default: found from the header)")
+    decimal: str | None = _files(
+        "point|comma", "the decimal mark, where it is ambiguous", values.choice("point", "comma"))
+    time_format: str | None = _files("FORMAT", "a strptime format such as %d/%m/%Y, where dates are ambiguous")
+    encoding: str = _files("NAME", "of text files", str, "utf-8")
+
+    from_: int | None = _history("TIME", "the first event time: ISO 8601, or 7d for a week ago", values.instant)
+    to: int | None = _history("TIME", "the end, which is not included", values.instant)
+    step: int | None = _history("DURATION", "give results at each multiple of this", values.duration(1000))
+    max_rejected: float = _history("SHARE", "fail if more of the records than this are rejected", values.share, "5%")
+
+    threshold: tuple[values.Threshold, ...] = _results(
+        "X", "where to count the confusion matrix; model=fraud:0.9 sets one for a group",
+        values.threshold, ("0.5",))
+    window: tuple[int, ...] = _results(
+        "DURATION", "a window; `all` is always there", values.window, ("5m", "1h", "24h"))
+    delay: int = _results("DURATION", "end windows this long ago, to let labels arrive", values.duration(), "0")
+    fp_cost: float = _results("COST", "cost of a false positive", values.number(0, 1e15), "1")
+    fn_cost: float = _results("COST", "cost of a false negative", values.number(0, 1e15), "1")
+    max_fpr: float = _results("SHARE", "false-positive rate for recall_at_fpr", values.share, "0.01")
+    min_precision: float = _results("SHARE", "precision for recall_at_precision", values.share, "0.9")
+    top_share: float = _results("SHARE", "share of events for precision_at_top", values.share, "0.1")
+    champion: tuple[tuple[str, str], ...] = _results(
+        "NAME=VALUE", "the group that the others' AUC is compared with", values.pair, ())
+    reference: str | None = _results(
+        "FILE|WINDOW", "what drift and estimates compare with: a file from --save-reference, or a window")
+    metric: tuple[str, ...] = _results("NAME", "export this metric to Prometheus too, or `all`", str, ())
+    max_series: int = _results("N", "the most groups and segment values kept", values.whole(1, 100_000), "2000")
+
+    listen: tuple[str, int] = _monitor("HOST:PORT", "where to serve HTTP", values.address, "127.0.0.1:9841")
+    read_only: bool = _monitor("", "join no group and write nothing", values.switch, "false")
+    start: str | int = _monitor("earliest|latest|TIME", "where a new group begins", values.start, "earliest")
+    dead_letter_topic: str | None = _monitor("TOPIC", "gets each rejected record", values.kafka_name)
+    flush_interval: int = _monitor("DURATION", "how often counts are committed", values.duration(10), "1s")
+    sweep_interval: int = _monitor("DURATION", "how often gauges are computed", values.duration(10), "5s")
+    snapshot_interval: int = _monitor("DURATION", "how often the state is stored", values.duration(100), "60s")
+    jobs: int | None = _monitor(
+        "N", "counting processes (default: 1 for run, one per core otherwise)", values.whole(1, 1024))
+    match: tuple[tuple[str, str], ...] = _monitor("NAME=VALUE", "selects the groups to drop", values.pair, ())
+    breakdown: tuple[str, ...] = _monitor("NAME", "drop only this --segment breakdown", str, ())
+    yes: bool = _monitor("", "really delete; without it, only say what would go", values.switch, "false")
+
+    label_topic: tuple[str, ...] = _join("TOPIC", "topic of labels; it may be --topic itself", values.kafka_name, ())
+    output_topic: str | None = _join("TOPIC", "where joined events go", values.kafka_name)
+    id: str | None = _join("FIELD", "ties a label to its predictions")
+    label_id: str | None = _join("FIELD", "the same in a label record (default: --id)")
+    label_time: str | None = _join("FIELD", "when a label was given (default: Kafka's time)")
+    label_where: tuple[tuple[str, str], ...] = _join("FIELD=VALUE", "only these records are labels", values.pair, ())
+    label_schema: str | None = _join("FILE", "like --schema, for the labels")
+    label_message: str | None = _join("NAME", "like --message, for the labels")
+    label_horizon: int = _join("DURATION", "how long a prediction waits for its label", values.duration(1000), "7d")
+    no_label: str = _join(
+        "negative|unlabelled", "what a prediction becomes if no label has come by then",
+        values.choice("negative", "unlabelled"), "unlabelled")
+    state_dir: str | None = _join("DIRECTORY", "for pending state, which is rebuilt from Kafka (default: temporary)")
+
+    format: str = _output(
+        "FORMAT", "table, json, csv, parquet or openmetrics",
+        values.choice("table", "json", "csv", "parquet", "openmetrics"), "table")
+    show: str = _output(
+        "WHAT", "results; or for each series its gains table, its calibration, or the curves at all thresholds",
+        values.choice("results", "gains", "calibration", "curves"), "results")
+    output: str | None = _output("FILE", "write here, whole or not at all (default: stdout)")
+    report: str | None = _output("FILE", "also write a self-contained HTML page")
+    save_reference: str | None = _output("FILE", "also save the histograms, for use as a --reference")
+
+    remote_write: str | None = _backfill("URL", "send the samples to this Prometheus remote-write endpoint")
+    remote_write_user: str | None = _backfill("NAME", "for basic authentication")
+    remote_write_password: str | None = _backfill("SECRET", "for basic authentication; or file:PATH", values.secret)
+    remote_write_token: str | None = _backfill("SECRET", "a bearer token; or file:PATH", values.secret)
+    remote_write_header: tuple[tuple[str, str], ...] = _backfill("NAME=VALUE", "an HTTP header", values.pair, ())
+    extra_label: tuple[tuple[str, str], ...] = _backfill(
+        "NAME=VALUE", "a label for every sample, such as job=streameval", values.pair, ())
+
+    rate: float = _traffic("N", "events a second", values.number(0, 1e7, above=True), "2000")
+    duration: int | None = _traffic("DURATION", "stop after this long (default: at Ctrl-C)", values.duration(1))
+
+    files: tuple[str, ...] = ()
+    given: Texts = field(default_factory=dict)  # The options that are not defaults.
+
+    @classmethod
+    def of(cls, given: Mapping[str, Iterable[str]], files: Iterable[str] = ()) -> "Config":
+        texts, found = {name: list(given[name]) for name in given}, {}
+        for name in texts:
+            try:
+                found[name] = OPTIONS[name].value_of(texts[name])
+            except ValueError as error:
+                raise UsageError(f"{flag(name)}: {error}") from None
+        return cls(**found, files=tuple(files), given=texts)
+
+    def with_defaults(self, defaults: Mapping[str, Iterable[str]]) -> "Config":
+        """Other defaults, such as a monitor's stored settings. What the user gave still wins."""
+        return Config.of({name: defaults[name] for name in defaults if name in OPTIONS} | self.given, self.files)
+
+    def given_in(self, *sections: str) -> Texts:
+        return {name: texts for name, texts in self.given.items() if OPTIONS[name].section in sections}
+# fmt: on
+
+
+OPTIONS: dict[str, Option] = {spec.name: spec.metadata[""] for spec in fields(Config) if spec.metadata}
+
+
+def key_of(name: str) -> str:
+    """An option's name outside Python, where `from` is no keyword."""
+    return name.rstrip("_")
+
+
+def flag(name: str) -> str:
+    return "--" + key_of(name).replace("_", "-")
+
+
+def names_in(*sections: str) -> list[str]:
+    return [name for name, option in OPTIONS.items() if option.section in sections]

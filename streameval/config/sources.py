@@ -1,0 +1,84 @@
+"""Options from a TOML file, the environment and flags, in rising order of precedence."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from streameval.config import values
+from streameval.config.model import OPTIONS, Texts, key_of
+from streameval.errors import UsageError, suggestion
+
+PREFIX = "STREAMEVAL_"
+
+_NAMES = {key_of(name): name for name in OPTIONS}
+# The options of a client library. These add up across sources, so that a password can come from its own.
+_CLIENT_SETTINGS = ("kafka_file", "kafka", "registry_file", "registry")
+# Kubernetes sets such variables for every service whose name starts with streameval.
+_NOT_OURS = re.compile(r"(^|_)(port|service)(_|$)|^test_|^config$")
+
+
+def gather(flags: Texts, environment: Mapping[str, str], config_file: str | None) -> Texts:
+    path = config_file or environment.get(f"{PREFIX}CONFIG")
+    given: Texts = {}
+    for source in (from_toml(path) if path else {}, from_environment(environment), flags):
+        for name, texts in source.items():
+            given[name] = given.get(name, []) + texts if name in _CLIENT_SETTINGS else texts
+    return given
+
+
+def from_toml(path: str) -> Texts:
+    try:
+        document = tomllib.loads(Path(path).read_text("utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not TOML in UTF-8: {error}") from None
+    given: Texts = {}
+    for key, value in document.items():
+        if not (name := _NAMES.get(key.lower().replace("-", "_"))):
+            raise UsageError(f"{path}: unknown key {key!r}{suggestion(key.lower(), _NAMES)}")
+        option = OPTIONS[name]
+        if isinstance(value, dict) and option.read is not values.pair:
+            raise UsageError(f"{path}: {key} takes a value, not a table; every option is a top-level key")
+        given[name] = list(_texts(value))
+        if name == "brokers":
+            given[name] = [",".join(given[name])]
+        if len(given[name]) != 1 and not option.repeatable:
+            raise UsageError(f"{path}: {key} takes one value, not a list")
+    return given
+
+
+def _texts(value: Any, key: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        # TOML reads the bare key sasl.password as nested tables.
+        for name, inner in value.items():
+            yield from _texts(inner, f"{key}.{name}" if key else name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item, key)
+    else:
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+        yield f"{key}={text}" if key else text
+
+
+def from_environment(environment: Mapping[str, str]) -> Texts:
+    """Lists are comma-separated. STREAMEVAL_KAFKA_SASL_PASSWORD sets sasl.password, commas and all."""
+    given: Texts = {}
+    for variable, text in sorted(environment.items()):
+        key = variable.removeprefix(PREFIX).lower()
+        if not variable.startswith(PREFIX) or not text:
+            continue
+        if name := _NAMES.get(key):
+            given[name] = [part.strip() for part in text.split(",")] if OPTIONS[name].repeatable else [text]
+        elif _NOT_OURS.search(key) and "kerberos" not in key:
+            continue
+        elif name := next((name for name in _CLIENT_SETTINGS if key.startswith(f"{name}_")), None):
+            given.setdefault(name, []).append(f"{key[len(name) + 1 :].replace('_', '.')}={text}")
+        else:
+            close = get_close_matches(key, _NAMES, n=1)
+            hint = f"did you mean {PREFIX}{close[0].upper()}?" if close else "unset it"
+            raise UsageError(f"unknown variable {variable}; {hint}")
+    return given

@@ -1,0 +1,121 @@
+"""Readers that turn an option's text into its value. Each raises ValueError saying what it expects."""
+
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from streameval import units
+from streameval.clock import now_ms
+from streameval.errors import suggestion
+
+
+class Threshold(NamedTuple):
+    value: float
+    group: tuple[tuple[str, str], ...] = ()  # Applies only to groups with these fields, if there are any.
+
+
+def number(low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> Callable[[str], float]:
+    def read(text: str) -> float:
+        try:
+            value = float(text)
+        except ValueError:
+            raise ValueError(f"{text!r} is not a number") from None
+        if not math.isfinite(value):
+            raise ValueError(f"{text} is not a finite number")
+        if not low <= value <= high or (above and value == low):
+            ceiling = f" and at most {high:g}" if high < math.inf else ""
+            raise ValueError(f"{text} must be {'above' if above else 'at least'} {low:g}{ceiling}")
+        return value + 0.0  # One spelling for zero.
+
+    return read
+
+
+def whole(low: int, high: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not (text.isdecimal() and low <= int(text) <= high):
+            raise ValueError(f"{text!r} must be a whole number from {low} to {high}")
+        return int(text)
+
+    return read
+
+
+def share(text: str) -> float:
+    """0.05 or 5%."""
+    return number(0, 100)(text[:-1]) / 100 if text.endswith("%") else number(0, 1)(text)
+
+
+def duration(least_ms: int = 0) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        ms = units.parse_duration(text)
+        if not least_ms <= ms <= 36_500 * units.DAY:
+            raise ValueError(f"{text} must be at least {units.format_duration(least_ms)} and under 100 years")
+        return ms
+
+    return read
+
+
+def window(text: str) -> int:
+    """0 stands for `all`, which is always there."""
+    return 0 if text == "all" else duration(units.SECOND)(text)
+
+
+def instant(text: str) -> int:
+    return units.parse_instant(text, now_ms())
+
+
+def start(text: str) -> str | int:
+    try:
+        return text if text in ("earliest", "latest") else instant(text)
+    except ValueError as error:
+        raise ValueError(f"{error}, or earliest or latest") from None
+
+
+def choice(*known: str) -> Callable[[str], str]:
+    def read(text: str) -> str:
+        if text.lower() not in known:
+            raise ValueError(f"{text!r} is not one of {', '.join(known)}{suggestion(text, known)}")
+        return text.lower()
+
+    return read
+
+
+def switch(text: str) -> bool:
+    return choice("true", "false", "yes", "no", "1", "0")(text) in ("true", "yes", "1")
+
+
+def pair(text: str) -> tuple[str, str]:
+    """The text is left out of the message: it may be a secret."""
+    name, equals, value = text.partition("=")
+    if not (name.strip() and equals):
+        raise ValueError("write it as NAME=VALUE")
+    return name.strip(), value
+
+
+def secret(text: str) -> str:
+    """The secret itself, or file:PATH."""
+    if not text.startswith("file:"):
+        return text
+    try:
+        return Path(text.removeprefix("file:")).read_text().rstrip("\r\n")
+    except (OSError, UnicodeDecodeError):
+        raise ValueError("its file cannot be read as text") from None
+
+
+def threshold(text: str) -> Threshold:
+    group, _, value = text.rpartition(":")
+    return Threshold(number()(value), tuple(map(pair, group.split("&"))) if group else ())
+
+
+def kafka_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", text):
+        raise ValueError(f"{text!r} is not a Kafka name; use letters, digits, '.', '_' and '-'")
+    return text
+
+
+def address(text: str) -> tuple[str, int]:
+    host, colon, port = text.rpartition(":")
+    if not (port.isdecimal() and int(port) < 65_536):
+        raise ValueError(f"{text!r} is not an address; write one like 127.0.0.1:9841")
+    return host.strip("[]") or ("0.0.0.0" if colon else "127.0.0.1"), int(port)

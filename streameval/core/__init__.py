@@ -1,0 +1,1 @@
+"""Counting and evaluation: values in, values out. No I/O and no clock."""

@@ -1,0 +1,29 @@
+"""Array types, and the few array steps that several modules share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+
+def run_starts(values: Ints) -> Ints:
+    """Where each run of equal values begins."""
+    begins = np.empty(len(values), bool)
+    begins[:1] = True
+    np.not_equal(values[1:], values[:-1], out=begins[1:])
+    return begins.nonzero()[0]
+
+
+def distinct(values: Ints) -> tuple[Ints, Ints]:
+    """The sorted distinct values, and each value's index among them; without a sort if the range is narrow."""
+    low, high = int(values.min()), int(values.max())
+    if high - low > 4 * len(values):
+        return np.unique(values, return_inverse=True)
+    offsets = values - low
+    present = np.zeros(high - low + 1, bool)
+    present[offsets] = True
+    return present.nonzero()[0] + low, (present.cumsum() - 1).take(offsets)

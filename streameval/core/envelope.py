@@ -1,0 +1,39 @@
+"""The wrapper of everything that is stored: magic, format version, checksum, then compressed MessagePack."""
+
+import struct
+import zlib
+from typing import Any
+
+import msgspec
+
+from streameval.core.packing import compress, decompress
+from streameval.errors import Unreadable
+
+VERSION = 1
+
+_MAGIC = b"SEVL"
+_HEADER = struct.Struct("<4sHI")
+
+
+class Newer(Unreadable):
+    """Whole, but in a format version that this release does not know."""
+
+
+def seal(value: object) -> bytes:
+    body = compress(msgspec.msgpack.encode(value))
+    return _HEADER.pack(_MAGIC, VERSION, zlib.crc32(body)) + body
+
+
+def unseal(data: bytes, kind: Any) -> Any:
+    if len(data) < _HEADER.size or not data.startswith(_MAGIC):
+        raise Unreadable("it was not written by streameval")
+    _, version, checksum = _HEADER.unpack_from(data)
+    if version > VERSION:
+        raise Newer(f"it has format version {version}, and this release reads up to {VERSION}")
+    body = data[_HEADER.size :]
+    if version == 0 or zlib.crc32(body) != checksum:
+        raise Unreadable("its checksum is wrong")
+    try:
+        return msgspec.msgpack.decode(decompress(body), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise Unreadable("its content is not of the expected kind") from None

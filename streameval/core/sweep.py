@@ -1,0 +1,175 @@
+"""One pass over a histogram from the highest score down. Every metric and curve is read off its result.
+
+An event is flagged, that is predicted positive, when `score >= threshold`. Inside the core, undefined is NaN.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import nan
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval.core import grid, slots
+from streameval.core.arrays import Floats, Ints, run_starts
+from streameval.core.cells import Cells
+
+_REGIONS = np.array([slots.UNLABELLED, slots.SUMS, slots.CUTS])
+
+
+def ratio(top: Any, bottom: Any) -> Any:
+    """Of two numbers or arrays; undefined where `bottom` is not positive."""
+    if isinstance(bottom, np.ndarray):
+        return top / np.where(bottom > 0, bottom, nan)
+    return top / bottom if bottom > 0 else top * nan
+
+
+@dataclass(frozen=True)
+class Goals:
+    """What errors cost, and which operating points to look for."""
+
+    fp_cost: float = 1.0
+    fn_cost: float = 1.0
+    max_fpr: float = 0.01
+    min_precision: float = 0.9
+    top_share: float = 0.1
+
+
+class Confusion(NamedTuple):
+    """A confusion matrix at one threshold, or arrays of them at many."""
+
+    tp: Any
+    fp: Any
+    tn: Any
+    fn: Any
+    goals: Goals = Goals()
+    unresolved: int = 0
+
+    @property
+    def total(self) -> Any:
+        return self.tp + self.fp + self.tn + self.fn
+
+
+class Ranking:
+    """`tp[i]` and `fp[i]` are the weights of positives and negatives in the `i` highest occupied `bins`."""
+
+    def __init__(self, bins: Ints, tp: Floats, fp: Floats, goals: Goals) -> None:
+        self.bins, self.tp, self.fp, self.goals = bins, tp, fp, goals
+        self.positive_weight, self.negative_weight = float(tp[-1]), float(fp[-1])
+        self.weight = self.positive_weight + self.negative_weight
+        self.pairs = self.positive_weight * self.negative_weight
+
+    @cached_property
+    def positives_in_bin(self) -> Floats:
+        return self.tp[1:] - self.tp[:-1]
+
+    @cached_property
+    def negatives_in_bin(self) -> Floats:
+        return self.fp[1:] - self.fp[:-1]
+
+    @cached_property
+    def flagged(self) -> Floats:
+        return self.tp + self.fp
+
+    @cached_property
+    def thresholds(self) -> Floats:
+        """The threshold that gives `tp[i]` and `fp[i]`; the first flags nothing."""
+        return np.concatenate([[np.inf], grid.EDGES.take(self.bins)])
+
+    @cached_property
+    def roc_auc(self) -> float:
+        """The trapezoids under the ROC curve, which give ties half credit."""
+        twice_area = float(self.negatives_in_bin @ (self.tp[1:] + self.tp[:-1]))
+        return float(min(ratio(twice_area, 2 * self.pairs), 1.0))
+
+    def rank_of(self, threshold: float | Floats) -> Any:
+        """The index into `tp` and `fp` for the bin edge at or below each threshold."""
+        found = grid.bins_of(threshold) if isinstance(threshold, np.ndarray) else grid.bin_of(threshold)
+        return len(self.bins) - self.bins[::-1].searchsorted(found)
+
+    def matrix(self, tp: Any, fp: Any, unresolved: int = 0) -> Confusion:
+        return Confusion(tp, fp, self.negative_weight - fp, self.positive_weight - tp, self.goals, unresolved)
+
+    @property
+    def everywhere(self) -> Confusion:
+        return self.matrix(self.tp, self.fp)
+
+    def at(self, threshold: float) -> Confusion:
+        rank = self.rank_of(threshold)
+        return self.matrix(float(self.tp[rank]), float(self.fp[rank]))
+
+
+class Sweep(Ranking):
+    """The ranking of one series' labelled events, with the rest of what its histogram holds."""
+
+    def __init__(self, cells: Cells, goals: Goals) -> None:
+        cells = Cells(cells.keys & slots.SLOT_MASK, cells.counts, cells.weights)
+        a, b, c = cells.keys.searchsorted(_REGIONS).tolist()
+        self.labelled, self.unlabelled = _events(cells[:a]), _events(cells[a:b])
+        self._digits, self._cuts = cells[b:c], cells[c:]
+        self.weighted = cells.weights is not None
+
+        keys, counts = self.labelled.keys[::-1], self.labelled.counts[::-1]
+        is_positive = keys & 1
+        bins = keys >> 1
+        starts = run_starts(bins)
+        mass = counts if self.labelled.weights is None else self.labelled.weights[::-1]
+        positive = mass * is_positive
+        tp, fp = _before(positive, starts), _before(mass - positive, starts)
+        super().__init__(bins.take(starts), tp, fp, goals)
+        self.positives = int(counts @ is_positive) if self.weighted else int(tp[-1])
+        self.negatives = int(counts.sum()) - self.positives if self.weighted else int(fp[-1])
+        self.unlabelled_events = int(self.unlabelled.counts.sum())
+
+    @cached_property
+    def sums(self) -> list[list[float]]:
+        """Indexed by [sum][class]."""
+        sums: list[list[float]] = slots.from_digits(self._digits.keys, self._digits.counts).tolist()
+        return sums
+
+    @cached_property
+    def unlabelled_bins(self) -> Ints:
+        return self.unlabelled.keys - slots.UNLABELLED
+
+    @cached_property
+    def bin_range(self) -> tuple[int, int]:
+        """The lowest and highest bin with an event of any class."""
+        ends = [*self.bins[:1], *self.bins[-1:], *self.unlabelled_bins[:1], *self.unlabelled_bins[-1:]]
+        return min(ends, default=grid.ZERO_BIN), max(ends, default=grid.ZERO_BIN)
+
+    @property
+    def holds_probabilities(self) -> bool:
+        return self.bin_range[0] >= grid.ZERO_BIN and self.bin_range[1] <= grid.ONE_BIN
+
+    def at(self, threshold: float) -> Confusion:
+        """Exact on the grid, and at any threshold that was configured when the events were counted.
+
+        Elsewhere, events in the threshold's own bin are taken as flagged and reported as `unresolved`.
+        """
+        tp, fp = super().at(threshold)[:2]
+        unresolved = 0
+        if not grid.is_edge(threshold):
+            first = slots.first_cut_slot(threshold)
+            cut = self._cuts[self._cuts.keys >> 2 == first >> 2]
+            below = np.bincount(cut.keys - first, cut.mass, 4).tolist()
+            tp, fp = max(tp - below[slots.POSITIVE], 0), max(fp - below[slots.NEGATIVE], 0)
+            in_bin = self.labelled.counts[self.labelled.keys >> 1 == grid.bin_of(threshold)]
+            unresolved = abs(int(in_bin.sum() - cut.counts.sum()))
+        if self.weighted:
+            return self.matrix(tp, fp, unresolved)
+        tp, fp = int(tp), int(fp)
+        return Confusion(tp, fp, self.negatives - fp, self.positives - tp, self.goals, unresolved)
+
+
+def _events(cells: Cells) -> Cells:
+    """A count is negative only if an event was taken back that this monitor never saw."""
+    return cells[cells.counts > 0] if len(cells) and cells.counts.min() <= 0 else cells
+
+
+def _before(values: Any, starts: Ints) -> Floats:
+    """The sum of the values before each start, and then of them all."""
+    running = np.zeros(len(values) + 1, values.dtype)
+    values.cumsum(out=running[1:])
+    result = np.empty(len(starts) + 1)
+    result[:-1], result[-1] = running.take(starts), running[-1]
+    return result

@@ -1,0 +1,59 @@
+"""Which class a label value means. Values match in any letter case, as number or text, and are never guessed."""
+
+import logging
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from streameval.config import Config
+from streameval.core.arrays import Ints
+from streameval.core.slots import NEGATIVE, NO_LABEL, POSITIVE
+from streameval.errors import UsageError
+from streameval.events.columns import Column, coded, number_of, text_of
+
+UNKNOWN = 3
+
+_DEFAULTS = {POSITIVE: ("1", "yes"), NEGATIVE: ("0", "no"), NO_LABEL: ("", "null", "nan")}
+_MOST_LOGGED = 20
+
+log = logging.getLogger(__name__)
+
+
+def canonical(value: Any) -> str:
+    text = text_of(value).strip().casefold()
+    number = number_of(text)
+    return text_of(number + 0.0) if math.isfinite(number) else {"true": "1", "false": "0"}.get(text, text)
+
+
+class Labels:
+    def __init__(self, config: Config) -> None:
+        given = {POSITIVE: config.positive, NEGATIVE: config.negative, NO_LABEL: config.unlabelled}
+        self._classes = {
+            value: class_ for class_, values in _DEFAULTS.items() for value in values
+            if class_ == NO_LABEL or not given[class_]
+        }  # fmt: skip
+        chosen: dict[str, int] = {}
+        for class_, values in given.items():
+            for value in values:
+                if chosen.setdefault(canonical(value), class_) != class_:
+                    raise UsageError(f"the label {value!r} is given to two classes; keep it for one")
+        self._classes |= chosen
+        self._rest = NEGATIVE if config.positive and not config.negative else UNKNOWN
+        self.unlisted: dict[str, None] = {}  # The first few values that no option names.
+        self._class_of = lru_cache(1024)(self._look_up)
+
+    def classes(self, column: Column) -> Ints:
+        codes, values = coded(column)
+        return np.frombuffer(bytes(map(self._class_of, values)), np.uint8).take(codes)
+
+    def _look_up(self, value: Any) -> int:
+        text = canonical(value)
+        if text in self._classes:
+            return self._classes[text]
+        if len(self.unlisted) < _MOST_LOGGED and text[:40] not in self.unlisted:
+            self.unlisted[text[:40]] = None
+            if self._rest == NEGATIVE:
+                log.info("label %r counts as negative, since it is not --positive", text[:40])
+        return self._rest

@@ -1,0 +1,54 @@
+"""Which field of a record plays which part."""
+
+from dataclasses import dataclass
+
+from streameval.config import Config
+from streameval.errors import UsageError
+from streameval.events.fields import Field, named
+
+# An event with this field is a change of class for an earlier one: it names the class that the event leaves.
+REPLACES = Field("streameval_replaces")
+
+
+@dataclass(frozen=True)
+class Mapping:
+    score: Field
+    label: Field
+    time: Field
+    time_required: bool  # The default time field may be absent.
+    weight: Field | None
+    by: dict[str, Field]
+    segments: dict[str, Field]
+    where: dict[Field, set[str]]
+
+    @classmethod
+    def of(cls, config: Config) -> "Mapping":
+        where: dict[Field, set[str]] = {}
+        for field, value in config.where:
+            where.setdefault(Field(field), set()).add(value)
+        return cls(
+            score=Field(config.score),
+            label=Field(config.label),
+            time=Field(config.time or "timestamp"),
+            time_required=config.time is not None,
+            weight=Field(config.weight) if config.weight else None,
+            by=_by_name("--by", config.by),
+            segments=_by_name("--segment", config.segment),
+            where=where,
+        )
+
+    @property
+    def numbers(self) -> list[Field]:
+        return [self.score, self.time, *filter(None, [self.weight])]
+
+    @property
+    def texts(self) -> list[Field]:
+        return [self.label, *self.by.values(), *self.segments.values(), *self.where, REPLACES]
+
+
+def _by_name(option: str, texts: tuple[str, ...]) -> dict[str, Field]:
+    """Sorted, so that the order of the options is no part of a series' identity. `--by ''` means none."""
+    found = sorted(map(named, filter(None, texts)))
+    if len(dict(found)) < len(found) or not all(name for name, _ in found):
+        raise UsageError(f"{option}: each field needs a name of its own; write NAME=FIELD")
+    return dict(found)

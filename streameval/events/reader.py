@@ -1,0 +1,56 @@
+"""Records to a batch: the one way in for the live monitor, replay, and files of JSON lines."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from streameval.config import Config
+from streameval.core.batch import Batch
+from streameval.events.decoding import Record
+from streameval.events.mapping import REPLACES
+from streameval.events.reasons import Rejects
+from streameval.events.records import Extractor, Table, headers, payloads_of, timestamps
+from streameval.events.rules import Rules
+
+
+class Reader:
+    def __init__(self, config: Config) -> None:
+        self.rules = Rules(config)
+        mapping = self.rules.mapping
+        defaults = {"label": [mapping.label], "time": [mapping.time], "by": list(mapping.by.values())}
+        optional = [REPLACES, *(field for name in defaults if name not in config.given for field in defaults[name])]
+        self.extractor = Extractor(config, mapping.numbers, mapping.texts, optional)
+        self._where_headers = [field for field in mapping.where if field.header]
+        where_fields = [field for field in mapping.where if not field.header]
+        self._where = Extractor(config, [], where_fields) if where_fields else None
+
+    def read(self, records: Sequence[Record], now_ms: int) -> tuple[Batch, Rejects]:
+        """The valid events, and the position of a record once for each of its events that is rejected."""
+        return self.read_payloads(payloads_of(records), now_ms, records)
+
+    def read_payloads(
+        self, payloads: list[Any], now_ms: int, records: Sequence[Record] | None = None
+    ) -> tuple[Batch, Rejects]:
+        table = self.extractor.table(payloads, records)
+        default_times = None if records is None else partial(timestamps, records, table.origins)
+        batch, by_row = self.rules.apply(table.columns, now_ms, default_times)
+        rejects = {reason: table.records_of(rows) for reason, rows in by_row.items()}
+        return batch, rejects | self.undecoded(table, payloads, records)
+
+    def undecoded(self, table: Table, payloads: list[Any], records: Sequence[Record] | None) -> Rejects:
+        """On a shared topic, a record that --where leaves out is no fault, whatever its shape."""
+        rejects = dict(table.rejects)
+        for reason, positions in rejects.items() if self.rules.mapping.where else ():
+            theirs = None if records is None else [records[position] for position in positions]
+            wanted = np.ones(len(positions), bool)
+            if theirs and self._where_headers:
+                wanted &= self.rules.wanted(headers(theirs, self._where_headers))
+            if self._where and reason in ("wrong_type", "uneven_arrays"):
+                second = self._where.table([payloads[position] for position in positions], theirs)
+                passing = self.rules.wanted(second.columns)
+                left_out = second.records_of((~passing).nonzero()[0])
+                wanted[np.setdiff1d(left_out, second.records_of(passing.nonzero()[0]))] = False
+            rejects[reason] = positions[wanted]
+        return {reason: positions for reason, positions in rejects.items() if len(positions)}

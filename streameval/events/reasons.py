@@ -1,0 +1,28 @@
+"""Why a record is not counted. Each reason is a value of the label `reason`."""
+
+from streameval.core.arrays import Ints
+from streameval.core.counter import TOO_MANY_SERIES
+
+MAX_NAME_LENGTH = 200
+
+Rejects = dict[str, Ints]  # The positions of the rejected rows or records, by reason.
+
+# Worded to follow "rejected:" in a message; each ends with the remedy, where there is one.
+REASONS = {
+    "empty": "the payload is empty or null",
+    "malformed": "the payload cannot be decoded",
+    "too_large": "the payload is over the size limit; raise --max-payload",
+    "too_deep": "the payload is nested about 1,000 levels deep or more",
+    "wrong_type": "the event or a mapped field has the wrong type; name a single value, such as scores[1]",
+    "uneven_arrays": "the arrays that [*] runs over differ in length",
+    "missing_score": "the score is missing; name its field with --score",
+    "bad_score": "the score is not a finite number; check --score",
+    "unknown_label": "the label is not a known value; set --positive, --negative or --unlabelled",
+    "missing_time": "the time is missing; name its field with --time",
+    "bad_time": "the time is neither an epoch number nor ISO 8601; check --time",
+    "future_time": "the time is more than an hour ahead; check --time, its zone and the producer's clock",
+    "missing_weight": "the weight is missing; check --weight",
+    "bad_weight": "the weight is not a number from 0 to 1e12; check --weight",
+    "bad_group": f"a --by value is over {MAX_NAME_LENGTH} characters, or is not valid Unicode",
+    TOO_MANY_SERIES: "its group is new and the series limit is reached; raise --max-series, or check --by",
+}

@@ -1,0 +1,78 @@
+"""Records to raw columns: payloads are decoded, batches spread out, and headers set beside the fields."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval.config import Config
+from streameval.core.arrays import Floats, Ints
+from streameval.events.columns import packed
+from streameval.events.decoding import Decoder, JsonDecoder, Record
+from streameval.events.fields import Field
+from streameval.events.reasons import Rejects
+from streameval.events.shape import Shape, take
+
+
+class Table(NamedTuple):
+    columns: dict[Field, Any]
+    origins: Ints | None  # The record that each row came from, unless rows and records correspond.
+    rejects: Rejects  # The records that gave no rows.
+
+    def records_of(self, rows: Ints) -> Ints:
+        return rows if self.origins is None else self.origins[rows]
+
+
+class Extractor:
+    def __init__(
+        self, config: Config, numbers: Sequence[Field], texts: Sequence[Field], optional: Iterable[Field] = ()
+    ) -> None:
+        self._shape = Shape(numbers, texts, optional)
+        self._decoder: Decoder = JsonDecoder(self._shape)
+        self._headers = [field for field in (*numbers, *texts) if field.header]
+        self._max_payload = config.max_payload
+
+    def table(self, payloads: list[Any], records: Sequence[Record] | None = None) -> Table:
+        oversized = self._oversized(payloads)
+        if oversized:
+            payloads = [None if position in oversized else payload for position, payload in enumerate(payloads)]
+        events, faults = self._decoder.decode(payloads, records)
+        columns, origins, uneven = self._shape.rows(events)
+        if faults:
+            decoded = np.delete(np.arange(len(payloads)), list(faults))
+            origins = decoded if origins is None else decoded[origins]
+            uneven = None if uneven is None else decoded[uneven]
+        positions: dict[str, list[int]] = {}
+        for position, reason in (faults | oversized).items():
+            positions.setdefault(reason, []).append(position)
+        rejects: Rejects = {reason: np.array(found) for reason, found in positions.items()}
+        if uneven is not None and len(uneven):
+            rejects["uneven_arrays"] = uneven
+        for field, column in headers(records or [], self._headers).items():
+            column = column or [None] * len(payloads)
+            columns[field] = column if origins is None else take(column, origins)
+        return Table(columns, origins, rejects)
+
+    def _oversized(self, payloads: list[Any]) -> dict[int, str]:
+        if sum(map(len, filter(None, payloads))) <= self._max_payload:
+            return {}
+        return {n: "too_large" for n, payload in enumerate(payloads) if len(payload or b"") > self._max_payload}
+
+
+def payloads_of(records: Sequence[Record]) -> list[Any]:
+    return list(map(type(records[0]).value, records)) if records else []
+
+
+def headers(records: Sequence[Record], fields: Sequence[Field]) -> dict[Field, list[Any]]:
+    found = [dict(record.headers() or ()) for record in records] if fields else []
+    return {
+        field: [(each.get(name) or b"").decode(errors="replace") for each in found]
+        for field, name in ((field, field.header) for field in fields)
+    }
+
+
+def timestamps(records: Sequence[Record], origins: Ints | None) -> Floats:
+    """Kafka's own time for each row, or NaN."""
+    found = packed([record.timestamp()[1] for record in records])
+    found = np.where(found < 0, np.nan, found)
+    return found if origins is None else found[origins]

@@ -1,0 +1,161 @@
+"""The rules that make raw columns into a batch of valid events. Topics and files share them."""
+
+from collections import abc
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from streameval.config import Config
+from streameval.core import series, slots
+from streameval.core.arrays import Floats, Ints, Mask
+from streameval.core.batch import MAX_WEIGHT, Batch, Coded
+from streameval.events import times
+from streameval.events.columns import Column, coded, numbers, texts
+from streameval.events.fields import Field
+from streameval.events.labels import UNKNOWN, Labels
+from streameval.events.mapping import REPLACES, Mapping
+from streameval.events.reasons import MAX_NAME_LENGTH, Rejects
+from streameval.units import HOUR
+
+FUTURE_ALLOWANCE_MS = HOUR
+
+Columns = abc.Mapping[Field, Column]  # Of equal length. The score is there; any other field may be left out.
+Check = tuple[str, Mask]  # A reason, and the rows that it applies to.
+
+
+class Rules:
+    def __init__(self, config: Config) -> None:
+        self.mapping = Mapping.of(config)
+        self.labels = Labels(config)
+        self._score_of_negative = config.score_of == "negative"
+        self._negative_weight = config.negative_weight
+
+    def apply(
+        self, columns: Columns, now_ms: int, default_times: Callable[[], Floats] | None = None
+    ) -> tuple[Batch, Rejects]:
+        """Without a time column or `default_times`, the batch has no times."""
+        batch, kept, rejects = self.read(columns, now_ms, default_times)
+        replaced = columns.get(REPLACES)
+        if replaced is None or (isinstance(replaced, list) and not any(replaced)):
+            return batch, rejects
+        return self._with_retractions(batch, coded(replaced).take(kept)), rejects
+
+    def read(
+        self, columns: Columns, now_ms: int, default_times: Callable[[], Floats] | None = None
+    ) -> tuple[Batch, Ints | slice, Rejects]:
+        """One event for each row that is wanted and valid, which rows those are, and the rejected rows."""
+        mapping = self.mapping
+        checks: list[Check] = []
+        scores = _checked(numbers(columns[mapping.score]), "score", checks)
+        size = len(scores)
+        absent = Coded(np.zeros(size, np.uint8), [None])
+
+        classes = self.labels.classes(columns.get(mapping.label, absent))
+        if size and classes.max() == UNKNOWN:
+            checks.append(("unknown_label", classes == UNKNOWN))
+        times_ms = self._times(columns.get(mapping.time), now_ms, default_times, checks)
+        weights = None
+        if mapping.weight:
+            weights = _checked(numbers(columns.get(mapping.weight, absent)), "weight", checks)
+            checks.append(("bad_weight", (weights < 0) | (weights > MAX_WEIGHT)))
+        by = {name: texts(columns.get(field, absent)) for name, field in mapping.by.items()}
+        for column in by.values():
+            if not _are_names(column.values):
+                bad = np.array([not _are_names([value]) for value in column.values])
+                checks.append(("bad_group", bad.take(column.codes)))
+        segments = {name: _segment(columns.get(field, absent)) for name, field in mapping.segments.items()}
+
+        wanted = self.wanted({f: columns.get(f, absent) for f in mapping.where}) if mapping.where else None
+        kept, rejects = _sift(wanted, checks, size)
+        batch = Batch(
+            scores=_complement(scores[kept]) if self._score_of_negative else scores[kept],
+            classes=classes[kept],
+            times_ms=None if times_ms is None else times_ms[kept].astype(np.int64),
+            weights=self._weighted(None if weights is None else weights[kept], classes[kept]),
+            by={name: column.take(kept) for name, column in by.items()},
+            segments={name: column.take(kept) for name, column in segments.items()},
+        )
+        return batch, kept, rejects
+
+    def wanted(self, columns: Columns) -> Mask:
+        """The rows that pass --where, judged on the columns given; at least one must be of its fields."""
+        passes = []
+        for field in self.mapping.where.keys() & columns.keys():
+            codes, values = texts(columns[field])
+            passes.append(np.array([value in self.mapping.where[field] for value in values], bool).take(codes))
+        wanted: Mask = np.logical_and.reduce(passes)
+        return wanted
+
+    def _times(
+        self, column: Column | None, now_ms: int, defaults: Callable[[], Floats] | None, checks: list[Check]
+    ) -> Floats | None:
+        defaults = None if self.mapping.time_required else defaults
+        if column is None:
+            if defaults is None:
+                return None
+            times_ms = defaults()
+        else:
+            times_ms = times.milliseconds(column)
+            if defaults and (missing := np.isnan(times_ms)).any():
+                times_ms = np.where(missing, defaults(), times_ms)
+        if len(times_ms) and not times_ms.max() <= now_ms + FUTURE_ALLOWANCE_MS:
+            _checked(times_ms, "time", checks)
+            checks.append(("future_time", times_ms > now_ms + FUTURE_ALLOWANCE_MS))
+        return times_ms
+
+    def _weighted(self, weights: Floats | None, classes: Ints, undo: Ints | None = None) -> Floats | None:
+        if self._negative_weight == 1:
+            return weights
+        factors = np.where(classes == slots.NEGATIVE, self._negative_weight, 1.0)
+        if undo is not None:
+            factors /= np.where(undo == slots.NEGATIVE, self._negative_weight, 1.0)
+        return factors if weights is None else weights * factors
+
+    def _with_retractions(self, batch: Batch, replaced: Coded) -> Batch:
+        """Add, for each change of class, an event that takes back the one in the former class."""
+        known = [slots.CLASS_NAMES.index(v) if v in slots.CLASS_NAMES else UNKNOWN for v in replaced.values]
+        former = np.array(known, np.uint8).take(replaced.codes)
+        rows = (former != UNKNOWN).nonzero()[0]
+        both = batch.take(np.concatenate([np.arange(len(batch)), rows]))
+        classes = np.concatenate([batch.classes, former[rows]])
+        signs = np.repeat(np.array([1, -1], np.int8), [len(batch), len(rows)])
+        weights = self._weighted(both.weights, classes, undo=both.classes)
+        return Batch(both.scores, classes, both.times_ms, weights, signs, both.by, both.segments)
+
+
+def _checked(values: Floats, what: str, checks: list[Check]) -> Floats:
+    if not np.isfinite(values).all():
+        checks += [(f"missing_{what}", np.isnan(values)), (f"bad_{what}", np.isinf(values))]
+    return values
+
+
+def _sift(wanted: Mask | None, checks: list[Check], size: int) -> tuple[Ints | slice, Rejects]:
+    """A row that fails several checks is rejected once, for the first."""
+    rejects: Rejects = {}
+    for reason, failed in checks:
+        wanted = np.ones(size, bool) if wanted is None else wanted
+        if len(rows := (failed & wanted).nonzero()[0]):
+            rejects[reason] = np.union1d(rejects[reason], rows) if reason in rejects else rows
+            wanted[rows] = False
+    return slice(None) if wanted is None or wanted.all() else wanted.nonzero()[0], rejects
+
+
+def _complement(scores: Floats) -> Floats:
+    """1 - 0.9 is just under 0.1 in floating point; rounding puts it back on the edge."""
+    return np.where(np.abs(scores) <= 1, np.round(1 - scores.clip(-1, 1), 15), 1 - scores)
+
+
+def _segment(column: Column) -> Coded:
+    """An unusable segment value costs the event nothing: it counts under the overflow value."""
+    codes, values = texts(column)
+    if all(values) and _are_names(values):
+        return Coded(codes, values)
+    return Coded(codes, [(v or series.MISSING) if _are_names([v]) else series.OVERFLOW for v in values])
+
+
+def _are_names(values: Sequence[str]) -> bool:
+    if max(map(len, values), default=0) > MAX_NAME_LENGTH:
+        return False
+    joined = "".join(values)
+    # Half a surrogate pair can be written in JSON, but not in UTF-8.
+    return joined.isascii() or joined.encode(errors="ignore").decode() == joined

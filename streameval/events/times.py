@@ -1,0 +1,74 @@
+"""Event times: epoch numbers in any usual unit, and ISO 8601, which is UTC if it names no zone."""
+
+import struct
+from datetime import datetime, timedelta
+from itertools import repeat
+from operator import itemgetter, sub
+from typing import Any
+
+import numpy as np
+
+from streameval.core.arrays import Floats
+from streameval.core.batch import Coded
+from streameval.events.columns import INVALID, Column, number_of, numbers, packed
+from streameval.units import EPOCH, epoch_ms
+
+# A number's size tells its unit: seconds reach 1e11 in the year 5138, which milliseconds passed in 1973.
+_UNIT_LIMITS = np.array([1e11, 1e14, 1e17])
+_PER_MS = np.array([1e-3, 1, 1e3, 1e6])
+_EARLIEST_MS = epoch_ms(datetime.min)
+
+
+def milliseconds(column: Column) -> Floats:
+    """Whole epoch milliseconds; NaN where missing and infinite where invalid. Accepts datetime64 too."""
+    if isinstance(column, Coded):
+        return milliseconds(list(column.values)).take(column.codes)
+    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
+        return np.where(np.isnat(column), np.nan, column.astype("datetime64[ms]").astype(np.int64))
+    if isinstance(column, list) and column and isinstance(column[0], str | datetime):
+        try:
+            return _uniform_moments(column)
+        except (ValueError, TypeError, IndexError):
+            pass
+    try:
+        return _from_epoch(column if isinstance(column, np.ndarray) else packed(column))
+    except (struct.error, OverflowError):
+        epochs = numbers(column, _epoch_of)
+        result = _from_epoch(epochs).copy()
+        rows = np.isinf(epochs).nonzero()[0]
+        result[rows] = [_moment_ms(column[row]) for row in rows.tolist()]
+        return result
+
+
+def _from_epoch(epochs: Floats) -> Floats:
+    if len(epochs) and epochs.min() >= _UNIT_LIMITS[0] and epochs.max() < _UNIT_LIMITS[1]:
+        return np.floor(epochs)
+    units = _UNIT_LIMITS.searchsorted(np.abs(epochs), "right")
+    with np.errstate(over="ignore"):
+        ms = np.floor(np.where(units == 0, epochs * 1000, epochs / _PER_MS.take(units)))
+    ms[ms < _EARLIEST_MS] = INVALID
+    return ms
+
+
+def _uniform_moments(column: list[Any]) -> Floats:
+    """The quick way, for when all values are ISO 8601 (or datetimes), all with a zone or all without."""
+    moments = column
+    if isinstance(column[0], str):
+        if set(map(itemgetter(4), column)) != {"-"}:  # fromisoformat would take some epoch numbers for dates.
+            raise ValueError
+        moments = list(map(datetime.fromisoformat, column))
+    epoch = EPOCH if moments[0].tzinfo else EPOCH.replace(tzinfo=None)
+    seconds = packed(list(map(timedelta.total_seconds, map(sub, moments, repeat(epoch)))))
+    ms: Floats = np.rint(seconds * 1e6) // 1000
+    return ms
+
+
+def _epoch_of(value: Any) -> float:
+    return INVALID if isinstance(value, str) and value[4:5] == "-" else number_of(value)
+
+
+def _moment_ms(value: Any) -> float:
+    try:
+        return epoch_ms(value if isinstance(value, datetime) else datetime.fromisoformat(value.strip().upper()))
+    except (ValueError, AttributeError):
+        return INVALID

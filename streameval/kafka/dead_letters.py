@@ -1,0 +1,52 @@
+"""Rejected records, held until the flush that counts them so that both go in one transaction."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from confluent_kafka import Message
+
+from streameval.events.reasons import Rejects
+from streameval.kafka.formats import PART_BYTES
+from streameval.kafka.transactions import Outgoing
+
+_MOST_HELD_BYTES = 8 << 20
+_OVERHEAD_BYTES = 400
+
+
+class DeadLetters:
+    def __init__(self, topic: str | None) -> None:
+        self._topic = topic
+        self.clear()
+
+    def clear(self) -> None:
+        self._held: list[Outgoing] = []
+        self._bytes = 0
+
+    @property
+    def full(self) -> bool:
+        return self._bytes > _MOST_HELD_BYTES
+
+    def add(self, messages: Sequence[Message], rejects: Rejects) -> None:
+        if self._topic:
+            for reason, positions in rejects.items():
+                self._held += [self._letter(self._topic, messages[n], reason) for n in np.unique(positions)]
+
+    def take(self) -> list[Outgoing]:
+        held = self._held
+        self.clear()
+        return held
+
+    def _letter(self, topic: str, message: Message, reason: str) -> Outgoing:
+        where = {
+            "reason": reason,
+            "topic": message.topic(),
+            "partition": message.partition(),
+            "offset": message.offset(),
+        }
+        ours = [(f"streameval-{name}", str(value)) for name, value in where.items()]
+        key, value, theirs = message.key(), message.value(), list(dict(message.headers() or ()).items())
+        size = len(key or b"") + len(value or b"") + sum(len(name) + len(text or b"") + 10 for name, text in theirs)
+        self._bytes += min(size, PART_BYTES) + _OVERHEAD_BYTES
+        if size > PART_BYTES:  # It might not fit the topic, and would then stop the stream.
+            return Outgoing(topic, None, (value or b"")[:1000], [*ours, ("streameval-truncated", str(size))])
+        return Outgoing(topic, key, value, [*theirs, *ours])

@@ -1,0 +1,37 @@
+"""Reading committed records up to an end. Markers and compaction leave gaps, so no one offset is waited for."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+
+from streameval.kafka.cluster import Cluster
+
+# Longer than a dead producer's open transaction can hold a reader up.
+_PATIENCE_S = 90
+
+
+def raise_errors(messages: Sequence[Message]) -> None:
+    """Errors come in the list that `consume` returns, among the records."""
+    for error in filter(None, map(Message.error, messages)):
+        raise KafkaException(error)
+
+
+def read_to_end(cluster: Cluster, topic: str, first_offset: int, end_offset: int) -> Iterator[Message]:
+    """Partition 0, until nothing stable is left to read and `end_offset` is passed. It never stops mid-transaction."""
+    if first_offset >= end_offset:
+        return
+    with cluster.consumer(ours={"enable.partition.eof": True, "fetch.wait.max.ms": 10}) as consumer:
+        consumer.assign([TopicPartition(topic, 0, first_offset)])
+        deadline = time.monotonic() + _PATIENCE_S
+        while time.monotonic() < deadline:
+            if (message := consumer.poll(1)) is None:
+                continue
+            if not (error := message.error()):
+                deadline = time.monotonic() + _PATIENCE_S
+                yield message
+            elif error.code() != KafkaError._PARTITION_EOF:
+                raise KafkaException(error)
+            elif (message.offset() or 0) >= end_offset:
+                return
+    raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"{topic} gave nothing for {_PATIENCE_S} s"))

@@ -1,0 +1,57 @@
+"""librdkafka settings: ours, the user's on top, and those that the user may not change."""
+
+from pathlib import Path
+from typing import Any
+
+from streameval.config import Config
+from streameval.errors import UsageError
+
+Settings = dict[str, Any]
+
+# A change to any of these would break exactly-once counting.
+RESERVED = frozenset({
+    "group.id", "group.protocol", "group.remote.assignor", "partition.assignment.strategy",
+    "enable.auto.commit", "auto.commit.enable", "auto.offset.reset", "enable.partition.eof", "isolation.level",
+    "transactional.id", "enable.idempotence", "acks", "request.required.acks", "allow.auto.create.topics",
+})  # fmt: skip
+
+COMMON: Settings = {
+    "client.id": "streameval",
+    "log_level": 0,  # Faults are reported in our own words, once.
+    "allow.auto.create.topics": False,
+    "reconnect.backoff.max.ms": 2000,
+    "topic.metadata.refresh.interval.ms": 10_000,  # So soon are added partitions noticed.
+    "socket.nagle.disable": True,
+}
+
+CONSUMER: Settings = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "isolation.level": "read_committed",
+    "auto.offset.reset": "error",  # A silent reset would hide a gap, or count events again.
+    "session.timeout.ms": 10_000,
+    "heartbeat.interval.ms": 1000,
+    # A short queue stays in the processor's cache, but must be refilled promptly.
+    "queued.min.messages": 30_000,
+    "queued.max.messages.kbytes": 16_384,
+    "fetch.queue.backoff.ms": 5,
+    "fetch.max.bytes": 4 << 20,
+}
+
+PRODUCER: Settings = {"enable.idempotence": True, "linger.ms": 5}
+
+
+def user_settings(config: Config) -> Settings:
+    settings: Settings = dict(config.kafka)
+    for key, path in config.kafka_file:
+        try:
+            settings[key] = Path(path).read_text().rstrip("\r\n")
+        except (OSError, UnicodeDecodeError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "it is not text"
+            raise UsageError(f"--kafka-file {key}: cannot read the file: {cause}") from None
+    for key in settings:
+        if key.removeprefix("topic.") in RESERVED:
+            raise UsageError(f"--kafka {key} cannot be set: exact counting depends on it; leave it out")
+    if "debug" in settings:
+        settings.setdefault("log_level", 7)
+    return {"bootstrap.servers": config.brokers, **settings}

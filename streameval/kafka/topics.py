@@ -1,0 +1,88 @@
+"""The topics that streameval writes: made if missing, and refused if their settings would lose data."""
+
+import logging
+import time
+from typing import NamedTuple
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import ConfigResource, NewTopic, ResourceType
+
+from streameval.errors import Failure, UsageError
+from streameval.kafka.cluster import TIMEOUT_S, Cluster, Topic, partitions_of
+from streameval.kafka.faults import error_of, lasting
+from streameval.units import DAY, HOUR
+
+log = logging.getLogger(__name__)
+
+MESSAGE_LIMIT = 1_000_000  # The producer's default, and just under the broker's.
+
+
+class Needs(NamedTuple):
+    cleanup: str
+    partitions: int | None = None  # None: any number, and the broker's default when it is made.
+    least: tuple[tuple[str, int], ...] = ()  # Settings with a floor; -1, for unlimited, passes.
+    made_with: tuple[tuple[str, int], ...] = ()
+
+
+DELTAS = Needs(
+    "delete",
+    partitions=1,
+    least=(("retention.ms", HOUR), ("retention.bytes", 1 << 30)),
+    made_with=(("retention.ms", 7 * DAY), ("retention.bytes", -1)),
+)
+# Only closed segments are compacted, so small ones keep a restore short.
+SNAPSHOTS = Needs(
+    "compact",
+    partitions=1,
+    made_with=(("segment.bytes", 16 << 20), ("segment.ms", HOUR), ("delete.retention.ms", HOUR)),
+)
+DEAD_LETTERS = Needs("delete")
+
+
+def ensure(cluster: Cluster, name: str, needs: Needs) -> Topic:
+    if not cluster.find(name):
+        _create(cluster, name, needs)
+    deadline = time.monotonic() + 4 * TIMEOUT_S
+    while True:
+        try:
+            topic = cluster.current(name)
+            _check(cluster, topic, needs)
+            cluster.first_offsets(partitions_of([topic]))
+            return topic
+        except KafkaException as exception:  # A new topic takes a moment to reach every broker.
+            if time.monotonic() > deadline or lasting(error_of(exception), ""):
+                raise
+            time.sleep(0.05)
+
+
+def _create(cluster: Cluster, name: str, needs: Needs) -> None:
+    config = {"cleanup.policy": needs.cleanup, "max.message.bytes": 1_048_588, **dict(needs.made_with)}
+    new = NewTopic(name, needs.partitions or -1, -1, config={key: str(value) for key, value in config.items()})
+    try:
+        cluster.answer(cluster.admin.create_topics([new], request_timeout=2 * TIMEOUT_S)[name])
+        log.info("created topic %s", name)
+    except KafkaException as exception:
+        error = error_of(exception)
+        if error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
+            raise lasting(error, f"creating {name}") or Failure(
+                f"cannot create topic {name} ({error.str()}); create it yourself with cleanup.policy={needs.cleanup}"
+                + (f" and {needs.partitions} partition" if needs.partitions else "")
+            ) from None
+
+
+def _check(cluster: Cluster, topic: Topic, needs: Needs) -> None:
+    if needs.partitions not in (None, topic.partition_count):
+        raise UsageError(
+            f"topic {topic.name} has {topic.partition_count} partitions and must have {needs.partitions}; "
+            "delete it and let streameval create it, or use another --group"
+        )
+    (future,) = cluster.admin.describe_configs([ConfigResource(ResourceType.TOPIC, topic.name)]).values()
+    found = {key: entry.value for key, entry in cluster.answer(future).items()}
+    wrong = [] if found["cleanup.policy"] == needs.cleanup else [("cleanup.policy", needs.cleanup)]
+    for key, least in (("max.message.bytes", MESSAGE_LIMIT), *needs.least):
+        if 0 <= int(found.get(key) or -1) < least:
+            wrong.append((key, f"{least} or more"))
+    if wrong:
+        has = ", ".join(f"{key}={found[key]}" for key, _ in wrong)
+        remedy = ", ".join(f"{key}={value}" for key, value in wrong)
+        raise UsageError(f"topic {topic.name} has {has}, which would lose data; set {remedy}")

@@ -1,0 +1,61 @@
+"""A transaction that writes records and commits the offsets that they came from, or does neither."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from confluent_kafka import KafkaError, KafkaException
+
+from streameval.kafka.cluster import Cluster, Offsets, as_positions
+from streameval.kafka.faults import error_of, lasting
+
+_CALL_TIMEOUT_S = 15.0
+
+
+class Outgoing(NamedTuple):
+    topic: str
+    key: bytes | None
+    value: bytes | None
+    headers: list[tuple[str, Any]] | None = None
+    partition: int = -1
+
+
+class Transactor:
+    def __init__(self, cluster: Cluster, transactional_id: str, timeout_ms: int) -> None:
+        """Fences any earlier producer with this ID, and settles the transaction that it left open."""
+        self._producer = cluster.producer({"transactional.id": transactional_id, "transaction.timeout.ms": timeout_ms})
+        self._producer.init_transactions(_CALL_TIMEOUT_S)
+
+    def commit(self, records: Iterable[Outgoing], offsets: Offsets, membership: Any) -> bool:
+        """True if committed and False if surely not. If the outcome is unknown, it raises.
+
+        `membership` is the group metadata under which the offsets were read. The broker checks it, so a
+        process that has lost its partitions can write nothing.
+        """
+        producer = self._producer
+        producer.begin_transaction()
+        try:
+            for record in records:
+                self._produce(record)
+            producer.send_offsets_to_transaction(as_positions(offsets), membership, _CALL_TIMEOUT_S)
+            producer.commit_transaction(_CALL_TIMEOUT_S)
+        except KafkaException as exception:
+            error = error_of(exception)
+            if not error.txn_requires_abort() or lasting(error, ""):
+                raise
+            producer.abort_transaction(_CALL_TIMEOUT_S)
+            return False
+        return True
+
+    def _produce(self, record: Outgoing) -> None:
+        while True:
+            try:
+                return self._producer.produce(
+                    record.topic, record.value, record.key, record.partition, headers=record.headers
+                )
+            except BufferError:
+                self._producer.poll(0.05)
+            except KafkaException as exception:
+                if error_of(exception).code() == KafkaError._STATE:
+                    # The transaction has failed. It cannot commit now, but trying raises the cause.
+                    self._producer.commit_transaction(_CALL_TIMEOUT_S)
+                raise

@@ -1,0 +1,1 @@
+"""The running monitor: its counting processes, its sweeps, its health, and HTTP."""

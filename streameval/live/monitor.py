@@ -1,0 +1,150 @@
+"""One replica: counting processes, and the aggregator's part if it falls to this one."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+from streameval import planning
+from streameval.clock import now_ms
+from streameval.config import Config
+from streameval.core.report import View
+from streameval.kafka import ledger
+from streameval.kafka.aggregator_loop import AggregatorLoop
+from streameval.kafka.books import Books
+from streameval.kafka.cluster import Cluster, Offsets, Topic, partitions_of
+from streameval.kafka.formats import Counts
+from streameval.kafka.store import Store
+from streameval.live.health import Health
+from streameval.live.probe import Probe
+from streameval.live.sweeper import Sweeper, Swept, views_of
+from streameval.live.worker import Orders, Worker
+
+log = logging.getLogger(__name__)
+
+_STOP_PATIENCE_S = 10  # For each role. Both together fit Kubernetes' default grace period.
+
+
+class Monitor:
+    def __init__(self, config: Config, cluster: Cluster, topics: list[Topic], *, alone: bool = False) -> None:
+        """`alone`: there can be no other replica, so the aggregator need not prove that it still is one."""
+        self.config = config
+        self.sweeper = Sweeper(config)
+        self._source = ledger.source_of(config, topics)
+        self._connect = type(cluster)
+        self._workers: list[Worker] = []
+        self._failures: list[BaseException] = []
+        self._stop_aggregating = threading.Event()
+        self._aggregator: AggregatorLoop | None = None
+        self._own_books: Books | None = None
+        self._starts: Offsets = {}
+        members = None
+        if config.group:
+            store = Store(cluster, config.group)
+            self._aggregator = AggregatorLoop(config, self._source, store, self._stop_aggregating)
+            members = None if alone else partial(cluster.members, store.aggregator_group)
+        else:
+            self._starts = cluster.offsets_at(partitions_of(topics), config.start)
+            self._own_books = Books(planning.new_state(config))
+            ranges = ledger.ranges(self._starts, self._starts)
+            self._own_books.apply(Counts(self._source, ranges, now_ms(), founding=True))
+        self._probe = Probe(config, cluster, self._source, members)
+
+    def run(self, stop: threading.Event) -> None:
+        """Until `stop` is set, by the caller or by a failure, which is then raised."""
+        level = log.getEffectiveLevel()
+        for job in range(self.config.jobs or 1):
+            self._workers.append(Worker(Orders(self.config, self._connect, self._source, self._starts, job, level)))
+        counting = [self._start(partial(worker.follow, self._apply), stop) for worker in self._workers]
+        aggregating = [self._start(self._aggregator.run, stop)] if self._aggregator else []
+        self._start(partial(self._probe.run, self._stop_aggregating, self._awaits_proof), stop)
+        self._start(partial(self.sweeper.run, self._books, self._stop_aggregating), stop)
+        stop.wait()
+        # Counters first, so that the last snapshot holds their last flush.
+        for worker in self._workers:
+            worker.stop()
+        flushed = _join(counting)
+        self._stop_aggregating.set()
+        if not ((_join(aggregating) and flushed) or self._failures):
+            log.warning("Kafka did not answer in time; what is not committed will be counted at the next start")
+        for worker in self._workers:
+            worker.process.kill()
+        if self._failures:
+            raise self._failures[0]
+
+    def _start(self, work: Callable[[], None], stop: threading.Event) -> threading.Thread:
+        def guarded() -> None:
+            try:
+                work()
+            except BaseException as failure:
+                self._failures.append(failure)
+                stop.set()
+
+        thread = threading.Thread(target=guarded, daemon=True)
+        thread.start()
+        return thread
+
+    def _apply(self, counts: Counts) -> None:
+        assert self._own_books
+        self._own_books.apply(counts)
+
+    def _books(self) -> Books | None:
+        return self._aggregator.books if self._aggregator else self._own_books
+
+    def _awaits_proof(self) -> bool:
+        return bool(
+            self._aggregator and self._aggregator.books and not self._probe.vouches_for(self._aggregator.member_id)
+        )
+
+    def swept(self) -> Swept | None:
+        """The last results, but only while this replica can show that it is the aggregator."""
+        last, books = self.sweeper.last, self._books()
+        return last if last and books and last.books() is books and not self._awaits_proof() else None
+
+    def views(self) -> list[View] | None:
+        if not (swept := self.swept()) or not (books := swept.books()):
+            return None
+        with books.lock:
+            return views_of(books)
+
+    def health(self, swept: Swept | None = None) -> Health:
+        swept = swept or self.swept()
+        probe, aggregator, workers = self._probe, self._aggregator, self._workers
+        standing_by = bool(aggregator and aggregator.member_id and not aggregator.books)
+        trouble = None
+        if not probe.broker_up:
+            trouble = f"Kafka is not answering{f' ({probe.trouble})' if probe.trouble else ''}"
+        elif not (swept or standing_by):
+            trouble = "joining the group and restoring the state"
+        elif not workers or any(worker.partitions is None for worker in workers):
+            trouble = "waiting for input partitions"
+        figures: dict[str, float | None] = {
+            "aggregator": int(bool(swept)),
+            "broker_up": int(probe.broker_up),
+            "assigned_partitions": sum(worker.partitions or 0 for worker in workers),
+            "consumed_records_total": sum(worker.consumed for worker in workers),
+        }
+        if swept:
+            snapshot_ms = aggregator.snapshot_ms if aggregator else None
+            figures |= {
+                "records_total": swept.records,
+                "lost_records_total": swept.lost_records,
+                "consumer_lag_records": probe.lag(swept.counted),
+                "caught_up": int(probe.caught_up(swept.counted)),
+                "snapshot_age_seconds": snapshot_ms and (now_ms() - snapshot_ms) / 1000,
+                "sweep_duration_seconds": round(swept.took_s, 4),
+                "series": swept.series,
+                "series_limit": self.config.max_series,
+            }
+        role = "aggregator" if swept else "counter" if standing_by else "starting"
+        process_ids = [os.getpid(), *(worker.process.pid for worker in workers)]
+        return Health(role, trouble, figures, swept.rejected if swept else None, process_ids)
+
+
+def _join(threads: list[threading.Thread]) -> bool:
+    deadline = time.monotonic() + _STOP_PATIENCE_S
+    for thread in threads:
+        thread.join(max(deadline - time.monotonic(), 0))
+    return not any(thread.is_alive() for thread in threads)

@@ -1,0 +1,86 @@
+"""Sweeps the books at intervals and renders the gauges, so that a scrape only has to send them."""
+
+import logging
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from typing import NamedTuple
+
+from streameval import planning
+from streameval.clock import Timer, now_ms
+from streameval.config import Config
+from streameval.core.report import Reporter, Row, View
+from streameval.kafka import ledger
+from streameval.kafka.books import Books
+from streameval.kafka.cluster import Offsets
+from streameval.outputs import exposition
+
+log = logging.getLogger(__name__)
+
+
+class Swept(NamedTuple):
+    """One sweep's results, with the ledger as it was at that moment."""
+
+    books: "weakref.ref[Books]"
+    at_ms: int
+    rows: list[Row]
+    gauges: bytes
+    bounds: bytes
+    counted: Offsets
+    records: int
+    lost_records: int
+    rejected: dict[str, int]
+    series: int
+    took_s: float
+
+
+def views_of(books: Books) -> list[View]:
+    """The caller holds the lock."""
+    return list(books.state.views(now_ms(), retired=False))
+
+
+class Sweeper:
+    def __init__(self, config: Config) -> None:
+        self._interval_ms = config.sweep_interval
+        self._reporter = Reporter(planning.gauge_plan(config))
+        self._withheld: set[str] = set()
+        self.last: Swept | None = None
+        self.listeners: list[Callable[[Swept], None]] = []
+
+    def run(self, current: Callable[[], Books | None], stop: threading.Event) -> None:
+        timer, rest_s = Timer(self._interval_ms), 0.0
+        while not stop.wait(max(min(timer.remaining_s, 0.2), rest_s)):
+            books, due, rest_s = current(), timer.due(), 0.0
+            if books is None:
+                self.last = None
+            elif due or not self.last or self.last.books() is not books:
+                self.last = self.sweep(books)
+                rest_s = self.last.took_s  # However short the interval, leave time to take in deltas.
+                for listener in self.listeners:
+                    listener(self.last)
+
+    def sweep(self, books: Books) -> Swept:
+        began, at_ms = time.monotonic(), now_ms()
+        with books.lock:
+            views, kept, state = views_of(books), books.ledger, books.state
+            totals = (
+                ledger.counted(kept),
+                kept.records,
+                kept.lost_records,
+                dict(state.rejected),
+                len(state.index.names),
+            )
+        spans = {view.window: view.span for view in views if view.span}
+        withheld = state.schedule.windows(at_ms).keys() - spans.keys()
+        for name in withheld - self._withheld:
+            log.warning(
+                "window %s is withheld until it can be exact: stored panes are too coarse or too few for it", name
+            )
+        self._withheld = withheld
+        rows = self._reporter.rows(views)
+        last = self.last
+        unchanged = last and [r._replace(span=None) for r in rows] == [r._replace(span=None) for r in last.rows]
+        gauges = last.gauges if last and unchanged else exposition.render(rows)
+        bounds = exposition.render_bounds(spans)
+        return Swept(weakref.ref(books), at_ms, rows, gauges, bounds, *totals, time.monotonic() - began)

@@ -1,0 +1,117 @@
+"""A counting process. It is apart from the aggregator so that a sweep and the hot path never share the GIL.
+
+The parent sends its orders on stdin, and reads reports from stdout. If the parent dies, so does this.
+"""
+
+import gc
+import logging
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+from streameval import logs
+from streameval.clock import Timer
+from streameval.config import Config
+from streameval.errors import Failure
+from streameval.kafka.cluster import Cluster, Offsets
+from streameval.kafka.counter_loop import CounterLoop
+from streameval.kafka.formats import Counts, Source
+from streameval.kafka.read_only import ReadOnlyLoop
+
+
+class Orders(NamedTuple):
+    config: Config
+    connect: type[Cluster]
+    source: Source
+    starts: Offsets  # For --read-only; a group has its ledger.
+    job: int
+    log_level: int
+
+
+class Worker:
+    """The parent's side."""
+
+    def __init__(self, orders: Orders) -> None:
+        self.consumed = 0
+        self.partitions: int | None = None  # None until it is reading.
+        # The child inherits the mask: a signal to the whole process group is for the parent to act on.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+        try:
+            command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()"]
+            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        self._send(orders)
+
+    def _send(self, message: object) -> None:
+        assert self.process.stdin
+        try:
+            self.process.stdin.write(pickle.dumps(message))
+            self.process.stdin.flush()
+        except BrokenPipeError:
+            pass  # `follow` reports how it ended.
+
+    def stop(self) -> None:
+        self._send(None)
+
+    def follow(self, on_counts: Callable[[Counts], None]) -> None:
+        """Until the process ends."""
+        assert self.process.stdout
+        try:
+            while True:
+                match pickle.load(self.process.stdout):
+                    case Failure() as failure:
+                        raise failure
+                    case Counts() as counts:
+                        on_counts(counts)
+                    case progress:
+                        self.consumed, self.partitions = progress
+        except (EOFError, pickle.UnpicklingError):
+            if status := self.process.wait():
+                raise Failure(f"a counting process ended with status {status}; nothing is lost: start again") from None
+
+
+def _report(message: object) -> None:
+    try:
+        sys.stdout.buffer.write(pickle.dumps(message))
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        os._exit(1)
+
+
+def _obey(stop: threading.Event) -> None:
+    while sys.stdin.buffer.read(1):
+        stop.set()
+    os._exit(1)
+
+
+def main() -> None:
+    config, connect, source, starts, job, log_level = pickle.load(sys.stdin.buffer)
+    logs.configure(timed=True, level=log_level)
+    stop = threading.Event()
+    threading.Thread(target=_obey, args=[stop], daemon=True).start()
+    timer = Timer(50)
+    last: tuple[int, int | None] = (0, None)
+
+    def progress(consumed: int, partitions: int | None) -> None:
+        nonlocal last
+        if partitions != last[1] or (consumed != last[0] and timer.due()):
+            _report(last := (consumed, partitions))
+
+    # Every batch makes thousands of objects and no cycles; the collector would only walk them again and again.
+    gc.freeze()
+    gc.set_threshold(100_000)
+    try:
+        if config.read_only:
+            ReadOnlyLoop(config, connect(config), source, starts, job, _report, progress, stop).run()
+        else:
+            CounterLoop(config, connect(config), source, progress, stop).run()
+    except Failure as failure:
+        _report(failure)
+    logging.shutdown()
+    os._exit(0)

@@ -1,0 +1,34 @@
+"""Logging to stderr, and not too often."""
+
+import logging
+import time
+from collections.abc import Hashable
+
+from streameval.clock import Timer
+from streameval.units import MINUTE
+
+
+def configure(*, timed: bool, level: int = logging.INFO) -> None:
+    """Commands that keep running stamp their lines with the time."""
+    formatter = logging.Formatter(
+        "%(asctime)s %(levelname)s %(message)s" if timed else "streameval: %(message)s", "%Y-%m-%dT%H:%M:%SZ"
+    )
+    formatter.converter = time.gmtime
+    handler = logging.StreamHandler()
+    handler.setFormatter(formatter)
+    logger = logging.getLogger("streameval")
+    logger.handlers = [handler]
+    logger.setLevel(level)
+
+
+class Sparing:
+    """Lets each kind of message through at once, and then once per interval."""
+
+    def __init__(self, interval_ms: int = MINUTE) -> None:
+        self._interval_ms = interval_ms
+        self._timers: dict[Hashable, Timer] = {}
+
+    def due(self, kind: Hashable) -> bool:
+        if kind not in self._timers:
+            self._timers[kind] = Timer(self._interval_ms, due=True)
+        return self._timers[kind].due()

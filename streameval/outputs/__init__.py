@@ -1,0 +1,1 @@
+"""Results for people and programs: Prometheus, tables and JSON, backfill formats, the page."""

@@ -1,0 +1,86 @@
+"""Rows as Prometheus samples. The live scrape and every backfill route take their names and labels from here."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from streameval.core.curves import FIXED_CURVES
+from streameval.core.metrics import METRICS
+from streameval.core.report import CELLS, Row
+from streameval.core.schedule import Span
+from streameval.core.series import Series
+from streameval.errors import UsageError
+
+Labels = tuple[tuple[str, str], ...]
+Sample = tuple[str, Labels, float]  # The name without its prefix, the further labels, the value.
+
+PREFIX, SEGMENT_PREFIX = "streameval_", "streameval_segment_"
+WINDOW_START, WINDOW_END = "window_start_timestamp_seconds", "window_end_timestamp_seconds"
+
+HELP = {
+    "events": "Events in the window, by class",
+    "confusion": "Weight of the events in each cell of the confusion matrix",
+    WINDOW_START: "Where the window starts",
+    WINDOW_END: "Where the window ends",
+    **{name: metric.help for name, metric in METRICS.items()},
+    **{curve.name: curve.help for curve in FIXED_CURVES},
+}
+
+# Labels of our own, and those that Prometheus gives a meaning.
+_TAKEN = {"window", "class", "threshold", "cell", "segment", "value", "job", "instance", "le", "quantile"}
+_TAKEN |= {curve.label for curve in FIXED_CURVES}
+
+_CLASSES: dict[str, Labels] = {
+    "positives": (("class", "positive"),),
+    "negatives": (("class", "negative"),),
+    "unlabelled": (("class", "unlabelled"),),
+}
+_POINTS = {curve.name: [((curve.label, f"{x:g}"),) for x in curve.points] for curve in FIXED_CURVES}
+
+
+def label_name(field: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", field)).strip("_").lower()
+    return f"by_{name}" if name in _TAKEN or not name[:1].isalpha() else name
+
+
+def check_label_names(fields: list[str]) -> None:
+    for field in fields:
+        if twin := next((f for f in fields if f != field and label_name(f) == label_name(field)), None):
+            raise UsageError(f"--by {field} and --by {twin} would be the same label; name one with NAME=FIELD")
+
+
+@lru_cache(16_384)
+def series_labels(series: Series, window: str) -> Labels:
+    segment = (("segment", series.segment), ("value", series.value)) if series.segment else ()
+    return (*((label_name(field), value) for field, value in series.group), *segment, ("window", window))
+
+
+def prefix(series: Series) -> str:
+    return SEGMENT_PREFIX if series.segment else PREFIX
+
+
+def samples(row: Row) -> Iterator[Sample]:
+    """What is undefined is left out: a NaN would poison averages and silence alerts."""
+    for name, value in row.values.items():
+        if value is not None:
+            yield ("events", _CLASSES[name], value) if name in _CLASSES else (name, (), value)
+    for values in row.thresholds:
+        at, cells = _threshold_labels(values["threshold"])
+        for name, value in values.items():
+            if value is not None and name != "threshold":
+                yield ("confusion", cells[name], value) if name in cells else (name, at, value)
+    for name, curve in row.curves.items():
+        for labels, value in zip(_POINTS[name], curve, strict=True):
+            if value is not None:
+                yield name, labels, value
+
+
+def bound_samples(window: str, span: Span) -> list[Sample]:
+    labels = (("window", window),)
+    return [(WINDOW_START, labels, span.start_ms / 1000), (WINDOW_END, labels, span.end_ms / 1000)]
+
+
+@lru_cache(1024)
+def _threshold_labels(threshold: float) -> tuple[Labels, dict[str, Labels]]:
+    at = (("threshold", repr(threshold).removesuffix(".0")),)
+    return at, {cell: (*at, ("cell", cell)) for cell in CELLS}
