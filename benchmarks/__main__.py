@@ -10,6 +10,14 @@ from benchmarks.measure import describe_machine
 BENCHMARKS = [
     "ingest",
     "cliffs",
+    "live",
+    "state",
+    "api",
+    "evaluate",
+    "replay",
+    "formats",
+    "join",
+    "commands",
 ]
 
 
