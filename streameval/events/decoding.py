@@ -1,12 +1,17 @@
 """Payloads to decoded events. One bad payload costs only itself."""
 
 import json
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import msgspec
 
+from streameval.errors import Failure
 from streameval.events.shape import Shape
+
+ID_HEADER = "__value_schema_id"
+PREFIX_LENGTH = 5  # A zero byte, and the schema's ID in the registry.
 
 
 class Record(Protocol):
@@ -27,6 +32,31 @@ class Decoder(Protocol):
 
 class BadPayload(Exception):
     """Its argument is the reason."""
+
+
+class RegistryDown(Failure):
+    """Nothing was decoded, and the records are not at fault: they are to be read again."""
+
+    def __init__(self, message: str, is_over: Callable[[], bool] = lambda: True) -> None:
+        super().__init__(message)
+        self._is_over = is_over
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args  # The registry's client stays in its own process.
+
+    def wait(self, stop: threading.Event) -> None:
+        """Until the registry answers, or `stop` is set."""
+        while not stop.wait(1) and not self._is_over():
+            pass
+
+
+def looks_framed(payload: bytes) -> bool:
+    """For when there is no registry to ask. IDs are small, so their first byte is zero too."""
+    return payload.startswith(b"\0\0") and len(payload) > PREFIX_LENGTH
+
+
+def id_header(record: Record) -> bytes:
+    return dict(record.headers() or ()).get(ID_HEADER) or b""
 
 
 def decode_each(decode: Callable[[Any], Any], payloads: list[Any], mend: Callable[[Any, Exception], Any]) -> Decoded:
@@ -51,11 +81,22 @@ class JsonDecoder:
         self._decode = msgspec.json.Decoder(shape.type).decode
 
     def decode(self, payloads: list[Any], records: Sequence[Record] | None) -> Decoded:
-        return decode_each(self._decode, payloads, self.mend)
+        events, faults = decode_each(self._decode, payloads, self.mend)
+        for position, reason in faults.items() if records else ():
+            if reason == "malformed" and records and id_header(records[position]):
+                faults[position] = "needs_registry"
+        return events, faults
 
     def mend(self, payload: bytes | None, error: Exception) -> Any:
         if not payload or payload.strip() == b"null" or payload.isspace():
             raise BadPayload("empty")
+        if looks_framed(payload):
+            if not (text := payload[PREFIX_LENGTH:]).startswith((b"{", b"[")):
+                raise BadPayload("needs_registry")
+            try:
+                return self._decode(text)
+            except (ValueError, RecursionError) as second:
+                payload, error = text, second
         if b"NaN" in payload or b"Infinity" in payload:
             # Not JSON, but Python's own encoder writes it; one NaN feature must not cost the event.
             try:

@@ -11,6 +11,9 @@ Rejects = dict[str, Ints]  # The positions of the rejected rows or records, by r
 REASONS = {
     "empty": "the payload is empty or null",
     "malformed": "the payload cannot be decoded",
+    "needs_registry": "the payload is Avro or Protobuf with a schema ID; set --schema-registry",
+    "unknown_schema": "the registry lacks its schema ID; check that --schema-registry is the producer's",
+    "bad_schema": "its schema in the registry cannot be used; the log says why",
     "too_large": "the payload is over the size limit; raise --max-payload",
     "too_deep": "the payload is nested about 1,000 levels deep or more",
     "wrong_type": "the event or a mapped field has the wrong type; name a single value, such as scores[1]",
