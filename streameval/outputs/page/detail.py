@@ -1,0 +1,90 @@
+"""The charts of one series in one window. The slider rests only on `stops`, whose counts are all exact."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from streameval.core import calibration, curves, grid, metrics
+from streameval.core.arrays import Floats, Ints
+from streameval.core.drift import Drift, Reference
+from streameval.core.report import CELLS, Row, View, tidy
+from streameval.core.sweep import Confusion, Goals, Ranking, Sweep
+from streameval.outputs.page.axis import Population, histogram
+
+
+def detail(
+    row: Row, view: View, past: Sweep | None, goals: Goals, points: int, wanted: Sequence[float] = ()
+) -> dict[str, Any]:
+    """With about `points` stops along the curves, and one at the grid edge at or below each `wanted` score."""
+    s = Sweep(view.histograms[row.series], goals)
+    axis, bars = histogram(
+        {
+            "positives": Population(s.bins, s.positives_in_bin),
+            "negatives": Population(s.bins, s.negatives_in_bin),
+            "unlabelled": Population(s.unlabelled_bins, s.unlabelled.mass),
+        }
+    )
+    configured = [values["threshold"] for values in row.thresholds]
+    operating = [value for name, value in row.values.items() if name.endswith("_threshold") and value is not None]
+    ranks = np.union1d(curves.spread_ranks(s, points), _hull(s))[1:]
+    ends = grid.EDGES[[s.bin_range[0], s.bin_range[1] + 1]]
+    asked = grid.EDGES[grid.bins_of(np.array([w for w in wanted if w not in configured], float))]
+    stops = np.unique(np.concatenate([axis.edges, s.thresholds[ranks], ends, asked, np.array(operating + configured)]))
+    stops = stops[np.isfinite(stops)]
+    matrices = _matrices(s, stops, configured)
+    columns = {"threshold": stops, "place": axis.place(stops), **_measured(metrics.OF_THRESHOLD, matrices)}
+    columns |= {cell: list(map(tidy, counts.tolist())) for cell, counts in zip(CELLS, matrices, strict=False)}
+    del columns["cost"]  # Its prices can be changed on the page.
+    found = {
+        "values": row.values,
+        "configured": configured,
+        "weighted": s.weighted,
+        "probabilities": bool(s.holds_probabilities),
+        "histogram": bars,
+        "stops": columns,
+        "calibration": {name: _short(column) for name, column in calibration.equal_weight(s)._asdict().items()},
+        "deciles": {name: _short(column) for name, column in curves.gains_table(s).items()},
+    }
+    if past and (cells := (view.recent or {}).get(row.series)) is not None:
+        recent = Sweep(cells, goals)
+        estimate = Drift(recent, Reference(past)).estimate
+        columns |= _measured(metrics.OF_ESTIMATE, _matrices(estimate, stops))
+        found["drift"] = histogram({"now": _events(recent), "reference": _events(past)})[1]
+    return found
+
+
+def _matrices(s: Ranking, stops: Floats, configured: Sequence[Any] = ()) -> Confusion:
+    """A configured threshold may lie inside a bin, where only `at` knows the counts."""
+    ranks = s.rank_of(stops)
+    tp, fp, unresolved = s.tp[ranks], s.fp[ranks], np.zeros(len(stops))
+    for threshold in configured:
+        at, exact = stops.searchsorted(threshold), s.at(threshold)
+        tp[at], fp[at], unresolved[at] = exact.tp, exact.fp, exact.unresolved
+    return s.matrix(tp, fp, unresolved)  # type: ignore[arg-type]
+
+
+def _hull(s: Ranking) -> Ints:
+    """The ranks on the ROC curve's convex hull. Whatever the errors cost, the lowest cost is at one of them."""
+    ranks = np.arange(len(s.tp))
+    ranks = ranks[np.append(True, np.diff(s.flagged) > 0)]
+    while True:
+        up, across = np.diff(s.tp[ranks]), np.diff(s.fp[ranks])
+        corners = up[:-1] * across[1:] > up[1:] * across[:-1]
+        if corners.all():
+            return ranks
+        ranks = ranks[np.concatenate([[True], corners, [True]])]
+
+
+def _measured(table: list[metrics.Metric[Confusion]], matrices: Confusion) -> dict[str, Any]:
+    return {metric.name: metric.compute(matrices).round(6) for metric in table}
+
+
+def _short(column: Floats) -> list[float | None]:
+    return list(map(tidy, column.tolist()))
+
+
+def _events(s: Sweep) -> Population:
+    """Drift counts events, whatever their class and weight."""
+    bins = np.concatenate([s.labelled.keys >> 1, s.unlabelled_bins])
+    return Population(bins, np.concatenate([s.labelled.counts, s.unlabelled.counts]).astype(float))

@@ -1,0 +1,72 @@
+"""The page as one HTML document. Users' text reaches it only as JSON, and only our own scripts may run in it."""
+
+import re
+from base64 import b64encode
+from dataclasses import asdict
+from hashlib import sha256
+from importlib.metadata import distribution
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import orjson
+
+from streameval.core.metrics import METRICS
+from streameval.core.report import Plan
+from streameval.outputs.table import printable
+
+_SCRIPTS = ("format", "dom", "charts", "curves", "threshold", "tables", "headline", "app")
+_SPELLINGS = {
+    "roc auc": "AUC", "ks": "KS", "psi": "PSI", "mcc": "MCC", "f1": "F1", "fpr": "FPR", "stderr": "standard error"
+}  # fmt: skip
+
+
+def plotly_js() -> bytes:
+    """Read from the package's files: importing it would cost time and memory for nothing."""
+    return Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js"))).read_bytes()
+
+
+def to_json(value: object) -> bytes:
+    """With no `<`, nothing in it can end a script element."""
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).replace(b"<", rb"\u003c")
+
+
+def file_page(plan: Plan, title: str, content: dict[str, Any]) -> bytes:
+    library = plotly_js().decode()
+    return _page(plan, title, {"content": content}, f"<script>{library}</script>", _digest(library), "'none'")
+
+
+def live_page(plan: Plan, title: str, refresh_ms: int) -> bytes:
+    """Addresses are relative, so that it works under a proxy's path prefix."""
+    library = f'<script src="plotly.min.js?{distribution("plotly").version}"></script>'
+    return _page(plan, title, {"refresh_ms": refresh_ms}, library, "'self'", "'self'")
+
+
+def _page(plan: Plan, title: str, given: dict[str, Any], library: str, library_source: str, connect: str) -> bytes:
+    script = "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in _SCRIPTS)])
+    # Plotly writes style elements of its own.
+    policy = (
+        f"default-src 'none'; script-src {_digest(script)} {library_source}; connect-src {connect}; "
+        "style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    given |= {
+        "title": printable(title),
+        "goals": asdict(plan.goals),
+        "metrics": {name: {"title": _title(name), "help": m.help, "formula": m.formula} for name, m in METRICS.items()},
+    }
+    parts = {"policy": policy, "style": _asset("page.css"), "library": library, "script": script}
+    return Template(_asset("page.html")).substitute(parts, given=to_json(given).decode()).encode()
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text("utf-8")
+
+
+def _digest(script: str) -> str:
+    return f"'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'"
+
+
+def _title(name: str) -> str:
+    words = re.sub(rf"\b({'|'.join(_SPELLINGS)})\b", lambda found: _SPELLINGS[found[0]], name.replace("_", " "))
+    return words[0].upper() + words[1:]
