@@ -1,0 +1,1 @@
+"""The monitor as its users run it, on real Kafka."""
