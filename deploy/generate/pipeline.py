@@ -1,0 +1,82 @@
+"""The dashboard of pipeline health. A `job` is one monitor, or one join, with all of its replicas."""
+
+from deploy.generate.panels import choices, chosen, dashboard, lines, stat
+
+JOB = chosen("job")
+
+
+def now(name, combine="max", by="job"):
+    return f"{combine} by ({by}) (streameval_{name}{{{JOB}}})"
+
+
+def rate(name, combine="max", by="job"):
+    """`max` for what the aggregator counts on behalf of all; `sum` for what each replica counts itself."""
+    return f"{combine} by ({by}) (rate(streameval_{name}{{{JOB}}}[$__rate_interval]))"
+
+
+def of_replicas(query):
+    return f"{query} and on (job, instance) streameval_broker_up"
+
+
+def label_delay(quantile):
+    return f"histogram_quantile({quantile}, {rate('join_label_delay_seconds_bucket', 'sum', 'job, le')})"
+
+
+REPLICA, EACH = "{{job}} {{instance}}", "job, instance"
+
+# fmt: off
+SECTIONS = {
+    "Now": [
+        stat("Aggregators", "Exactly one replica should export the results.", now("aggregator", "sum"),
+             ("red", 1, "green", 2, "orange")),
+        stat("Caught up", "Quality alerts wait while it is not.", now("caught_up", "min"), ("red", 1, "green"),
+             words=("no", "yes")),
+        stat("Kafka answers", "On every replica.", now("broker_up", "min"), ("red", 1, "green"), words=("no", "yes")),
+        stat("Snapshot age", "A new aggregator has to read all counts since then.", now("snapshot_age_seconds"),
+             ("green", 600, "red"), unit="s"),
+        stat("Records lost", "Deleted from the input before they were counted, ever.", now("lost_records_total"),
+             ("green", 1, "red")),
+        stat("Series used", "Of --max-series. Past it, new segment values are pooled and new groups rejected.",
+             f"{now('series')} / {now('series_limit')}", ("green", 0.8, "orange", 1, "red"), unit="percentunit"),
+    ],
+    "The monitor": [
+        lines("Records a second", "Input that the results cover.", rate("records_total"), unit="short", min=0),
+        lines("Lag", "Input offsets that the results do not cover yet.", now("consumer_lag_records"),
+              unit="short", min=0),
+        lines("Rejects a second", "By reason; only reasons that have ever occurred.",
+              f"{rate('rejected_records_total', by='job, reason')}"
+              f" and {now('rejected_records_total', by='job, reason')} > 0",
+              legend="{{job}} {{reason}}", min=0, noValue="None"),
+        lines("Snapshot age", "It falls to zero at each --snapshot-interval.", now("snapshot_age_seconds"),
+              unit="s", width=12, min=0),
+        lines("Sweep time", "Keep it under --sweep-interval.", now("sweep_duration_seconds"),
+              unit="s", width=12, min=0),
+    ],
+    "Replicas": [
+        lines("Records read a second", "By each replica.", rate("consumed_records_total", "sum", EACH),
+              legend=REPLICA, unit="short", width=6, min=0),
+        lines("Partitions", "A replica with none only stands by.", now("assigned_partitions", by=EACH),
+              legend=REPLICA, width=6, min=0),
+        lines("Cores", "Counting processes included.",
+              of_replicas(f"rate(process_cpu_seconds_total{{{JOB}}}[$__rate_interval])"),
+              legend=REPLICA, width=6, min=0),
+        lines("Memory", "Resident, counting processes included.",
+              of_replicas(f"process_resident_memory_bytes{{{JOB}}}"), legend=REPLICA, unit="bytes", width=6, min=0),
+    ],
+    "The join, if one runs": [
+        lines("Pending predictions", "Within --label-horizon.", now("join_pending_predictions", "sum"),
+              unit="short", width=6, min=0),
+        lines("Matches a second", "With labels that found no prediction, and predictions that got no label.",
+              rate("join_matched_total", "sum"), unit="short", width=6, min=0,
+              beside={"orphans": rate("join_orphan_labels_total", "sum"),
+                      "expired": rate("join_expired_total", "sum")}),
+        lines("Label delay", "The median time from a prediction to its label. Set --delay to cover most of it.",
+              label_delay(0.5), beside={"95%": label_delay(0.95)}, unit="s", width=6, min=0),
+        lines("Join lag", "Records not yet read, for each input.", now("join_lag_records", "sum", "job, input"),
+              legend="{{job}} {{input}}", unit="short", width=6, min=0),
+    ],
+}
+# fmt: on
+
+VARIABLES = [choices("job", "Job", '{__name__=~"streameval_aggregator|streameval_join_pending_predictions"}')]
+DASHBOARD = dashboard("streameval-pipeline", "streameval: pipeline health", VARIABLES, SECTIONS)

@@ -1,0 +1,94 @@
+"""The dashboard of model quality. It forgets `job` too, so that backfilled and live samples form one line."""
+
+from deploy.generate.panels import ALL, choices, chosen, curve, dashboard, lines, table, variable
+from deploy.generate.promql import REPLICA, gauge
+
+
+def result(name, *matchers, forget=()):
+    # $filter comes last: when it is empty, it leaves a trailing comma, which PromQL allows.
+    picked = (chosen("job"), chosen("model"), 'window="$window"', *matchers, "$filter")
+    return gauge(name, *picked, forget=("job", "window", *forget))
+
+
+def at_threshold(name, *matchers, forget=()):
+    return result(name, chosen("threshold"), *matchers, forget=forget)
+
+
+def confusion_column(of_positives, of_negatives):
+    """Two cells of the matrix, labelled by their true class."""
+    cells = {"positive": of_positives, "negative": of_negatives}
+    found = {name: at_threshold("confusion", f'cell="{cell}"', forget=["cell"]) for name, cell in cells.items()}
+    return " or ".join(f'label_replace({query}, "class", "{name}", "", "")' for name, query in found.items())
+
+
+AUC, MARGIN = result("roc_auc"), f"1.96 * {result('roc_auc_stderr')}"
+WORST = f"bottomk(10, {result('segment_roc_auc')})"
+
+# fmt: off
+VARIABLES = [
+    choices("job", "Job", "streameval_events", description="Pick one if two monitors report the same model"),
+    choices("model", "Model", "streameval_events"),
+    variable("window", "Window", "label_values(streameval_events, window)", current={"text": "5m", "value": "5m"}),
+    choices("threshold", "Threshold", "streameval_confusion"),
+    {"type": "textbox", "name": "filter", "label": "Other labels", "query": "",
+     "description": 'Matchers for other --by fields, such as version="7"'},
+    # The --by labels. `window` stays in, so that the list is never empty.
+    variable("by", "Group labels", "label_names(streameval_events)", **ALL, hide=2,
+             regex=f"/^(?!(?:__name__|class|job|{'|'.join(REPLICA)})$).+/"),
+]
+
+SECTIONS = {
+    "Ranking": [
+        lines("AUC", "With its 95% interval. A gap means that the window lacked one of the classes.", AUC,
+              beside={"low": f"clamp_min({AUC} - {MARGIN}, 0)", "high": f"clamp_max({AUC} + {MARGIN}, 1)"}, width=12),
+        lines("Challenger less champion", "The difference in AUC with its 95% interval. Needs --champion.",
+              result("roc_auc_difference"), width=12,
+              beside={end: result(f"roc_auc_difference_{end}") for end in ("low", "high")}),
+        table("Worst segments", "The ten lowest AUCs. Needs --segment.", sort="AUC", columns={
+            "AUC": WORST,
+            "± (95%)": f"1.96 * {result('segment_roc_auc_stderr')} and {WORST}",
+            "Positives": result("segment_events", 'class="positive"', forget=["class"]) + f" and {WORST}",
+        }),
+        lines("Events in the window", "By true class.", result("events"), unit="short", width=12, min=0),
+    ],
+    "At the threshold": [
+        table("Confusion matrix", "Weighted events, by true class. A score at the threshold is flagged.", width=8,
+              sort="threshold",
+              columns={"Flagged": confusion_column("tp", "fp"), "Not flagged": confusion_column("fn", "tn")}),
+        lines("Precision", "Share of flagged events that are positive.", at_threshold("precision"), unit="percentunit"),
+        lines("Recall", "Share of positives that are flagged.", at_threshold("recall"), unit="percentunit"),
+    ],
+    "Curves, at the end of the time range": [
+        curve("ROC", "Recall over false-positive rate.", [result("roc_curve")],
+              along="fpr", axes=("False-positive rate", "Recall"), max=1),
+        curve("Precision and recall", "Precision over recall.", [result("pr_curve")],
+              along="recall", axes=("Recall", "Precision"), max=1),
+        curve("Gains", "Recall over the share of events flagged.", [result("gains_curve")],
+              along="flagged_share", axes=("Share flagged", "Recall"), max=1),
+        curve("Calibration", "Share of positives over mean score, for each tenth of the events. Ideally they agree.",
+              [result("calibration_predicted"), result("calibration_observed")],
+              along="decile", axes=("Predicted", "Observed")),
+    ],
+    "Probabilities": [
+        lines("Average precision", "A model that guesses gets the base rate.", result("average_precision"),
+              beside={"base rate": result("base_rate")}),
+        lines("Predicted over observed", "Positives that the scores predict, over those seen. Ideally 1.",
+              result("predicted_over_observed")),
+        lines("Normalised entropy", "Log loss over that of always predicting the base rate. Lower is better.",
+              result("normalised_entropy")),
+    ],
+    "Before labels come": [
+        lines("Label coverage", "Share of events that have a label.", result("label_coverage"),
+              unit="percentunit", min=0),
+        lines("Score drift", "Population stability index, and the KS distance. Needs --reference.",
+              result("score_psi"), beside={"KS": result("score_ks")}, min=0),
+        lines("Estimated AUC", "From scores alone, so blind to a change in what they mean. Needs --reference.",
+              result("estimated_roc_auc"), beside={"measured": AUC}),
+        *(lines(f"Estimated {name}", "From scores alone. Needs --reference.", at_threshold(f"estimated_{name}"),
+                beside={"measured": at_threshold(name)}, unit="percentunit", width=12)
+          for name in ("precision", "recall")),
+    ],
+}
+# fmt: on
+
+DASHBOARD = dashboard("streameval-quality", "streameval: model quality", VARIABLES, SECTIONS)

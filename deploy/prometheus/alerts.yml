@@ -1,0 +1,169 @@
+# Written by `python -m deploy.generate`. Edit deploy/generate/alerts.py instead.
+groups:
+- name: streameval-quality
+  rules:
+  - alert: StreamevalAucLow
+    expr: |-
+      max without (instance, pod) (streameval_roc_auc{window!="all"})
+      and max without (instance, pod) (streameval_roc_auc{window!="all"}) + 3 * max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) < 0.6
+      and max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30
+      and on (job) min by (job) (streameval_caught_up) == 1
+    keep_firing_for: 5m
+    for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: AUC is {{ printf "%.3f" $value }}, under the floor of 0.6
+      runbook: docs/alerts.md#streamevalauclow
+  - alert: StreamevalAucDropped
+    expr: |-
+      quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30))[7d:5m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"}) > 0.03
+      and quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30))[7d:5m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"})
+        > ignoring (threshold) group_left () 3 * sqrt(max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30))[7d:5m] offset 30m))
+      and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30)
+      and on (job) min by (job) (streameval_caught_up) == 1
+    keep_firing_for: 5m
+    for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: AUC is {{ printf "%.3f" $value }} below its usual level
+      runbook: docs/alerts.md#streamevalaucdropped
+  - alert: StreamevalAucMissing
+    expr: |-
+      (quantile_over_time(0.5, max without (instance, pod, class) (streameval_events{window!="all", class="positive"})[1d:5m]) >= 30
+        unless max without (instance, pod) (streameval_roc_auc{window!="all"}))
+      and on (job) min by (job) (streameval_caught_up) == 1
+    keep_firing_for: 5m
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: A window that usually has an AUC has none
+      runbook: docs/alerts.md#streamevalaucmissing
+  - alert: StreamevalRecallDropped
+    expr: |-
+      quantile_over_time(0.5, (max without (instance, pod) (streameval_recall{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:5m] offset 30m) - max without (instance, pod) (streameval_recall{window!="all"}) > 0.05
+      and asin(sqrt(quantile_over_time(0.5, (max without (instance, pod) (streameval_recall{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:5m] offset 30m))) - asin(sqrt(max without (instance, pod) (streameval_recall{window!="all"})))
+        > ignoring (threshold) group_left () 3 * sqrt(0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"}) + quantile_over_time(0.5, (0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:5m] offset 30m))
+      and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30)
+      and on (job) min by (job) (streameval_caught_up) == 1
+    keep_firing_for: 5m
+    for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: Recall is {{ printf "%.3f" $value }} below its usual level
+      runbook: docs/alerts.md#streamevalrecalldropped
+  - alert: StreamevalScoreDrift
+    expr: |-
+      max without (instance, pod) (streameval_score_psi{window!="all"}) > 0.25
+      and max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000
+      and on (job) min by (job) (streameval_caught_up) == 1
+    keep_firing_for: 5m
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: 'Scores have moved from the reference: PSI is {{ printf "%.3f" $value }}'
+      runbook: docs/alerts.md#streamevalscoredrift
+  - alert: StreamevalEstimatedAucDropped
+    expr: |-
+      quantile_over_time(0.5, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:5m] offset 30m) - max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) > clamp_min(3 * (quantile_over_time(0.84, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:5m] offset 30m) - quantile_over_time(0.5, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:5m] offset 30m)), 0.03)
+      and max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000
+      and on (job) min by (job) (streameval_caught_up) == 1
+    keep_firing_for: 5m
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: Estimated AUC is {{ printf "%.3f" $value }} below its usual level
+      runbook: docs/alerts.md#streamevalestimatedaucdropped
+  - alert: StreamevalLabelCoverageFell
+    expr: |-
+      quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:5m] offset 30m) - max without (instance, pod) (streameval_label_coverage{window!="all"}) > 0.3 * quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:5m] offset 30m)
+      and asin(sqrt(quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:5m] offset 30m))) - asin(sqrt(max without (instance, pod) (streameval_label_coverage{window!="all"})))
+        > ignoring (threshold) group_left () 3 * sqrt(0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) + quantile_over_time(0.5, (0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:5m] offset 30m))
+      and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30)
+      and on (job) min by (job) (streameval_caught_up) == 1
+    keep_firing_for: 5m
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: Label coverage is {{ printf "%.3f" $value }} below its usual level
+      runbook: docs/alerts.md#streamevallabelcoveragefell
+- name: streameval-pipeline
+  rules:
+  - alert: StreamevalNoAggregator
+    expr: |-
+      max by (job) (max_over_time(streameval_aggregator[1d]))
+      unless max by (job) (streameval_aggregator) == 1
+      or absent_over_time(streameval_aggregator[1d])
+    keep_firing_for: 5m
+    for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: No replica is exporting results
+      runbook: docs/alerts.md#streamevalnoaggregator
+  - alert: StreamevalLagging
+    expr: max by (job) (avg_over_time(streameval_caught_up[5m])) < 0.5
+    keep_firing_for: 5m
+    for: 15m
+    labels:
+      severity: critical
+    annotations:
+      summary: Results are behind the input, so quality alerts are held back
+      runbook: docs/alerts.md#streamevallagging
+  - alert: StreamevalRejectsHigh
+    expr: |-
+      sum by (job) (increase(streameval_rejected_records_total[5m])) / (sum by (job) (increase(streameval_records_total[5m]))) > 0.01
+      and sum by (job) (increase(streameval_rejected_records_total[5m])) >= 10
+    keep_firing_for: 5m
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: A share of {{ printf "%.3f" $value }} of the records is rejected
+      runbook: docs/alerts.md#streamevalrejectshigh
+  - alert: StreamevalRecordsLost
+    expr: |-
+      max by (job) (streameval_lost_records_total) > 0
+      unless max by (job) (streameval_lost_records_total) == last_over_time(max by (job) (streameval_lost_records_total)[7d:5m] offset 30m)
+    keep_firing_for: 5m
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: 'Input was deleted before it was counted: {{ printf "%.0f" $value }} records so far'
+      runbook: docs/alerts.md#streamevalrecordslost
+  - alert: StreamevalSnapshotStale
+    expr: min by (job) (streameval_snapshot_age_seconds) > 600
+    keep_firing_for: 5m
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: The state was last stored {{ printf "%.0f" $value }} seconds ago
+      runbook: docs/alerts.md#streamevalsnapshotstale
+  - alert: StreamevalJoinLabelsLagging
+    expr: sum by (job) (streameval_join_lag_records{input="labels"}) > clamp_min(sum by (job) (increase(streameval_join_matched_total[5m])) + sum by (job) (increase(streameval_join_orphan_labels_total[5m])), 100)
+    keep_firing_for: 5m
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: The join is {{ printf "%.0f" $value }} records behind its labels
+      runbook: docs/alerts.md#streamevaljoinlabelslagging
+  - alert: StreamevalJoinOrphansHigh
+    expr: |-
+      sum by (job) (increase(streameval_join_orphan_labels_total[5m])) / (sum by (job) (increase(streameval_join_matched_total[5m])) + sum by (job) (increase(streameval_join_orphan_labels_total[5m]))) > 0.1
+      and sum by (job) (increase(streameval_join_orphan_labels_total[5m])) >= 10
+    keep_firing_for: 5m
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: A share of {{ printf "%.3f" $value }} of the labels finds no prediction
+      runbook: docs/alerts.md#streamevaljoinorphanshigh
