@@ -7,10 +7,12 @@ import numpy as np
 
 from streameval.config import Config
 from streameval.core.arrays import Floats, Ints
+from streameval.events import schemas
 from streameval.events.columns import packed
 from streameval.events.decoding import Decoder, JsonDecoder, Record
 from streameval.events.fields import Field
 from streameval.events.reasons import Rejects
+from streameval.events.schemas.transcoding import SchemaDecoder
 from streameval.events.shape import Shape, take
 
 
@@ -28,7 +30,8 @@ class Extractor:
         self, config: Config, numbers: Sequence[Field], texts: Sequence[Field], optional: Iterable[Field] = ()
     ) -> None:
         self._shape = Shape(numbers, texts, optional)
-        self._decoder: Decoder = JsonDecoder(self._shape)
+        json, transcoder = JsonDecoder(self._shape), schemas.transcoder(config, (*numbers, *texts))
+        self._decoder: Decoder = SchemaDecoder(transcoder, json) if transcoder else json
         self._headers = [field for field in (*numbers, *texts) if field.header]
         self._max_payload = config.max_payload
 

@@ -1,0 +1,130 @@
+"""Avro to JSON. fastavro reads each payload with a lean schema, which has the writer's bytes but does less work.
+
+The lean schema also bounds the work: in it nothing is recursive, and no array's items are of no length.
+"""
+
+import json
+import uuid
+from collections.abc import Iterable
+from io import BytesIO
+from typing import Any
+
+import fastavro
+from fastavro.read import LOGICAL_READERS
+
+from streameval.events.schemas import transcoding
+from streameval.events.schemas.transcoding import BadSchema, ToJson, Wanted, dumps
+
+MAX_DEPTH = 64  # Of records within records. fastavro would recurse until the process crashed.
+
+_UNREADABLE: list[Any] = []  # A union with no branches.
+_SKIPPED = "-"  # No Avro field can have this name. Skipped values overwrite one another under it.
+_WIDTHS = {"null": 0, "boolean": 1, "float": 4, "double": 8}
+
+LOGICAL_READERS.update({
+    "float-streameval": transcoding.single,
+    "double-streameval": transcoding.double,
+    "bytes-streameval": transcoding.text,
+    "fixed-streameval": transcoding.text,
+    "fixed-streameval-uuid": lambda value, *_: str(uuid.UUID(bytes=value)),
+    **dict.fromkeys(
+        ("bytes-streameval-decimal", "fixed-streameval-decimal"),
+        lambda value, schema, _: transcoding.decimal(value, schema["places"]),
+    ),
+})  # fmt: skip
+
+
+def reader(source: str, references: Iterable[str], wanted: Wanted) -> tuple[str, ToJson]:
+    """The schema's name, and its reader. Each of the references comes after those that it uses."""
+    named: dict[str, Any] = {}
+    try:
+        for text in (*references, source):
+            writer = fastavro.parse_schema(json.loads(text), named, _write_hint=False)
+        lean = _Lean(named).of(writer, wanted, 0)
+        # Only a record is marked as parsed, and any other schema would be parsed again for each payload.
+        schema = fastavro.parse_schema({"type": "record", "name": "Root", "fields": [{"name": "root", "type": lean}]})
+    except Exception as error:
+        raise BadSchema(f"it is not an Avro schema ({type(error).__name__}: {str(error)[:200]})") from None
+    read: Any = fastavro.schemaless_reader
+
+    def to_json(payload: bytes) -> bytes:
+        stream = BytesIO(payload)
+        value = read(stream, schema)["root"]
+        if stream.tell() != len(payload):
+            raise ValueError("bytes are left over, so another schema wrote them")
+        return dumps(value)
+
+    return writer.get("name", writer["type"]) if isinstance(writer, dict) else "union", to_json
+
+
+class _Lean:
+    def __init__(self, named: dict[str, Any]) -> None:
+        self._named = named
+        self._records: dict[tuple[str, Wanted, int], str] = {}
+        self._names = 0
+
+    def of(self, schema: Any, wanted: Wanted, depth: int) -> Any:
+        if isinstance(schema, list):
+            return [self.of(branch, wanted, depth) for branch in schema]
+        schema = self._resolved(schema)
+        match kind := schema["type"]:
+            case "record" | "error":
+                return self._record(schema, wanted, depth)
+            case "array":
+                endless = self._width(schema["items"]) == 0  # A few bytes could declare 2**62 of them.
+                return {"type": kind, "items": _UNREADABLE if endless else self.of(schema["items"], wanted, depth)}
+            case "map":
+                return {"type": kind, "values": self.of(schema["values"], wanted.under(None), depth)}
+            case "enum":
+                return {"type": kind, "name": self._name(), "symbols": schema["symbols"]} if wanted else "long"
+        plain = self._fixed(schema["size"]) if kind == "fixed" else {"type": kind}
+        logical = schema.get("logicalType")
+        if not wanted:
+            return plain if kind == "fixed" else "bytes" if kind == "string" else kind
+        if (kind, logical) == ("int", "date"):
+            return plain | {"logicalType": logical}
+        if (kind, logical) in (("bytes", "decimal"), ("fixed", "decimal"), ("fixed", "uuid")):
+            return plain | {"logicalType": f"streameval-{logical}", "places": schema.get("scale", 0)}
+        # A timestamp stays a number, whose size tells its unit.
+        return plain | {"logicalType": "streameval"} if f"{kind}-streameval" in LOGICAL_READERS else kind
+
+    def _record(self, schema: Any, wanted: Wanted, depth: int) -> Any:
+        if depth >= MAX_DEPTH:
+            return _UNREADABLE
+        if (key := (schema["name"], wanted, depth)) in self._records:
+            return self._records[key]
+        self._records[key] = name = self._name()
+        fields: list[tuple[str, Any]] = []
+        gap = 0  # Skipped fields of known width are passed over in one read.
+        for field in schema["fields"]:
+            inner = wanted.under(field["name"])
+            if not inner and (width := self._width(field["type"])) is not None:
+                gap += width
+                continue
+            fields += [(_SKIPPED, self._fixed(gap))] if gap else []
+            fields.append((field["name"] if inner else _SKIPPED, self.of(field["type"], inner, depth + 1)))
+            gap = 0
+        fields += [(_SKIPPED, self._fixed(gap))] if gap else []
+        if wanted and _SKIPPED in dict(fields):
+            fields.append((_SKIPPED, "null"))
+        return {"type": "record", "name": name, "fields": [{"name": n, "type": type_} for n, type_ in fields]}
+
+    def _width(self, schema: Any, within: tuple[str, ...] = ()) -> int | None:
+        """In bytes, if every value has the same."""
+        if isinstance(schema, list):
+            return None
+        schema = self._resolved(schema)
+        if schema["type"] in ("record", "error") and schema["name"] not in within:
+            widths = [self._width(field["type"], (*within, schema["name"])) for field in schema["fields"]]
+            return None if None in widths else sum(filter(None, widths))
+        return schema["size"] if schema["type"] == "fixed" else _WIDTHS.get(schema["type"])
+
+    def _resolved(self, schema: Any) -> Any:
+        return self._named.get(schema, {"type": schema}) if isinstance(schema, str) else schema
+
+    def _fixed(self, size: int) -> dict[str, Any]:
+        return {"type": "fixed", "name": self._name(), "size": size}
+
+    def _name(self) -> str:
+        self._names += 1
+        return f"T{self._names}"

@@ -1,0 +1,98 @@
+"""Payloads that one schema in a file wrote. A registry's prefix may come first; its ID is passed over."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from google.protobuf.message import DecodeError
+
+from streameval.errors import UsageError, needs_extra, suggestion
+from streameval.events.decoding import PREFIX_LENGTH, Record, looks_framed
+from streameval.events.schemas import avro, protobuf
+from streameval.events.schemas.transcoding import BadSchema, ToJson, Transcoded, Transcoder, Wanted, transcode_each
+
+
+def load(path: str, message: str | None, wanted: Wanted) -> Transcoder:
+    file = Path(path)
+    try:
+        content = file.read_bytes()
+        if file.suffix.lower() in (".avsc", ".json"):
+            if message:
+                raise BadSchema("it is Avro, and has no message types to choose from")
+            return _Avro(*avro.reader(content.decode("utf-8-sig", "replace"), (), wanted))
+        return _Protobuf(_compiled(file) if file.suffix.lower() == ".proto" else content, message, wanted)
+    except OSError as error:
+        raise UsageError(f"cannot read the schema {path}: {error.strerror}") from None
+    except BadSchema as error:
+        raise UsageError(f"cannot use the schema {path}: {error}") from None
+
+
+class _Avro:
+    def __init__(self, name: str, to_json: ToJson) -> None:
+        self._name, self._to_json = name, to_json
+        self._lead = 0  # How many more payloads have read only with a prefix than only without.
+
+    def to_json(self, payloads: list[Any], records: Sequence[Record] | None) -> Transcoded:
+        """Bare Avro can begin with zeros too. A payload that reads both ways goes the way of the others."""
+        texts, faults = transcode_each(self._to_json, payloads)
+        bodies = [payload[PREFIX_LENGTH:] if payload and looks_framed(payload) else None for payload in payloads]
+        framed = transcode_each(self._to_json, bodies)[0]
+        self._lead += texts.count(None) - framed.count(None)
+        for position, text in enumerate(framed):
+            if text and (faults.pop(position, None) or self._lead > 0):
+                texts[position] = text
+        return texts, faults
+
+    def format_of(self, payload: bytes, record: Record | None) -> str:
+        return f"Avro {self._name}"
+
+
+class _Protobuf:
+    def __init__(self, descriptor_set: bytes, message: str | None, wanted: Wanted) -> None:
+        try:
+            files = protobuf.link(FileDescriptorSet.FromString(descriptor_set).file)
+        except DecodeError:
+            raise BadSchema("give an .avsc file, a .proto file or a descriptor set from protoc") from None
+        # protoc puts the file that it was given last, after those that it imports.
+        types = [found for file in files[::-1] for _, found in protobuf.messages(file.message_types_by_name.values())]
+        chosen = [found for found in types if message in (None, found.name, found.full_name)]
+        if not chosen:
+            hint = suggestion(message or "", (found.name for found in types))
+            raise BadSchema(f"it has no message {message or 'type'}{hint}")
+        self._name = chosen[0].full_name
+        self._bare = protobuf.reader(chosen[0], wanted)
+        self._is_named = message is not None
+        self._name_of, self._indexed = protobuf.indexed_reader(files[-1], wanted)
+
+    def to_json(self, payloads: list[Any], records: Sequence[Record] | None) -> Transcoded:
+        return transcode_each(self._to_json, payloads)
+
+    def _to_json(self, payload: bytes) -> bytes:
+        if not looks_framed(payload):  # No bare message begins with a zero.
+            return self._bare(payload)
+        body = payload[PREFIX_LENGTH:]
+        return self._bare(protobuf.split_indexes(body)[1]) if self._is_named else self._indexed(body)
+
+    def format_of(self, payload: bytes, record: Record | None) -> str:
+        indexed = looks_framed(payload) and not self._is_named
+        return f"Protobuf {self._name_of(payload[PREFIX_LENGTH:]) if indexed else self._name}"
+
+
+def _compiled(file: Path) -> bytes:
+    """Imports are sought beside the file and in the directories above it."""
+    with needs_extra("schemas", "a .proto file"):
+        import grpc_tools
+    file = file.absolute()
+    installed = Path(grpc_tools.__file__).parents[1]  # Holds google/type/*.proto.
+    with tempfile.TemporaryDirectory() as directory:
+        output = Path(directory, "set")
+        options = [*(f"-I{root}" for root in (*file.parents, installed)), "--include_imports", f"-o{output}"]
+        command = [sys.executable, "-P", "-m", "grpc_tools.protoc", *options, str(file)]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise BadSchema("; ".join(done.stderr.splitlines()[:3]))
+        return output.read_bytes()

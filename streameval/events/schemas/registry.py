@@ -1,0 +1,129 @@
+"""A Schema Registry's answers: a schema, a certain "no such schema", or a fault that is not the record's."""
+
+import re
+import uuid
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.error import OAuthTokenError, SchemaRegistryError
+
+from streameval.config import Config, values
+from streameval.errors import Failure, UsageError
+from streameval.events.decoding import RegistryDown
+
+T = TypeVar("T")
+
+# The client would wait for ever, and a process cannot stop while it waits.
+_DEFAULTS = {"timeout": 3, "max.retries": 1, "retries.wait.ms": 500, "retries.max.wait.ms": 500}
+_NUMBERS = {*_DEFAULTS, "cache.capacity", "cache.latest.ttl.sec"}
+_NO_SUBJECT, _NO_VERSION, _NO_SCHEMA = 40401, 40402, 40403
+_FORMAT = "serialized"  # Protobuf schemas come compiled; other kinds ignore it.
+
+
+class NoSuchSchema(Exception):
+    pass
+
+
+class Found(NamedTuple):
+    kind: str  # AVRO, PROTOBUF or JSON
+    source: str
+    references: dict[str, str]  # Sources by name, each after those that it uses.
+
+
+def without_login(url: str) -> str:
+    return ",".join(re.sub(r"^(\s*\w+://)?.*@", r"\1", part) for part in re.split(r",(?=\s*https?://)", url))
+
+
+class Registry:
+    def __init__(self, config: Config) -> None:
+        url = str(config.schema_registry)
+        if not url.startswith(("http://", "https://")) or not all(re.match(r"\s*https?://.", u) for u in url.split(",")):
+            raise UsageError("--schema-registry: write a URL such as http://localhost:8081")
+        self._name = f"the schema registry at {without_login(url)}"
+        try:
+            self._client = SchemaRegistryClient({**_DEFAULTS, **_settings(config), "url": url})
+        except OSError as error:
+            raise UsageError(f"--registry: cannot load the files of the ssl.* settings: {error.strerror}") from None
+        except (ValueError, TypeError) as error:
+            raise UsageError(f"--registry: {re.sub(r'[^ ]*@', '', str(error))}") from None
+
+    def find(self, schema_id: int | uuid.UUID) -> Found:
+        if isinstance(schema_id, uuid.UUID):
+            schema = self._ask(lambda: self._client.get_schema_by_guid(str(schema_id), _FORMAT))
+        else:
+            schema = self._ask(lambda: self._client.get_schema(schema_id, fmt=_FORMAT))
+        kind = schema.schema_type or "AVRO"
+        references: dict[str, str] = {}
+        if kind != "JSON":
+            self._gather(schema, references, set())
+        return Found(kind, schema.schema_str or "", references)
+
+    def _gather(self, schema: Any, sources: dict[str, str], seen: set[str]) -> None:
+        for reference in schema.references or ():
+            if reference.name not in seen:
+                seen.add(reference.name)
+                inner = self._version(reference.subject, reference.version)
+                self._gather(inner, sources, seen)
+                sources[reference.name] = inner.schema_str
+
+    def _version(self, subject: str, version: int) -> Any:
+        return self._ask(lambda: self._client.get_version(subject, version, deleted=True, fmt=_FORMAT)).schema
+
+    def _ask(self, question: Callable[[], T]) -> T:
+        """The text of an error is left out unless it cannot hold a secret."""
+        try:
+            return question()
+        except SchemaRegistryError as error:
+            status = error.http_status_code
+            if status in (401, 403):
+                raise self._refusal(f"HTTP {status}") from None
+            # Other 404s come from a wrong URL or a proxy, or from a registry older than GUIDs.
+            if error.error_code in (_NO_SUBJECT, _NO_VERSION, _NO_SCHEMA) or (
+                error.error_code == 404 and self._answers()
+            ):
+                raise NoSuchSchema from None
+            cause = f"HTTP {status}"
+        except OAuthTokenError as error:
+            if refused := re.search(r"(invalid|unauthorized)_(client|scope|grant)|access_denied", error.message):
+                raise self._refusal(refused[0]) from None
+            cause = "no OAuth token could be had"
+        except Exception as error:
+            kind = type(error).__name__
+            cause = str(error) if kind == "ConnectError" else kind
+
+        def is_over() -> bool:
+            try:
+                self._ask(question)
+            except (NoSuchSchema, Failure) as outcome:
+                return not isinstance(outcome, RegistryDown)
+            return True
+
+        raise RegistryDown(f"{self._name} is not answering ({cause}); check it, and --schema-registry", is_over)
+
+    def _answers(self) -> bool:
+        try:
+            return isinstance(self._client.get_schema_types(), list)
+        except Exception:
+            return False
+
+    def _refusal(self, cause: str) -> Failure:
+        return Failure(
+            f"{self._name} refused the login ({cause}); set --registry-file basic.auth.user.info=FILE, "
+            "or the bearer.auth.* settings, for an account that may read schemas"
+        )
+
+
+def _settings(config: Config) -> dict[str, Any]:
+    settings: dict[str, Any] = dict(config.registry)
+    for key, path in config.registry_file:
+        try:
+            settings[key] = values.secret(f"file:{path}")
+        except ValueError as error:
+            raise UsageError(f"--registry-file {key}: {error}") from None
+    for key in _NUMBERS & settings.keys():
+        try:
+            settings[key] = values.number(0)(settings[key])
+        except ValueError as error:
+            raise UsageError(f"--registry {key}: {error}") from None
+    return settings
