@@ -1,41 +1,159 @@
-"""Where results go: stdout, or a file that is written whole or not at all."""
+"""Where results go. Each output streams the steps, and a file is written whole or not at all."""
 
-import os
+import logging
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
+from streameval import planning
 from streameval.config import Config
-from streameval.core.report import Row
-from streameval.errors import Failure
-from streameval.outputs import json_lines, table
+from streameval.core import references
+from streameval.core.report import Plan, Reporter, Row, View
+from streameval.core.schedule import ALL, Span
+from streameval.core.series import Series
+from streameval.errors import UsageError, needs_extra
+from streameval.events.mapping import Mapping
+from streameval.outputs import csv_file, flat, gauges, json_lines, openmetrics, samples, summary, table
+from streameval.outputs.choice import for_prometheus, format_of
+from streameval.outputs.files import check_writable, opened
+from streameval.outputs.progress import progress
+
+log = logging.getLogger(__name__)
+
+
+class Results(NamedTuple):
+    steps: Callable[[], Iterable[list[View]]]  # Each call starts again from the first.
+    total: Callable[[], View]
+    series: Sequence[Series]
+    times: Span | None = None  # Where the steps' ends lie, for the progress bar.
+    at_ms: int | None = None  # Given where the one step is a monitor's state at that moment.
+
+
+def write_views(views: list[View], config: Config, at_ms: int) -> None:
+    """A monitor's windows at one moment."""
+    check(config)
+    total = next((view for view in views if view.window == ALL), View(ALL, None, {}, {}))
+    write(Results(lambda: [views], lambda: total, list(total.histograms), at_ms=at_ms), config)
+
+
+def check(config: Config) -> None:
+    """Refuse now what would otherwise fail after all the input has been read."""
+    planning.gauge_plan(config)
+    if for_prometheus(config):
+        fields = list(Mapping.of(config).by)
+        gauges.check_label_names(fields)
+        samples.check_extra_labels(config.extra_label, fields)
+    if config.remote_write:
+        from streameval.outputs.remote_write import Endpoint
+
+        Endpoint(config)
+    if config.show != "results" and format_of(config) in ("openmetrics", None):
+        raise UsageError(f"--show {config.show} needs --format table, json, csv or parquet")
+    if format_of(config) == "parquet":
+        if config.output in (None, "-") and sys.stdout.isatty():
+            raise UsageError("Parquet is not text; give --output FILE")
+        with needs_extra("files", "--format parquet"):
+            import pyarrow  # noqa: F401
+    check_writable((config.output, config.report, config.save_reference), config.files)
+
+
+def write(results: Results, config: Config) -> None:
+    """No file takes its place until every output has succeeded."""
+    plan, form = planning.plan(config), format_of(config)
+    with ExitStack() as files:
+        if form:
+            file = files.enter_context(opened(config.output))
+            with _steps(results, "Writing", quiet=file.isatty()) as steps:
+                _write_as(form, file, steps, results, plan, config)
+        if config.save_reference:
+            files.enter_context(opened(config.save_reference)).write(references.dump(results.total().histograms))
+        if config.report:
+            files.enter_context(opened(config.report)).write(_page(results, plan, config))
+        if config.remote_write:
+            from streameval.outputs import remote_write
+
+            catalogue = samples.Catalogue(config.extra_label)
+            with _steps(results, "Sending") as steps:
+                scrapes = _scrapes(steps, catalogue, results.at_ms, config)
+                remote_write.send(scrapes, catalogue, remote_write.Endpoint(config))
+
+
+def _write_as(
+    form: str, file: BinaryIO, steps: Iterable[list[View]], results: Results, plan: Plan, config: Config
+) -> None:
+    rows = _rows(steps, plan)
+    if config.show == "results":
+        sheet = flat.of_rows(rows, plan)
+    else:
+        sheet = flat.shown(config.show, steps, plan.goals, table.MOST_THRESHOLDS if form == "table" else None)
+    fields = sorted({field for series in results.series for field, _ in series.group})
+    if form == "openmetrics":
+        catalogue = samples.Catalogue(config.extra_label)
+        file.writelines(openmetrics.lines(_scrapes(steps, catalogue, results.at_ms, config), catalogue))
+    elif form == "parquet":
+        from streameval.outputs import parquet_file
+
+        parquet_file.write(sheet, fields, file)
+    elif form == "csv":
+        file.writelines(csv_file.lines(sheet, fields))
+    elif form == "json":
+        file.writelines(json_lines.lines(rows) if config.show == "results" else json_lines.sheet_lines(sheet))
+    else:
+        lines = summary.lines(rows, plan.goals) if config.show == "results" else table.of_sheet(sheet)
+        file.writelines(f"{line}\n".encode() for line in lines)
+
+
+def _rows(steps: Iterable[list[View]], plan: Plan) -> Iterator[Row]:
+    reporter = Reporter(plan)
+    return (row for views in steps for row in reporter.rows(views))
+
+
+def _scrapes(
+    steps: Iterable[list[View]], catalogue: samples.Catalogue, at_ms: int | None, config: Config
+) -> Iterator[samples.Scrape]:
+    """A past step's `all` is left out: it would pass for the monitor's own, which counts from another start."""
+    reporter = Reporter(planning.gauge_plan(config))
+    for views in steps:
+        rows = [row for row in reporter.rows(views) if at_ms or row.window != ALL]
+        yield catalogue.scrape(at_ms or _end_ms(views) + config.delay, rows)
+
+
+def _page(results: Results, plan: Plan, config: Config) -> bytes:
+    from streameval.outputs.page import Report
+
+    names = [Path(name).name for name in config.files] or config.topic or [config.group or "stdin"]
+    report, reporter = Report(plan, ", ".join(names)), Reporter(plan)
+    last: list[View] = []
+    with _steps(results, "Drawing") as steps:
+        for last in steps:
+            if results.times:
+                report.add_step(_end_ms(last), reporter.rows(last))
+    return report.html([*(view for view in last if view.window != ALL), results.total()])
+
+
+def _end_ms(views: list[View]) -> int:
+    return max(view.span.end_ms for view in views if view.span)
 
 
 @contextmanager
-def opened(path: str | None) -> Iterator[BinaryIO]:
-    if path in (None, "-"):
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+def _steps(results: Results, doing: str, *, quiet: bool = False) -> Iterator[Iterable[list[View]]]:
+    if quiet or not (times := results.times):
+        yield results.steps()
         return
-    target = Path(str(path))
-    # A device or a pipe cannot be replaced, only written to.
-    in_place = target.exists() and not target.is_file()
-    target = target if in_place else target.resolve()
-    draft = target if in_place else target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
-        with draft.open("wb") as file:
-            yield file
-        if not in_place:
-            draft.replace(target)
-    except OSError as error:
-        raise Failure(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        if not in_place:
-            draft.unlink(missing_ok=True)
+    with progress(doing, times.end_ms - times.start_ms) as advance:
+
+        def followed(reached_ms: int) -> Iterator[list[View]]:
+            for views in results.steps():
+                yield views
+                advance(_end_ms(views) - reached_ms)
+                reached_ms = _end_ms(views)
+
+        yield followed(times.start_ms)
 
 
 def write_rows(rows: Iterable[Row], config: Config) -> None:
     with opened(config.output) as file:
-        file.writelines({"table": table.lines, "json": json_lines.lines}[config.format](rows))
+        text = (f"{line}\n".encode() for line in summary.lines(rows, planning.plan(config).goals))
+        file.writelines(json_lines.lines(rows) if config.format == "json" else text)

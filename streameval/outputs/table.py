@@ -1,22 +1,34 @@
-"""Rows as tables that a person can read at a glance."""
+"""Rows as aligned tables. Columns that would say nothing are left out, and so are the last ones that do not fit."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from rich.cells import cell_len
 
 from streameval.core.metrics import Z_95
 from streameval.core.report import CELLS, Row
-from streameval.units import format_instant
+from streameval.outputs.flat import Block, Sheet
+from streameval.units import DAY, MINUTE, format_instant
 
 UNDEFINED = "-"
+WIDTH = 110
+MOST_THRESHOLDS = 25  # Of --show curves; other formats have them all.
 
-# Shown when some row has a value for them.
+Columns = dict[str, list[str]]
+
+# In the order of their claim to room.
 _OF_WINDOW = {
-    "average_precision": "avg prec", "ks": "KS", "log_loss": "log loss", "brier": "Brier",
-    "roc_auc_difference": "vs champion", "score_psi": "PSI", "estimated_roc_auc": "est. AUC",
+    "average_precision": "avg prec", "roc_auc_difference": "vs champion", "score_psi": "PSI",
+    "estimated_roc_auc": "est. AUC", "log_loss": "log loss", "ks": "KS", "brier": "Brier",
 }  # fmt: skip
-_OF_THRESHOLD = {"precision": "precision", "recall": "recall", "f1": "F1", "lift": "lift"}
+_OF_THRESHOLD = {"precision": "precision", "recall": "recall", "f1": "F1", "accuracy": "accuracy", "lift": "lift"}
+_TITLES = {
+    **{name: name.upper() for name in (*CELLS, "f1")},
+    "false_positive_rate": "FPR", "flagged_share": "flagged", "cumulative_precision": "cum. precision",
+    "cumulative_recall": "cum. recall", "cumulative_lift": "cum. lift",
+}  # fmt: skip
+_AMOUNTS = {*CELLS, "events", "positives", "cost", "decile"}
 
 
 def printable(text: str) -> str:
@@ -36,33 +48,62 @@ def rate(value: Any) -> str:
     return f"{value:.1e}" if 0 < abs(value) < 0.00005 else f"{value:.4f}"
 
 
-def aligned(columns: dict[str, list[str]], left: int) -> Iterator[str]:
-    """The first `left` columns are names; the rest are numbers."""
-    padded = []
+def exact(value: Any) -> str:
+    return UNDEFINED if value is None else repr(value).removesuffix(".0")
+
+
+def margin(row: Row) -> str:
+    """Half the width of the AUC's 95% interval."""
+    error = row.values["roc_auc_stderr"]
+    return rate(None if error is None else Z_95 * error)
+
+
+def aligned(columns: Columns, left: int, optional: int = 0) -> Iterator[str]:
+    """The first `left` columns are names; the rest are numbers, of which the last `optional` ones must fit."""
+    padded, used = [], -2
     for position, (title, cells) in enumerate(columns.items()):
         cells = [printable(cell) for cell in (title, *cells)]
         lengths = [len(cell) if cell.isascii() else cell_len(cell) for cell in cells]
         width = max(lengths)
+        if (used := used + 2 + width) > WIDTH and position >= len(columns) - optional:
+            break
         gaps = [" " * (width - length) for length in lengths]
         padded.append([c + gap if position < left else gap + c for c, gap in zip(cells, gaps, strict=True)])
     return ("  ".join(line).rstrip() for line in zip(*padded, strict=True))
 
 
-def names(rows: Sequence[Row]) -> dict[str, list[str]]:
-    """The columns that tell rows apart. Those that would say nothing are left out."""
+def names(rows: Sequence[Row]) -> Columns:
+    """The columns that tell rows apart."""
     groups = [dict(row.series.group) for row in rows]
-    columns = {
-        # The space keeps a field apart from any column of ours with the same name.
-        f"{field} ": [group.get(field, UNDEFINED) for group in groups]
-        for field in sorted({field for group in groups for field in group})
-    }
+    columns = {}
+    spans = [row.span for row in rows if row.span]
+    if len({span.end_ms for span in spans}) > 1:
+        # A window of one length that never overlaps the next is best known by its start: a day by its date.
+        distinct = sorted(set(spans))
+        tiled = all(a.end_ms <= b.start_ms for a, b in pairwise(distinct))
+        times = [row.span[not tiled] for row in rows if row.span]
+        columns["start (UTC)" if tiled else "end (UTC)"] = _moments(times)
+    # The space keeps a field apart from any column of ours with the same name.
+    for field in sorted({field for group in groups for field in group}):
+        columns[f"{field} "] = [group.get(field, UNDEFINED) for group in groups]
     if any(row.series.segment for row in rows):
         columns["segment"] = [f"{r.series.segment}={r.series.value}" if r.series.segment else "total" for r in rows]
-    if any(row.span for row in rows):
+    if spans:
         columns["window"] = [row.window for row in rows]
-    if len({row.span.end_ms for row in rows if row.span}) > 1:
-        columns["end"] = [format_instant(row.span.end_ms) if row.span else "" for row in rows]
     return columns
+
+
+def _moments(times_ms: list[int]) -> list[str]:
+    size = next((size for unit, size in ((DAY, 10), (MINUTE, 16)) if not any(ms % unit for ms in times_ms)), -1)
+    return [format_instant(ms)[:size].replace("T", " ") for ms in times_ms]
+
+
+def heading(of: Row | Block) -> str:
+    series = of.series
+    parts = [f"{name}={value}" for name, value in (*series.group, *[series[1:]] * bool(series.segment))]
+    if of.span:
+        parts.append(f"window {of.window}, {' to '.join(_moments(list(of.span)))} UTC")
+    return printable("  ".join(parts))
 
 
 def quality(rows: Sequence[Row], extras: Iterable[str] = _OF_WINDOW) -> Iterator[str]:
@@ -72,26 +113,31 @@ def quality(rows: Sequence[Row], extras: Iterable[str] = _OF_WINDOW) -> Iterator
         if name != "unlabelled" or any(row.values[name] for row in rows):
             columns[name] = [amount(row.values[name]) for row in rows]
     columns["AUC"] = [rate(row.values["roc_auc"]) for row in rows]
-    errors = (row.values["roc_auc_stderr"] for row in rows)
-    columns["±95%"] = [rate(None if error is None else Z_95 * error) for error in errors]
-    for name in extras:
-        if any(row.values.get(name) is not None for row in rows):
-            columns[_OF_WINDOW[name]] = [rate(row.values.get(name)) for row in rows]
-    return aligned(columns, left)
+    columns["±95%"] = list(map(margin, rows))
+    extras = [name for name in extras if any(row.values.get(name) is not None for row in rows)]
+    columns |= {_OF_WINDOW[name]: [rate(row.values.get(name)) for row in rows] for name in extras}
+    return aligned(columns, left, optional=len(extras))
 
 
 def confusion(rows: Sequence[Row]) -> Iterator[str]:
     found = [values for row in rows for values in row.thresholds]
     columns = names([row for row in rows for _ in row.thresholds])
     left = len(columns)
-    columns["threshold"] = [repr(values["threshold"]).removesuffix(".0") for values in found]
+    columns["threshold"] = [exact(values["threshold"]) for values in found]
     columns |= {cell.upper(): [amount(values[cell]) for values in found] for cell in CELLS}
-    columns |= {title: [rate(values[name]) for values in found] for name, title in _OF_THRESHOLD.items()}
     if any(values["unresolved_events"] for values in found):
         columns["unresolved"] = [amount(values["unresolved_events"]) for values in found]
-    return aligned(columns, left)
+    for name, title in _OF_THRESHOLD.items():
+        columns[title] = [rate(values[name]) for values in found]
+    return aligned(columns, left, optional=len(_OF_THRESHOLD) - 2)
 
 
-def lines(rows: Iterable[Row]) -> Iterator[bytes]:
-    if rows := list(rows):
-        yield from (f"{line}\n".encode() for line in (*quality(rows), "", *confusion(rows)))
+def of_sheet(sheet: Sheet) -> Iterator[str]:
+    for number, block in enumerate(sheet.blocks):
+        yield from [""] * bool(number)
+        yield from filter(None, [heading(block)])
+        columns = {}
+        for name, values in zip(sheet.columns, zip(*block.lines, strict=True), strict=True):
+            write = exact if name == "threshold" else amount if name in _AMOUNTS else rate
+            columns[_TITLES.get(name, name.replace("_", " "))] = list(map(write, values))
+        yield from aligned(columns, 0)

@@ -1,0 +1,1 @@
+"""Past periods, from files or a range of a topic: counted once, then reported step by step."""

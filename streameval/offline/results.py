@@ -1,0 +1,44 @@
+"""From a finished history to its outputs. Nothing is written if too much of the input was rejected."""
+
+import logging
+
+from streameval.clock import now_ms
+from streameval.config import Config
+from streameval.core.schedule import Span
+from streameval.core.series import OVERFLOW
+from streameval.errors import Failure
+from streameval.events.reasons import REASONS
+from streameval.offline.history import History
+from streameval.outputs import destination
+from streameval.outputs.choice import for_prometheus
+
+log = logging.getLogger(__name__)
+
+
+def deliver(history: History, config: Config) -> None:
+    check_rejected(history, config)
+    if history.index.refusals:
+        log.warning("the series limit was reached, so some segment values count as %s; raise --max-series", OVERFLOW)
+    if not history.index.names:
+        log.warning("there are no events to count%s", " between --from and --to" if history.events else "")
+    if for_prometheus(config):  # A sample from the future would make Prometheus refuse the live ones.
+        history.complete = Span(history.complete.start_ms, min(history.complete.end_ms, now_ms() - config.delay))
+    series = list(history.index.names.values())
+    destination.write(destination.Results(history.views, history.total, series, history.ends()), config)
+
+
+def check_rejected(history: History, config: Config) -> None:
+    """Fail beyond --max-rejected; within it, log one line for each reason."""
+    rejected = history.rejected.total()
+    records = rejected + max(history.events, 0)
+    causes = []
+    for reason, count in history.rejected.most_common():
+        example = f" (the first is {history.examples[reason]})" if reason in history.examples else ""
+        causes.append(f"{count:,} as {reason}{example}: {REASONS.get(reason, 'it cannot be read')}")
+    if rejected > config.max_rejected * records:
+        raise Failure(
+            f"{rejected:,} of {records:,} records ({rejected / records:.1%}) were rejected, "
+            f"which is over --max-rejected {config.max_rejected * 100:g}%:" + "".join(f"\n  {c}" for c in causes)
+        )
+    for cause in causes:
+        log.warning("rejected %s", cause)

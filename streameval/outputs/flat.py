@@ -1,0 +1,81 @@
+"""Results and the --show tables as lines of numbers under fixed columns, for every format that is a grid."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streameval.core import calibration, curves, metrics
+from streameval.core.cells import EMPTY
+from streameval.core.curves import Columns
+from streameval.core.report import CELLS, Plan, Row, View, tidy
+from streameval.core.schedule import Span
+from streameval.core.series import Series
+from streameval.core.sweep import Goals, Sweep
+
+TOTALS = ("positives", "negatives", "unlabelled")
+_PLACE = ("segment", "value", "window", "start", "end")
+
+
+class Block(NamedTuple):
+    """The lines of one series in one window."""
+
+    series: Series
+    window: str
+    span: Span | None
+    lines: Sequence[Sequence[float | None]]
+
+
+class Sheet(NamedTuple):
+    columns: list[str]
+    blocks: Iterable[Block]
+
+    def header(self, fields: Sequence[str]) -> list[str]:
+        ours = [*_PLACE, *self.columns]
+        return [*(f"by_{field}" if field in ours else field for field in fields), *ours]
+
+
+def names_of(block: Block, fields: Sequence[str]) -> list[str | None]:
+    """A block's cells in the header's columns before `start`."""
+    series = block.series
+    return [*map(dict(series.group).get, fields), series.segment or None, series.value or None, block.window]
+
+
+def of_rows(rows: Iterable[Row], plan: Plan) -> Sheet:
+    """One line for each threshold, so a window's own values repeat."""
+    contest = metrics.OF_CONTEST if plan.champion else []
+    drift, estimates = ([], []) if plan.reference is None else (metrics.OF_DRIFT, metrics.OF_ESTIMATE)
+    own = [*TOTALS, *(metric.name for metric in (*metrics.OF_WINDOW, *contest, *drift))]
+    each = ["threshold", *CELLS, *(metric.name for metric in (*metrics.OF_THRESHOLD, *estimates))]
+
+    def block(row: Row) -> Block:
+        values = list(map(row.values.get, own))
+        return Block(row.series, row.window, row.span, [[*values, *map(at.get, each)] for at in row.thresholds])
+
+    return Sheet([*own, *each], map(block, rows))
+
+
+def shown(what: str, steps: Iterable[Sequence[View]], goals: Goals, most_thresholds: int | None = None) -> Sheet:
+    tables: dict[str, Callable[[Sweep], Columns]] = {
+        "gains": curves.gains_table,
+        "calibration": _calibration,
+        "curves": lambda sweep: curves.every_threshold(sweep, most_thresholds),
+    }
+
+    def blocks() -> Iterator[Block]:
+        for views in steps:
+            for series in sorted({series for view in views for series in view.histograms}):
+                for view in views:
+                    if (sweep := Sweep(view.histograms.get(series, EMPTY), goals)).weight > 0:
+                        found = tables[what](sweep)
+                        tidied = ([tidy(x, name != "threshold") for x in found[name].tolist()] for name in found)
+                        yield Block(series, view.window, view.span, list(zip(*tidied, strict=True)))
+
+    return Sheet(list(tables[what](Sweep(EMPTY, goals))), blocks())
+
+
+def _calibration(sweep: Sweep) -> Columns:
+    """Tenths of the events, lowest scores first. Tied scores stay together, which can leave a tenth empty."""
+    weight, predicted, observed = calibration.equal_weight(sweep)
+    columns = {"decile": np.arange(1.0, 11), "events": weight, "predicted": predicted, "observed": observed}
+    return {name: column[weight > 0] for name, column in columns.items()}

@@ -1,0 +1,110 @@
+"""Results for a person: a card for each of a few models, and tables to compare segments, windows and steps."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice, zip_longest
+
+from streameval.core.report import Row, Values
+from streameval.core.sweep import Goals
+from streameval.outputs import table
+from streameval.outputs.table import aligned, amount, exact, rate
+
+_MOST_CARDS = 3
+_PAGE_ROWS = 5000  # Columns are sized a page at a time, so that memory is bounded.
+_PANEL_WIDTH = 42
+
+_OF_RANKING = {"average_precision": "average precision", "ks": "KS", "gini": "Gini"}
+_OF_PROBABILITIES = {
+    "log_loss": "log loss", "brier": "Brier", "expected_calibration_error": "calibration error",
+    "predicted_over_observed": "predicted / observed",
+}  # fmt: skip
+_OF_DRIFT = {"score_psi": "PSI", "score_ks": "KS of scores", "estimated_roc_auc": "estimated AUC"}
+
+
+def lines(rows: Iterable[Row], goals: Goals) -> Iterator[str]:
+    rows = iter(rows)
+    page = list(islice(rows, _PAGE_ROWS))
+    totals = [row for row in page if not row.series.segment]
+    sections: list[Iterable[str]] = []
+    if len(totals) <= _MOST_CARDS and len({(row.window, row.span) for row in page}) == 1:
+        sections += [_card(row, goals) for row in totals]
+        if len(page) > 1:
+            sections.append(table.quality(page))
+        if len(page) > len(totals):
+            sections.append(table.confusion(page))
+    elif page:
+        sections += [table.quality(page), table.confusion(page)]
+    for number, section in enumerate(sections):
+        yield from [""] * bool(number)
+        yield from section
+    while page := list(islice(rows, _PAGE_ROWS)):
+        yield from ("", *table.quality(page), "", *table.confusion(page))
+
+
+def _card(row: Row, goals: Goals) -> Iterator[str]:
+    values = row.values
+    positives, negatives, unlabelled = (values[name] or 0 for name in ("positives", "negatives", "unlabelled"))
+    counts = [f"{positives:,} positive", f"{negatives:,} negative", *[f"{unlabelled:,} unlabelled"] * bool(unlabelled)]
+    base_rate = "" if values["base_rate"] is None else f"; base rate {100 * values['base_rate']:.3g}%"
+    yield from filter(None, [table.heading(row)])
+    yield f"{positives + negatives + unlabelled:,} events: {', '.join(counts)}{base_rate}"
+
+    ranking = _panel("Ranking", values, {"roc_auc": "AUC", **_OF_RANKING})
+    if values["roc_auc_stderr"] is not None:
+        ranking[1] += f" ± {table.margin(row)}"
+    if values.get("roc_auc_difference_low") is not None:
+        difference, low, high = (values[f"roc_auc_difference{end}"] for end in ("", "_low", "_high"))
+        ranking.append(f"AUC less champion {difference:+.4f} ({low:+.4f} to {high:+.4f})")
+    panels = [ranking, _panel("Probabilities", values, _OF_PROBABILITIES), _panel("Drift", values, _OF_DRIFT)]
+    yield from _beside(panels)
+    if values["roc_auc"] is None:
+        yield from ("", "  Ranking needs both classes; check --label and --positive.")
+    if positives or negatives:
+        for at in row.thresholds:
+            yield from _beside(_at_threshold(at, values))
+    if values["roc_auc"] is not None:
+        yield from _beside([_operating_points(values, goals)])
+
+
+def _panel(title: str, values: Values, titles: dict[str, str]) -> list[str]:
+    if all(values.get(name) is None for name in titles):
+        return []
+    return list(aligned({title: list(titles.values()), "": [rate(values.get(name)) for name in titles]}, 1))
+
+
+def _at_threshold(at: Values, values: Values) -> list[list[str]]:
+    matrix = {
+        f"Threshold {exact(at['threshold'])}": ["positive", "negative"],
+        "flagged": [amount(at["tp"]), amount(at["fp"])],
+        "not flagged": [amount(at["fn"]), amount(at["tn"])],
+    }
+    caveat = [f"{amount(at['unresolved_events'])} events unresolved"] * bool(at["unresolved_events"])
+    accuracy = f"accuracy {rate(at['accuracy'])}; majority guess {rate(values['majority_accuracy'])}"
+    rates = [
+        {"precision": "precision", "recall": "recall", "specificity": "specificity"},
+        {"f1": "F1", "mcc": "MCC", "lift": "lift"},
+    ]
+    return [[*aligned(matrix, 1), accuracy, *caveat], *(_panel(" ", at, titles) for titles in rates)]
+
+
+def _operating_points(values: Values, goals: Goals) -> list[str]:
+    titles = {
+        "best_f1": "best F1",
+        "lowest_cost": f"lowest cost (FP {goals.fp_cost:g}, FN {goals.fn_cost:g})",
+        "recall_at_fpr": f"recall at {goals.max_fpr * 100:g}% false-positive rate",
+        "recall_at_precision": f"recall at {goals.min_precision * 100:g}% precision",
+        "precision_at_top": f"precision in the top {goals.top_share * 100:g}%",
+    }
+    columns = {
+        "Operating points": list(titles.values()),
+        "": [(amount if name == "lowest_cost" else rate)(values[name]) for name in titles],
+        "threshold": [exact(values[f"{name}_threshold"]) for name in titles],
+    }
+    return list(aligned(columns, 1))
+
+
+def _beside(panels: list[list[str]]) -> Iterator[str]:
+    panels = list(filter(None, panels))
+    widths = [max(_PANEL_WIDTH if n == 0 else 0, *map(len, panel)) + 4 for n, panel in enumerate(panels)]
+    yield from [""] * bool(panels)
+    for cells in zip_longest(*panels, fillvalue=""):
+        yield ("  " + "".join(map(str.ljust, cells, widths))).rstrip()
