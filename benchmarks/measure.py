@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,6 +57,7 @@ class Child(subprocess.Popen):
 
     def __init__(self, command, **options):
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._children, self._listed_s = [], None
         super().__init__([str(word) for word in command], **{"stderr": self._log, **options})
 
     def __exit__(self, *error):
@@ -63,14 +65,23 @@ class Child(subprocess.Popen):
         super().__exit__(*error)
         self._log.close()
 
+    def _family(self):
+        """The /proc directories of the process and its children."""
+        if not self._listed_s or time.monotonic() - self._listed_s > 5:
+            listed = subprocess.run(["pgrep", "-P", str(self.pid)], capture_output=True, text=True)
+            self._children = listed.stdout.split()
+            self._listed_s = time.monotonic()
+        return [Path(f"/proc/{pid}") for pid in (self.pid, *self._children)]
+
     def cpu_s(self):
-        """User and system time so far, of all threads."""
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        """User and system time so far, of all threads and children."""
+        stats = [(process / "stat").read_text().rpartition(")")[2].split() for process in self._family()]
+        return sum(int(fields[11]) + int(fields[12]) for fields in stats) / os.sysconf("SC_CLK_TCK")
 
     def peak_mib(self):
-        """The most resident memory so far."""
-        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[1]) / 1024
+        """The most resident memory so far, of each process added up."""
+        statuses = [(process / "status").read_text() for process in self._family()]
+        return sum(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) for status in statuses) / 1024
 
     def failure(self, what):
         """An error to raise, with the end of what the process wrote to stderr."""

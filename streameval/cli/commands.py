@@ -40,7 +40,7 @@ COMMANDS = [
              *_INTERVALS, "jobs"],
             required=("brokers", "topic"), keeps_running=True),
     Command("check", "sample a topic and show how its events would be read",
-            [*_CONNECTION, "topic", *_EVENTS, "sample", "window", "delay"], required=("brokers", "topic")),
+            [*_CONNECTION, "topic", "group", *_EVENTS, "sample", "window", "delay"], required=("brokers", "topic")),
     Command("query", "results from a monitor's stored state, at any threshold",
             [*_CONNECTION, "group", *names_in(RESULTS, OUTPUT)], required=("brokers", "group")),
     Command("replay", "results for each past step of a topic, to read or to backfill Prometheus",

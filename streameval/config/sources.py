@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -82,3 +82,13 @@ def from_environment(environment: Mapping[str, str]) -> Texts:
             hint = f"did you mean {PREFIX}{close[0].upper()}?" if close else "unset it"
             raise UsageError(f"unknown variable {variable}; {hint}")
     return given
+
+
+def client_settings(
+    pairs: Iterable[tuple[str, str]], files: Iterable[tuple[str, str]], file_flag: str
+) -> dict[str, Any]:
+    """A client library's settings, some of whose values are in files."""
+    try:
+        return dict(pairs) | {key: values.secret(f"file:{path}") for key, path in files}
+    except ValueError as error:
+        raise UsageError(f"{file_flag}: {error}") from None

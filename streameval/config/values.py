@@ -99,8 +99,9 @@ def secret(text: str) -> str:
         return text
     try:
         return Path(text.removeprefix("file:")).read_text().rstrip("\r\n")
-    except (OSError, UnicodeDecodeError):
-        raise ValueError("its file cannot be read as text") from None
+    except (OSError, UnicodeDecodeError) as error:
+        # Not the path: a secret may have been given in its place.
+        raise ValueError(f"its file cannot be read ({getattr(error, 'strerror', 'it is not text')})") from None
 
 
 def threshold(text: str) -> Threshold:

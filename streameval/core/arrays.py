@@ -23,7 +23,7 @@ def distinct(values: Ints) -> tuple[Ints, Ints]:
     low, high = int(values.min()), int(values.max())
     if high - low > 4 * len(values):
         return np.unique(values, return_inverse=True)
-    offsets = values - low
+    offsets = values - low if low else values
     present = np.zeros(high - low + 1, bool)
     present[offsets] = True
-    return present.nonzero()[0] + low, (present.cumsum() - 1).take(offsets)
+    return present.nonzero()[0] + low, offsets if present.all() else (present.cumsum() - 1).take(offsets)

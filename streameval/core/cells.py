@@ -56,19 +56,17 @@ class Cells:
     def renumbered(self, new_ids: Ints) -> "Cells":
         """Series `i` becomes `new_ids[i]`. Series that meet are added; those given -1 are left out."""
         keys = new_ids[self.series] << SERIES_SHIFT | self.keys & SLOT_MASK
-        if len(keys) and (keys[0] < 0 or (keys[1:] <= keys[:-1]).any()):
-            return gather(keys, self.counts, self.weights, keys >= 0)
-        return Cells(keys, self.counts, self.weights)
+        in_order = (keys[1:] > keys[:-1]).all()
+        cells = (Cells if in_order else gather)(keys, self.counts, self.weights)
+        return cells[int(cells.keys.searchsorted(0)) :]
 
 
 EMPTY = Cells(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
-def gather(keys: Ints, counts: Ints, weights: Floats | None, keep: Mask | None = None) -> Cells:
-    """Cells from entries in any order. The stable sort is quick on entries that come in sorted runs."""
-    order = keys.argsort(kind="stable")
-    if keep is not None:
-        order = order[keep[order]]
+def gather(keys: Ints, counts: Ints, weights: Floats | None, *, in_runs: bool = True) -> Cells:
+    """Cells from entries in any order. The stable sort is the quicker on entries that come in sorted runs."""
+    order = keys.argsort(kind="stable" if in_runs else None)
     keys = keys.take(order)
     starts = run_starts(keys)
     if len(starts) == len(keys):

@@ -43,7 +43,7 @@ class Counter:
     MOST_CELLS = 4_000_000
 
     def __init__(
-        self, place: Callable[[Ints], Placement] | None, thresholds: Sequence[float] = (), fold_size: int = 131_072
+        self, place: Callable[[Ints], Placement] | None, thresholds: Sequence[float] = (), fold_size: int = 262_144
     ) -> None:
         """`place` gives times their panes; without it there is one pane. Events are counted `fold_size` at once."""
         self._place = place
@@ -93,7 +93,7 @@ class Counter:
         width = len(self._series)
         pairs = np.concatenate(series if pane_indexes is None else [pane_indexes * width + ids for ids in series])
         used, histograms = distinct(pairs)
-        cells = count(batch, self._thresholds, np.split(histograms, len(series)))
+        cells = count(batch, self._thresholds, np.split(histograms, len(series)) if len(used) > 1 else ())
         pane_of, series_of = np.divmod(used, width)
         owners = cells.series
         keys = (series_of << SERIES_SHIFT).take(owners) | cells.keys & SLOT_MASK
@@ -129,7 +129,7 @@ def _joined(batches: list[Batch]) -> Batch:
     for name in ARRAYS:
         columns = [getattr(batch, name) for batch in batches]
         if any(column is not None for column in columns):
-            # Only signs, which default to 1, are in some batches and not in others.
+            # Only signs and weights, which default to 1, can be in some batches and not in others.
             filled = [np.ones(len(b), np.int8) if c is None else c for b, c in zip(batches, columns, strict=True)]
             arrays[name] = np.concatenate(filled)
     return Batch(

@@ -49,9 +49,13 @@ _TABLE_PAYS_FROM = 4096
 
 @cache
 def _lowest_bins(negative: bool) -> Ints:
-    prefixes = np.arange(_FIRST, _LAST + 1)
-    lowest = ((prefixes + negative) << _SHIFT).view(np.float64)
-    return _UPPER_EDGES.searchsorted(-lowest if negative else lowest, "right").astype(np.int32)
+    lowest = np.arange(_FIRST + negative << _SHIFT, _LAST + negative + 1 << _SHIFT, 1 << _SHIFT).view(np.float64)
+    # Fewer searches this way round: where each edge falls among the prefixes, by rising magnitude.
+    if negative:
+        bounds, bins = lowest.searchsorted(-EDGES[ZERO_BIN - 1 : 0 : -1], "right"), np.arange(ZERO_BIN - 1, -1, -1)
+    else:
+        bounds, bins = lowest.searchsorted(EDGES[ZERO_BIN + 1 : -1]), np.arange(ZERO_BIN, BINS)
+    return bins.astype(np.int32).repeat(np.diff(bounds, prepend=0, append=len(lowest)))
 
 
 def bins_of(scores: Floats) -> Ints:
@@ -63,10 +67,9 @@ def bins_of(scores: Floats) -> Ints:
     bins: Ints = _lowest_bins(False).take(prefixes, mode="clip")
     if prefixes.min() < -_FIRST:
         bins = np.where(prefixes < -_FIRST, _lowest_bins(True).take(prefixes + _SIGN, mode="clip"), bins)
-    bins = bins.astype(np.int64)
-    tail = (scores > 0.99).nonzero()[0]
-    tail = tail[scores[tail] < 1]
-    # The tail below 1 mirrors the tail above 0.
-    bins[tail] = ONE_BIN + ZERO_BIN - 1 - bins_of(1 - scores[tail])
-    bins += scores >= _UPPER_EDGES.take(bins, mode="clip")
+    if scores.max() > 0.99:
+        tail = ((scores > 0.99) & (scores < 1)).nonzero()[0]
+        # The tail below 1 mirrors the tail above 0.
+        bins[tail] = ONE_BIN + ZERO_BIN - 1 - bins_of(1 - scores[tail])
+    bins += (scores >= _UPPER_EDGES.take(bins, mode="clip")).view(np.uint8)
     return bins

@@ -74,7 +74,7 @@ OF_WINDOW: list[Metric[Sweep]] = [
     Metric("label_coverage", "Share of events that have a label", "labelled events / events",
            lambda s: ratio(s.positives + s.negatives, s.positives + s.negatives + s.unlabelled_events), lean=True),
     Metric("effective_positives", "Equally weighted positives that would be as informative", "(Σ w)² / Σ w²",
-           lambda s: ranking.effective_sizes(s)[0]),
+           lambda s: ranking.effective_sizes(s)[0], lean=True),
     Metric("effective_negatives", "Equally weighted negatives that would be as informative", "(Σ w)² / Σ w²",
            lambda s: ranking.effective_sizes(s)[1]),
     *_with_threshold("best_f1", "Highest F1 at any threshold", "max F1", operating.best_f1),

@@ -17,8 +17,10 @@ def effective_sizes(s: Sweep) -> tuple[float, float]:
     """Of positives and of negatives: how many events of equal weight would be as informative (Kish)."""
     if not s.weighted:
         return s.positives, s.negatives
-    squares = s.sums[slots.SQUARED_WEIGHT]
-    return (ratio(s.positive_weight**2, squares[slots.POSITIVE]), ratio(s.negative_weight**2, squares[slots.NEGATIVE]))
+    return (
+        ratio(s.positive_weight**2, s.sums[slots.SQUARED_POSITIVE_WEIGHT]),
+        ratio(s.negative_weight**2, s.sums[slots.SQUARED_NEGATIVE_WEIGHT]),
+    )
 
 
 def auc_stderr(s: Sweep) -> float:

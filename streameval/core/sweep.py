@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.core import grid, slots
+from streameval.core import grid, slots, sums
 from streameval.core.arrays import Floats, Ints, run_starts
 from streameval.core.cells import Cells
 
@@ -122,10 +122,8 @@ class Sweep(Ranking):
         self.unlabelled_events = int(self.unlabelled.counts.sum())
 
     @cached_property
-    def sums(self) -> list[list[float]]:
-        """Indexed by [sum][class]."""
-        sums: list[list[float]] = slots.from_digits(self._digits.keys, self._digits.counts).tolist()
-        return sums
+    def sums(self) -> list[float]:
+        return sums.from_cells(self._digits)
 
     @cached_property
     def unlabelled_bins(self) -> Ints:

@@ -9,13 +9,14 @@ import numpy as np
 
 from streameval.config import Config
 from streameval.core.arrays import Ints
+from streameval.core.batch import Coded
 from streameval.core.slots import NEGATIVE, NO_LABEL, POSITIVE
 from streameval.errors import UsageError
 from streameval.events.columns import Column, coded, number_of, text_of
 
 UNKNOWN = 3
 
-_DEFAULTS = {POSITIVE: ("1", "yes"), NEGATIVE: ("0", "no"), NO_LABEL: ("", "null", "nan")}
+_DEFAULTS = {POSITIVE: ("1", "yes"), NEGATIVE: ("0", "no"), NO_LABEL: ("", "null", "nan", "<na>")}
 _MOST_LOGGED = 20
 
 log = logging.getLogger(__name__)
@@ -45,7 +46,7 @@ class Labels:
         self._class_of = lru_cache(1024)(self._look_up)
 
     def classes(self, column: Column) -> Ints:
-        codes, values = coded(column)
+        codes, values = _bits(column) or coded(column)
         return np.frombuffer(bytes(map(self._class_of, values)), np.uint8).take(codes)
 
     def _look_up(self, value: Any) -> int:
@@ -57,3 +58,12 @@ class Labels:
             if self._rest == NEGATIVE:
                 log.info("label %r counts as negative, since it is not --positive", text[:40])
         return self._rest
+
+
+def _bits(column: Column) -> Coded | None:
+    """The usual labels, 0 and 1 or false and true, are their own codes."""
+    try:
+        codes = np.frombuffer(bytes(column) if isinstance(column, list) else b"", np.uint8)
+    except (TypeError, ValueError):
+        return None
+    return Coded(codes, [0, 1]) if len(codes) and (codes.min(), codes.max()) == (0, 1) else None

@@ -6,9 +6,6 @@ from streameval.config import Config
 from streameval.errors import UsageError
 from streameval.events.fields import Field, named
 
-# An event with this field is a change of class for an earlier one: it names the class that the event leaves.
-REPLACES = Field("streameval_replaces")
-
 
 @dataclass(frozen=True)
 class Mapping:
@@ -43,7 +40,7 @@ class Mapping:
 
     @property
     def texts(self) -> list[Field]:
-        return [self.label, *self.by.values(), *self.segments.values(), *self.where, REPLACES]
+        return [self.label, *self.by.values(), *self.segments.values(), *self.where]
 
 
 def _by_name(option: str, texts: tuple[str, ...]) -> dict[str, Field]:

@@ -9,7 +9,7 @@ import numpy as np
 from streameval.config import Config
 from streameval.core.batch import Batch
 from streameval.events.decoding import Record
-from streameval.events.mapping import REPLACES
+from streameval.events.marks import MARKS
 from streameval.events.reasons import Rejects
 from streameval.events.records import Extractor, Table, headers, payloads_of, timestamps
 from streameval.events.rules import Rules
@@ -20,8 +20,8 @@ class Reader:
         self.rules = Rules(config)
         mapping = self.rules.mapping
         defaults = {"label": [mapping.label], "time": [mapping.time], "by": list(mapping.by.values())}
-        optional = [REPLACES, *(field for name in defaults if name not in config.given for field in defaults[name])]
-        self.extractor = Extractor(config, mapping.numbers, mapping.texts, optional)
+        optional = [*MARKS, *(field for name in defaults if name not in config.given for field in defaults[name])]
+        self.extractor = Extractor(config, mapping.numbers, [*mapping.texts, *MARKS], optional)
         self._where_headers = [field for field in mapping.where if field.header]
         where_fields = [field for field in mapping.where if not field.header]
         self._where = Extractor(config, [], where_fields) if where_fields else None

@@ -2,6 +2,7 @@
 
 from collections import abc
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,10 +11,11 @@ from streameval.core import series, slots
 from streameval.core.arrays import Floats, Ints, Mask
 from streameval.core.batch import MAX_WEIGHT, Batch, Coded
 from streameval.events import times
-from streameval.events.columns import Column, coded, numbers, texts
+from streameval.events.columns import Column, numbers, texts
 from streameval.events.fields import Field
 from streameval.events.labels import UNKNOWN, Labels
-from streameval.events.mapping import REPLACES, Mapping
+from streameval.events.mapping import Mapping
+from streameval.events.marks import marked, marks_in
 from streameval.events.reasons import MAX_NAME_LENGTH, Rejects
 from streameval.units import HOUR
 
@@ -35,15 +37,14 @@ class Rules:
     ) -> tuple[Batch, Rejects]:
         """Without a time column or `default_times`, the batch has no times."""
         batch, kept, rejects = self.read(columns, now_ms, default_times)
-        replaced = columns.get(REPLACES)
-        if replaced is None or (isinstance(replaced, list) and not any(replaced)):
-            return batch, rejects
-        return self._with_retractions(batch, coded(replaced).take(kept)), rejects
+        if marks := marks_in(columns):
+            return marked(batch, marks, kept, self.weigh), rejects
+        return (batch if self._negative_weight == 1 else replace(batch, weights=self.weigh(batch))), rejects
 
     def read(
         self, columns: Columns, now_ms: int, default_times: Callable[[], Floats] | None = None
     ) -> tuple[Batch, Ints | slice, Rejects]:
-        """One event for each row that is wanted and valid, which rows those are, and the rejected rows."""
+        """One event, with only its own weight, for each wanted and valid row; which rows those are; and the rejects."""
         mapping = self.mapping
         checks: list[Check] = []
         scores = _checked(numbers(columns[mapping.score]), "score", checks)
@@ -71,7 +72,7 @@ class Rules:
             scores=_complement(scores[kept]) if self._score_of_negative else scores[kept],
             classes=classes[kept],
             times_ms=None if times_ms is None else times_ms[kept].astype(np.int64),
-            weights=self._weighted(None if weights is None else weights[kept], classes[kept]),
+            weights=None if weights is None else weights[kept],
             by={name: column.take(kept) for name, column in by.items()},
             segments={name: column.take(kept) for name, column in segments.items()},
         )
@@ -103,24 +104,12 @@ class Rules:
             checks.append(("future_time", times_ms > now_ms + FUTURE_ALLOWANCE_MS))
         return times_ms
 
-    def _weighted(self, weights: Floats | None, classes: Ints, undo: Ints | None = None) -> Floats | None:
+    def weigh(self, batch: Batch) -> Floats | None:
+        """The events' own weights, times --negative-weight for the negatives."""
         if self._negative_weight == 1:
-            return weights
-        factors = np.where(classes == slots.NEGATIVE, self._negative_weight, 1.0)
-        if undo is not None:
-            factors /= np.where(undo == slots.NEGATIVE, self._negative_weight, 1.0)
-        return factors if weights is None else weights * factors
-
-    def _with_retractions(self, batch: Batch, replaced: Coded) -> Batch:
-        """Add, for each change of class, an event that takes back the one in the former class."""
-        known = [slots.CLASS_NAMES.index(v) if v in slots.CLASS_NAMES else UNKNOWN for v in replaced.values]
-        former = np.array(known, np.uint8).take(replaced.codes)
-        rows = (former != UNKNOWN).nonzero()[0]
-        both = batch.take(np.concatenate([np.arange(len(batch)), rows]))
-        classes = np.concatenate([batch.classes, former[rows]])
-        signs = np.repeat(np.array([1, -1], np.int8), [len(batch), len(rows)])
-        weights = self._weighted(both.weights, classes, undo=both.classes)
-        return Batch(both.scores, classes, both.times_ms, weights, signs, both.by, both.segments)
+            return batch.weights
+        factors = np.where(batch.classes == slots.NEGATIVE, self._negative_weight, 1.0)
+        return factors if batch.weights is None else batch.weights * factors
 
 
 def _checked(values: Floats, what: str, checks: list[Check]) -> Floats:

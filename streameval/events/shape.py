@@ -75,6 +75,9 @@ class _Node:
             try:
                 found = _getter(self.position(step))(values)
             except AttributeError:
+                if values.count(None) == len(values):  # Absent throughout, and so is all that is under it.
+                    flat.update(dict.fromkeys(self.all_fields(), values))
+                    return
                 values = [self.blank if value is None else value for value in values]
                 found = _getter(self.position(step))(values)
             child.extract(found, flat, spread)

@@ -1,9 +1,9 @@
 """librdkafka settings: ours, the user's on top, and those that the user may not change."""
 
-from pathlib import Path
 from typing import Any
 
 from streameval.config import Config
+from streameval.config.sources import client_settings
 from streameval.errors import UsageError
 
 Settings = dict[str, Any]
@@ -42,13 +42,7 @@ PRODUCER: Settings = {"enable.idempotence": True, "linger.ms": 5}
 
 
 def user_settings(config: Config) -> Settings:
-    settings: Settings = dict(config.kafka)
-    for key, path in config.kafka_file:
-        try:
-            settings[key] = Path(path).read_text().rstrip("\r\n")
-        except (OSError, UnicodeDecodeError) as error:
-            cause = error.strerror if isinstance(error, OSError) else "it is not text"
-            raise UsageError(f"--kafka-file {key}: cannot read the file: {cause}") from None
+    settings: Settings = client_settings(config.kafka, config.kafka_file, "--kafka-file")
     for key in settings:
         if key.removeprefix("topic.") in RESERVED:
             raise UsageError(f"--kafka {key} cannot be set: exact counting depends on it; leave it out")

@@ -27,7 +27,7 @@ HELP = {
 }
 
 # Labels of our own, and those that Prometheus gives a meaning.
-_TAKEN = {"window", "class", "threshold", "cell", "segment", "value", "job", "instance", "le", "quantile"}
+_TAKEN = {"window", "class", "threshold", "cell", "segment", "value", "job", "instance", "pod", "le", "quantile"}
 _TAKEN |= {curve.label for curve in FIXED_CURVES}
 
 _CLASSES: dict[str, Labels] = {

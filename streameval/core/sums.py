@@ -1,0 +1,76 @@
+"""The few sums beside the bins that make log loss, Brier score, mean score and effective sample size exact.
+
+Each is stored as integer digits, so that adding and subtracting histograms never rounds.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from streameval.core import grid, slots
+from streameval.core.arrays import Floats, Ints
+from streameval.core.batch import Batch
+from streameval.core.cells import Cells
+
+_EPSILON = float(np.finfo(np.float64).eps)  # Caps the loss of a sure and wrong score, as scikit-learn does.
+_LARGEST_SCORE = grid.EDGES[-2]
+
+# Three digits in base 2**26 hold any double, and leave an int64 room for 2**37 additions.
+_DIGIT_BITS, _DIGITS = 26, 3
+
+
+def add(totals: Floats, batch: Batch, histograms: Sequence[Ints]) -> None:
+    """Add these events to `totals[sum, histogram]`."""
+    for which, terms in _terms(batch, apart=bool(histograms)):
+        for ids in histograms:
+            np.add.at(totals[which], ids, terms)
+        if not histograms:
+            totals[which, 0] += terms.sum()
+
+
+def _terms(batch: Batch, *, apart: bool) -> Iterator[tuple[int, Floats]]:
+    """What the events add to each sum: one term each if they are to be kept `apart`."""
+    scores, classes = batch.scores, batch.classes
+    factors = [factor for factor in (batch.weights, batch.signs) if factor is not None]
+
+    def weighted(terms: Floats) -> Floats:
+        for factor in factors:
+            terms = terms * factor
+        return terms
+
+    # Clipping changes a sum only where it is undefined anyway.
+    probabilities = scores
+    if scores.min() < 0 or scores.max() > 1:
+        scores, probabilities = scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE), scores.clip(0, 1)
+    if batch.weights is not None:
+        yield slots.SQUARED_POSITIVE_WEIGHT, weighted(batch.weights * (classes == slots.POSITIVE))
+        yield slots.SQUARED_NEGATIVE_WEIGHT, weighted(batch.weights * (classes == slots.NEGATIVE))
+    if classes.max() == slots.NO_LABEL:
+        yield slots.UNLABELLED_SCORE, weighted(scores * (classes == slots.NO_LABEL))
+        factors.append(classes != slots.NO_LABEL)
+    yield slots.SCORE, weighted(scores)
+    errors = probabilities - classes
+    yield slots.SQUARED_ERROR, weighted(np.square(errors, out=errors))
+    likelihoods = probabilities - (classes == slots.NEGATIVE)
+    np.abs(likelihoods, out=likelihoods).clip(_EPSILON, 1 - _EPSILON, out=likelihoods)
+    if not (apart or factors or len(likelihoods) % 16):
+        likelihoods = likelihoods.reshape(16, -1).prod(axis=0)  # Spares 15 logarithms in 16, and cannot underflow.
+    yield slots.LOG_LOSS, weighted(-np.log(likelihoods))
+
+
+def as_cells(totals: Floats) -> Cells:
+    histogram, which = totals.T.nonzero()
+    values = totals[which, histogram][:, None]
+    places = (np.frexp(values)[1] - 1) // _DIGIT_BITS + np.arange(1 - _DIGITS, 1, dtype=np.int32)
+    digits = np.fmod(np.trunc(np.ldexp(values, -_DIGIT_BITS * places)), 1 << _DIGIT_BITS).astype(np.int64)
+    firsts = histogram << slots.SERIES_SHIFT | slots.SUMS + which * slots.PLACES + slots.PLACES // 2
+    return Cells((firsts[:, None] + places)[digits != 0], digits[digits != 0])
+
+
+def from_cells(cells: Cells) -> list[float]:
+    """The sums of one series, given its cells in the region of the sums."""
+    totals = [0.0] * slots.SUM_COUNT
+    for key, digit in zip(cells.keys.tolist(), cells.counts.tolist(), strict=True):
+        which, place = divmod(key - slots.SUMS, slots.PLACES)
+        totals[which] += digit * 2.0 ** min(_DIGIT_BITS * (place - slots.PLACES // 2), 900)
+    return totals

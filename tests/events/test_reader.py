@@ -1,0 +1,197 @@
+"""From messages to events: the mapping, the rules, and the shapes of real inference logs."""
+
+import json
+import logging
+
+import numpy as np
+import pytest
+from confluent_kafka import Message
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streameval.config import Config
+from streameval.core.slots import NEGATIVE, NO_LABEL, POSITIVE
+from streameval.errors import UsageError
+from streameval.events.reader import Reader
+from streameval.events.reasons import REASONS
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+NOW, KAFKA_TIME = 1_800_000_000_000, 1_799_999_999_000
+GOOD = {"score": 0.25, "label": 1, "timestamp": NOW, "model": "m", "w": 2}
+
+
+def message(value, headers=None):
+    payload = value if value is None or isinstance(value, bytes) else json.dumps(value).encode()
+    return Message(value=payload, headers=headers, timestamp=(1, KAFKA_TIME))
+
+
+def read(values, **options):
+    config = Config.of({name: [text] if isinstance(text, str) else text for name, text in options.items()})
+    batch, rejects = Reader(config).read([v if isinstance(v, Message) else message(v) for v in values], NOW)
+    return batch, {reason: positions.tolist() for reason, positions in rejects.items()}
+
+
+def texts(column):
+    return [column.values[code] for code in column.codes]
+
+
+BAD = [
+    (None, "empty"),
+    (b"", "empty"),
+    (b" null", "empty"),
+    (b'{"score": 0.2', "malformed"),
+    (b'{"score": 0.2}{"score": 0.3}', "malformed"),
+    (b'{"score": 0.2, "model": "\xff"}', "malformed"),
+    (b'"text"', "wrong_type"),
+    (b'{"x": ' + b"[" * 100_000 + b"]" * 100_000 + b"}", "too_deep"),
+    (b'{"score": 0.2, "x": "' + b"x" * 10_000_000 + b'"}', "too_large"),
+    (GOOD | {"score": True}, "wrong_type"),
+    (GOOD | {"score": [0.2, 0.8]}, "wrong_type"),
+    (GOOD | {"label": {}}, "wrong_type"),
+    (GOOD | {"score": None}, "missing_score"),
+    (GOOD | {"score": float("nan")}, "bad_score"),
+    (GOOD | {"score": float("-inf")}, "bad_score"),
+    (GOOD | {"score": "high"}, "bad_score"),
+    (GOOD | {"label": 0.5}, "unknown_label"),
+    (GOOD | {"label": -1}, "unknown_label"),
+    (GOOD | {"label": 10**400}, "unknown_label"),
+    (GOOD | {"timestamp": None}, "missing_time"),
+    (GOOD | {"timestamp": "01/02/2026"}, "bad_time"),
+    (GOOD | {"timestamp": -1e300}, "bad_time"),
+    (GOOD | {"timestamp": NOW + 86_400_000}, "future_time"),
+    (GOOD | {"w": None}, "missing_weight"),
+    (GOOD | {"w": -1}, "bad_weight"),
+    (GOOD | {"w": 1e300}, "bad_weight"),
+    (GOOD | {"model": "m" * 201}, "bad_group"),
+]
+
+
+@pytest.mark.parametrize(("bad", "reason"), BAD, ids=[f"{n}-{reason}" for n, (_, reason) in enumerate(BAD)])
+def test_a_bad_record_costs_only_itself(bad, reason):
+    assert reason in REASONS
+    batch, rejects = read([GOOD, bad, GOOD | {"score": 0.75}], time="timestamp", weight="w")
+    assert (batch.scores.tolist(), rejects) == ([0.25, 0.75], {reason: [1]})
+    assert read([bad], time="timestamp", weight="w")[1] == {reason: [0]}
+
+
+@given(st.lists(st.none() | st.sampled_from([bad for bad in BAD if bad[1] != "too_large"]), max_size=30))
+def test_any_mixture_keeps_rows_and_positions_in_step(mixture):
+    records = [bad[0] if bad else GOOD | {"score": n, "model": str(n)} for n, bad in enumerate(mixture)]
+    batch, rejects = read(records, time="timestamp", weight="w")
+    good = [n for n, bad in enumerate(mixture) if not bad]
+    assert (batch.scores.tolist(), texts(batch.by["model"])) == (good, list(map(str, good)))
+    found = {position: reason for reason, positions in rejects.items() for position in positions}
+    assert found == {n: bad[1] for n, bad in enumerate(mixture) if bad}
+
+
+def test_labels_are_never_judged_by_truthiness():
+    labels = [0.1, "0", "false", None, " YES ", True, 1.0, "1.0", "", float("nan"), "No"]
+    batch, rejects = read([{"score": 0, "label": label} for label in labels] + [{"score": 0}])
+    assert rejects == {"unknown_label": [0]}
+    assert batch.classes.tolist() == [NEGATIVE] * 2 + [NO_LABEL] + [POSITIVE] * 4 + [NO_LABEL] * 2 + [
+        NEGATIVE,
+        NO_LABEL,
+    ]
+
+
+def test_label_options(caplog):
+    records = [{"score": 0, "label": label} for label in ("Fraud", "ok", -1, None, 1)]
+    with caplog.at_level(logging.INFO, "streameval"):
+        batch, _ = read(records, positive="fraud", unlabelled="-1.0")
+    assert batch.classes.tolist() == [POSITIVE, NEGATIVE, NO_LABEL, NO_LABEL, NEGATIVE]
+    assert "'ok' counts as negative" in caplog.text
+    assert read(records, positive="fraud", negative="OK")[1] == {"unknown_label": [2, 4]}
+    assert read(records[2:], negative=["-1", ""])[0].classes.tolist() == [NEGATIVE, NEGATIVE, POSITIVE]
+    with pytest.raises(UsageError, match="two classes"):
+        read([], positive="1", negative="true")
+
+
+TIMES = [
+    1_700_000_000.25, 1_700_000_000_250, 1_700_000_000_250_000, 1_700_000_000_250_000_123, "1700000000250",
+    "2023-11-14T22:13:20.250Z", "2023-11-14 22:13:20.25", "2023-11-14T23:13:20.250999999+01:00",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("times", [*([time] * 2 for time in TIMES), TIMES, TIMES[::-1]], ids=str)
+def test_times_in_any_usual_spelling(times):
+    batch, _ = read([{"score": 0, "timestamp": time} for time in times])
+    assert batch.times_ms.tolist() == [1_700_000_000_250] * len(times)
+
+
+def test_old_dates_and_the_fallback_to_kafkas_time():
+    batch, _ = read([{"score": 0, "timestamp": "1920-09-26"}, {"score": 0}, {"score": 0, "timestamp": -1554681600}])
+    assert batch.times_ms.tolist() == [-1_554_681_600_000, KAFKA_TIME, -1_554_681_600_000]
+
+
+def test_a_nan_in_an_unmapped_field_costs_nothing():
+    assert read([GOOD | {"features": [float("nan"), float("inf")]}])[0].scores.tolist() == [0.25]
+
+
+def test_group_and_segment_values_are_text():
+    values = ["a", 2.0, 2, True, 1, None, "x" * 300]
+    batch, _ = read([{"score": 0, "v": value, "m": {"n": 7}} for value in values], by="name=m.n", segment="v")
+    assert texts(batch.segments["v"]) == ["a", "2", "2", "true", "1", "(missing)", "(other)"]
+    assert set(texts(batch.by["name"])) == {"7"}
+
+
+@pytest.mark.parametrize(
+    ("field", "record"),
+    [
+        ("probabilities[1]", {"probabilities": [0.8, 0.2, "extra"]}),
+        ("probabilities.fraud", {"probabilities": {"fraud": 0.2, "ok": 0.8}}),
+        ("captureData.endpointOutput.data", {"captureData": {"endpointOutput": {"data": "0.2\n"}}}),
+        ('data["a.b"][0][1]', {"data": {"a.b": [[0.8, 0.2]]}}),
+        ("[1]", [0.8, 0.2]),
+        ("header:p", message({}, [("p", b"0.2")])),
+    ],
+)
+def test_where_a_score_can_be(field, record):
+    assert read([record, record], score=field)[0].scores.tolist() == [0.2, 0.2]
+
+
+def test_an_absent_parent_or_short_array_is_a_missing_value():
+    batch, rejects = read([{"a": None}, {"a": {"b": [1]}}, {"a": {"b": [1, 2]}}, {}], score="a.b[1]")
+    assert (batch.scores.tolist(), rejects) == ([2], {"missing_score": [0, 1, 3]})
+
+
+def test_a_message_that_is_an_array_of_events():
+    batch, rejects = read([b"{", [GOOD, {"label": 1}, GOOD | {"score": 0.5}], GOOD, []])
+    assert (batch.scores.tolist(), rejects) == ([0.25, 0.5, 0.25], {"malformed": [0], "missing_score": [1]})
+
+
+def test_parallel_arrays():
+    records = [
+        b"",
+        {"model": "a", "s": [0.1, 0.2], "l": [0, 1]},
+        {"model": "b", "s": [0.3], "l": [0, 1]},
+        {"model": "c", "s": [0.4]},
+        {"model": "d"},
+    ]
+    batch, rejects = read(records, score="s[*]", label="l[*]")
+    assert (batch.scores.tolist(), batch.classes.tolist()) == ([0.1, 0.2, 0.4], [NEGATIVE, POSITIVE, NO_LABEL])
+    assert texts(batch.by["model"]) == ["a", "a", "c"]
+    assert rejects == {"empty": [0], "uneven_arrays": [2], "missing_score": [4]}
+
+
+def test_records_that_where_leaves_out_are_not_rejects():
+    records = [GOOD | {"kind": "x"}, {"kind": "y"}, {"kind": "y", "score": {}}, {"kind": "x", "score": {}}, {}]
+    batch, rejects = read(records, where="kind=x")
+    assert (len(batch), rejects) == (1, {"wrong_type": [3]})
+    records = [message(value, [("type", kind)]) for kind in (b"request", b"response") for value in (b"\0", GOOD)]
+    batch, rejects = read(records, where="header:type=response")
+    assert (len(batch), rejects) == (1, {"malformed": [2]})
+
+
+def test_a_change_of_class_takes_back_the_former_event():
+    records = [GOOD, GOOD | {"streameval": {"replaces": "negative"}}]
+    batch, _ = read(records, weight="w", negative_weight="10")
+    assert np.c_[batch.classes, batch.signs, batch.weights].tolist() == [[1, 1, 2], [1, 1, 2], [0, -1, 20]]
+    records[1]["streameval"] |= {"weight": 3, "replaced_weight": 30}
+    assert read(records)[0].weights.tolist() == [1, 3, 30]
+
+
+@pytest.mark.parametrize("options", [{"score": "a..b"}, {"score": "a", "label": "a.b"}, {"score": "a[*].b[*]"}])
+def test_an_impossible_mapping_is_refused(options):
+    with pytest.raises(UsageError, match=r"a\b"):
+        read([], **options)
