@@ -23,7 +23,7 @@ class Settings:
     least_events: int = 1000  # For the alerts that use no labels.
 
     history: str = "7d"  # What is usual is the median over this long,
-    step: str = "5m"  # sampled this often,
+    step: str = "15m"  # sampled this often,
     offset: str = "30m"  # and ending this long ago.
     memory: str = "1d"  # How long something that has vanished is missed.
     recent: str = "5m"  # What rates are taken over.

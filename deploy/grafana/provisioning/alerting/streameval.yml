@@ -53,9 +53,9 @@ groups:
       model:
         refId: A
         expr: |-
-          quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30))[7d:5m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"}) > 0.03
-          and quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30))[7d:5m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"})
-            > ignoring (threshold) group_left () 3 * sqrt(max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30))[7d:5m] offset 30m))
+          quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"}) > 0.03
+          and quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"})
+            > ignoring (threshold) group_left () 3 * sqrt(max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30))[7d:15m] offset 30m))
           and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30)
           and on (job) min by (job) (streameval_caught_up) == 1
         instant: true
@@ -90,7 +90,7 @@ groups:
       model:
         refId: A
         expr: |-
-          (quantile_over_time(0.5, max without (instance, pod, class) (streameval_events{window!="all", class="positive"})[1d:5m]) >= 30
+          (quantile_over_time(0.5, max without (instance, pod, class) (streameval_events{window!="all", class="positive"})[1d:15m]) >= 30
             unless max without (instance, pod) (streameval_roc_auc{window!="all"}))
           and on (job) min by (job) (streameval_caught_up) == 1
         instant: true
@@ -125,9 +125,9 @@ groups:
       model:
         refId: A
         expr: |-
-          quantile_over_time(0.5, (max without (instance, pod) (streameval_recall{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:5m] offset 30m) - max without (instance, pod) (streameval_recall{window!="all"}) > 0.05
-          and asin(sqrt(quantile_over_time(0.5, (max without (instance, pod) (streameval_recall{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:5m] offset 30m))) - asin(sqrt(max without (instance, pod) (streameval_recall{window!="all"})))
-            > ignoring (threshold) group_left () 3 * sqrt(0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"}) + quantile_over_time(0.5, (0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:5m] offset 30m))
+          quantile_over_time(0.5, (max without (instance, pod) (streameval_recall{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_recall{window!="all"}) > 0.05
+          and asin(sqrt(quantile_over_time(0.5, (max without (instance, pod) (streameval_recall{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m))) - asin(sqrt(max without (instance, pod) (streameval_recall{window!="all"})))
+            > ignoring (threshold) group_left () 3 * sqrt(0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"}) + quantile_over_time(0.5, (0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m))
           and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30)
           and on (job) min by (job) (streameval_caught_up) == 1
         instant: true
@@ -197,7 +197,7 @@ groups:
       model:
         refId: A
         expr: |-
-          quantile_over_time(0.5, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:5m] offset 30m) - max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) > clamp_min(3 * (quantile_over_time(0.84, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:5m] offset 30m) - quantile_over_time(0.5, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:5m] offset 30m)), 0.03)
+          quantile_over_time(0.5, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:15m] offset 30m) - max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) > clamp_min(3 * (quantile_over_time(0.84, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:15m] offset 30m) - quantile_over_time(0.5, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:15m] offset 30m)), 0.03)
           and max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000
           and on (job) min by (job) (streameval_caught_up) == 1
         instant: true
@@ -232,9 +232,9 @@ groups:
       model:
         refId: A
         expr: |-
-          quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:5m] offset 30m) - max without (instance, pod) (streameval_label_coverage{window!="all"}) > 0.3 * quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:5m] offset 30m)
-          and asin(sqrt(quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:5m] offset 30m))) - asin(sqrt(max without (instance, pod) (streameval_label_coverage{window!="all"})))
-            > ignoring (threshold) group_left () 3 * sqrt(0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) + quantile_over_time(0.5, (0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:5m] offset 30m))
+          quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_label_coverage{window!="all"}) > 0.3 * quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m)
+          and asin(sqrt(quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m))) - asin(sqrt(max without (instance, pod) (streameval_label_coverage{window!="all"})))
+            > ignoring (threshold) group_left () 3 * sqrt(0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) + quantile_over_time(0.5, (0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m))
           and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30)
           and on (job) min by (job) (streameval_caught_up) == 1
         instant: true
@@ -375,7 +375,7 @@ groups:
         refId: A
         expr: |-
           max by (job) (streameval_lost_records_total) > 0
-          unless max by (job) (streameval_lost_records_total) == last_over_time(max by (job) (streameval_lost_records_total)[7d:5m] offset 30m)
+          unless max by (job) (streameval_lost_records_total) == last_over_time(max by (job) (streameval_lost_records_total)[7d:15m] offset 30m)
         instant: true
         range: false
     - refId: B
