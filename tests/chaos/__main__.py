@@ -14,7 +14,7 @@ from tests.chaos.scenario import Miscounted
 from tests.support.broker import QUICK_FAILOVER, Broker, why_unavailable
 from tests.support.replica import COMMAND
 
-SCENARIOS = {"run": "tests.chaos.counting:Counting"}
+SCENARIOS = {"run": "tests.chaos.counting:Counting", "join": "tests.join.joining:Joining"}
 
 say = partial(print, flush=True)
 

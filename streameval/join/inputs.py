@@ -1,0 +1,154 @@
+"""Records to predictions and labels with their ids, by the same rules that `run` reads events with."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import compress, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+from confluent_kafka import Message
+
+from streameval.config import Config
+from streameval.core.arrays import Ints, Mask
+from streameval.core.batch import Batch, Coded
+from streameval.core.slots import NO_LABEL
+from streameval.events import reasons
+from streameval.events.columns import texts
+from streameval.events.fields import EACH, Field
+from streameval.events.mapping import Mapping
+from streameval.events.marks import REPLACES
+from streameval.events.reader import Reader
+from streameval.events.reasons import Rejects
+from streameval.events.records import Extractor, Table, payloads_of, timestamps
+from streameval.join.formats import Label, Prediction
+from streameval.join.matching import MOST_PER_ID
+from streameval.join.output import ROW, members
+
+MAX_ID_BYTES = 256
+
+REASONS = reasons.REASONS | {
+    "missing_id": "the id is missing; name its field with --id, or --label-id",
+    "long_id": f"the id is over {MAX_ID_BYTES} bytes; check --id and --label-id",
+    "missing_label": "the record has no label; name its field with --label, or leave it out with --label-where",
+    "too_many_predictions": f"its id already has predictions of {MOST_PER_ID} groups; check --id and --by",
+}
+
+_UNREAD = "header:unread"  # Stands in for the field that only the other input has.
+
+
+class _Rows(NamedTuple):
+    ids: list[bytes]
+    batch: Batch
+    origins: Ints  # The record that each came from.
+    table: Table
+    kept: Ints | slice  # Which of the table's rows these are.
+    rejects: Rejects
+
+
+class _Input:
+    def __init__(self, config: Config, id_: Field, value: Field, numbers: list[Field], names: list[Field]) -> None:
+        """`value` is the score or the label; `numbers` and `names` are the other fields to read."""
+        self._reader, self._id = Reader(config), id_
+        mapping = self._reader.rules.mapping
+        defaults = {"time": [mapping.time], "by": list(mapping.by.values())}
+        optional = [REPLACES, *(field for name in defaults if name not in config.given for field in defaults[name])]
+        # With REPLACES there is a field of the payload to read, even if all the others are headers.
+        self._extractor = Extractor(config, numbers, [id_, *names, *mapping.where, REPLACES], optional)
+        self._shares_id = _spreads(value) and not _spreads(id_)
+
+    def _rows(self, records: Sequence[Message], now_ms: int) -> _Rows:
+        rules, payloads = self._reader.rules, payloads_of(records)
+        table = self._extractor.table(payloads, records)
+        codes, values = texts(table.columns[self._id])
+        columns = {rules.mapping.score: np.zeros(len(codes))} | table.columns
+        batch, kept, by_row = rules.read(columns, now_ms, partial(timestamps, records, table.origins))
+        rejects = {reason: table.records_of(rows) for reason, rows in by_row.items()}
+        rejects |= self._reader.undecoded(table, payloads, records)
+        encoded = [value.encode(errors="surrogatepass") for value in values]
+        ids = list(map(encoded.__getitem__, codes[kept].tolist()))
+        lengths = np.fromiter(map(len, ids), np.int64, len(ids))
+        if self._shares_id:
+            numbers = self._row_numbers(table, np.arange(len(codes)))[kept].tolist()
+            ids = [b"%b%b%d" % (id_, ROW, n) if n else id_ for id_, n in zip(ids, numbers, strict=True)]
+        rows = _Rows(ids, batch, table.records_of(np.arange(len(codes))[kept]), table, kept, rejects)
+        return _without(rows, {"missing_id": lengths == 0, "long_id": lengths > MAX_ID_BYTES})
+
+    def _row_numbers(self, table: Table, rows: Ints) -> Ints:
+        """Rows that share their record's id are told apart by their order, within each group."""
+        by = self._reader.rules.mapping.by.values()
+        groups = [texts(table.columns[field]).codes.tolist() for field in by if field in table.columns]
+        seen: Counter[Any] = Counter()
+        numbers = []
+        for key in zip(table.records_of(rows).tolist(), *groups, strict=True):
+            numbers.append(seen[key])
+            seen[key] += 1
+        return np.array(numbers, np.int64)
+
+
+class Predictions(_Input):
+    def __init__(self, config: Config) -> None:
+        config = replace(config, label=_UNREAD)
+        mapping = Mapping.of(config)
+        names = [*mapping.by.values(), *mapping.segments.values()]
+        super().__init__(config, Field(str(config.id)), mapping.score, mapping.numbers, names)
+
+    def read(self, records: Sequence[Message], now_ms: int) -> tuple[list[tuple[bytes, Prediction]], Rejects]:
+        rows = self._rows(records, now_ms)
+        batch = rows.batch
+        assert batch.times_ms is not None
+        weights = repeat(None) if batch.weights is None else batch.weights.tolist()
+        by, segments = members(_used(batch.by), len(batch)), members(_used(batch.segments), len(batch))
+        predictions = map(Prediction, batch.times_ms.tolist(), batch.scores.tolist(), weights, by, segments)
+        return list(zip(rows.ids, predictions, strict=True)), rows.rejects
+
+
+class Labels(_Input):
+    def __init__(self, config: Config) -> None:
+        config = replace(
+            config, score=_UNREAD, weight=None, by=(), segment=(), time=config.label_time, where=config.label_where,
+            schema=config.label_schema, message=config.label_message,
+            given={"label": [], **({"time": []} if config.label_time else {})},
+        )  # fmt: skip
+        self._label = Field(config.label)
+        time = [Field(config.time)] if config.time else []
+        super().__init__(config, Field(config.label_id or str(config.id)), self._label, time, [self._label])
+
+    def read(self, records: Sequence[Message], now_ms: int) -> tuple[list[tuple[bytes, Label]], Rejects]:
+        rows = self._rows(records, now_ms)
+        if (silent := rows.batch.classes == NO_LABEL).any():
+            codes, values = texts(rows.table.columns[self._label])
+            # A value that --unlabelled names says nothing, but is no fault.
+            missing = np.array([not value for value in values]).take(codes[rows.kept])
+            rows = _without(rows, {"missing_label": silent & missing, "": silent})
+        assert rows.batch.times_ms is not None
+        theirs = list(map(records.__getitem__, rows.origins.tolist()))
+        written_ms = [record.timestamp()[1] for record in theirs]
+        offsets = [record.offset() or 0 for record in theirs]
+        labels = map(Label, rows.batch.times_ms.tolist(), written_ms, offsets, rows.batch.classes.tolist())
+        return list(zip(rows.ids, labels, strict=True)), rows.rejects
+
+
+def _spreads(field: Field) -> bool:
+    return not field.header and EACH in field.steps
+
+
+def _used(columns: dict[str, Coded]) -> dict[str, Coded]:
+    """Without the values of rejected rows, which may not be text at all."""
+    found = {}
+    for name, (codes, values) in columns.items():
+        used, codes = np.unique(codes, return_inverse=True)
+        found[name] = Coded(codes, [values[code] for code in used.tolist()])
+    return found
+
+
+def _without(rows: _Rows, faults: dict[str, Mask]) -> _Rows:
+    """Leave rows out, and reject those whose fault has a name."""
+    good = ~np.logical_or.reduce(list(faults.values()))
+    if good.all():
+        return rows
+    rejects = rows.rejects | {reason: rows.origins[mask] for reason, mask in faults.items() if reason and mask.any()}
+    everything = np.arange(len(good)) if isinstance(rows.kept, slice) else rows.kept
+    ids = list(compress(rows.ids, good))
+    return _Rows(ids, rows.batch.take(good), rows.origins[good], rows.table, everything[good], rejects)

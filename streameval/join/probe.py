@@ -1,0 +1,64 @@
+"""Asks the cluster, every moment, where the inputs end, and deletes what the matcher is done with."""
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+from confluent_kafka import KafkaException
+
+from streameval.clock import Timer, now_ms
+from streameval.join.formats import Progress
+from streameval.join.site import Site
+from streameval.kafka.cluster import TIMEOUT_S, Offsets, as_positions, partitions_of
+from streameval.kafka.faults import error_of, lasting
+from streameval.units import MINUTE, SECOND
+
+log = logging.getLogger(__name__)
+
+_SILENCE_MS = 5 * SECOND  # With no answer for this long, the broker counts as down.
+
+
+class Ends(NamedTuple):
+    """All that had been written by this time, in open transactions too, is below these offsets."""
+
+    time_ms: int
+    offsets: Offsets
+
+
+class Probe:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._trim_timer = Timer(min(site.config.label_horizon / 2, MINUTE))
+        self.ends = self._look()
+
+    @property
+    def broker_up(self) -> bool:
+        return now_ms() - self.ends.time_ms < _SILENCE_MS
+
+    def run(self, progress: Callable[[], dict[int, Progress]], stop: threading.Event) -> None:
+        warned = False
+        while not stop.wait(min(max(self._site.config.flush_interval / 1000, 0.25), 1)):
+            try:
+                self.ends = self._look()
+                if self._trim_timer.due():
+                    self._trim(progress())
+                warned = False
+            except KafkaException as exception:
+                if failure := lasting(error_of(exception), "watching and trimming its topics"):
+                    raise failure from None
+                if not warned and not self.broker_up:
+                    warned = True
+                    log.warning("Kafka is not answering (%s); waiting for it", error_of(exception).str())
+
+    def _look(self) -> Ends:
+        time_ms = now_ms()  # First: what is added during the look is then not claimed to be covered.
+        return Ends(time_ms, self._site.cluster.end_offsets(partitions_of(self._site.look()), stable=False))
+
+    def _trim(self, shards: dict[int, Progress]) -> None:
+        site = self._site
+        done = {(site.routed.name, number): shard.next_offset for number, shard in shards.items()}
+        done |= {(site.state.name, number): shard.first_needed for number, shard in shards.items()}
+        if done:
+            for future in site.cluster.admin.delete_records(as_positions(done), request_timeout=TIMEOUT_S).values():
+                site.cluster.answer(future)

@@ -1,0 +1,145 @@
+"""A router: sends each prediction and label to the shard of its id, and says how complete its inputs are.
+
+A partition is complete up to a time once the router has passed the end that it had then. Records' own times play
+no part in that, so neither a backlog nor one odd timestamp can end a wait early, and an idle input holds up nothing.
+"""
+
+import logging
+import threading
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from confluent_kafka import Consumer, Message
+
+from streameval.clock import Timer, now_ms
+from streameval.core.envelope import seal
+from streameval.events.reasons import Rejects
+from streameval.join.formats import Parcel, Position, Positions
+from streameval.join.health import Meters
+from streameval.join.inputs import REASONS, Labels, Predictions
+from streameval.join.matching import Tally
+from streameval.join.probe import Ends, Probe
+from streameval.join.site import Site
+from streameval.join.stage import Commit, Stage
+from streameval.kafka.cluster import Offsets, Partition
+from streameval.kafka.counter_loop import positions, within_log
+from streameval.kafka.dead_letters import DeadLetters
+from streameval.kafka.formats import PART_BYTES
+from streameval.kafka.transactions import Outgoing
+from streameval.logs import Sparing
+from streameval.units import SECOND
+
+log = logging.getLogger(__name__)
+
+_MOST_HELD = 50_000
+_MOST_PER_PARCEL = 2000
+
+
+class Router(Stage):
+    role = "router"
+    batch_size = 2000
+
+    def __init__(self, site: Site, probe: Probe, meters: Meters, stop: threading.Event) -> None:
+        super().__init__(site, site.inputs, meters, stop)
+        config, self._probe = site.config, probe
+        self._predictions, self._labels = Predictions(config), Labels(config)
+        self._dead_letters, self._sparing = DeadLetters(config.dead_letter_topic), Sparing()
+        self._idle_timer = Timer(min(config.label_horizon / 10, 5 * SECOND), due=True)
+        self._recorded: Offsets = {}  # What the ledger says.
+        self._awaited: Ends | None = None
+        self._drop()
+
+    def _drop(self) -> None:
+        self._parcels = [Parcel() for _ in range(self._site.routed.partition_count)]
+        self._tally, self._held = Tally(), 0
+        self._dead_letters.clear()
+
+    def _resume(self, partitions: list[Partition]) -> Offsets:
+        recorded = self._site.routed_offsets()
+        self._recorded = {partition: recorded.get(partition, 0) for partition in partitions}
+        return within_log(self._site.cluster, self._recorded)
+
+    def _full(self) -> bool:
+        return self._held >= _MOST_HELD or self._dead_letters.full
+
+    def _take(self, messages: list[Message]) -> None:
+        config = self._site.config
+        topics = list(map(Message.topic, messages))
+        rejects: Rejects = {}
+        for side, reader, wanted in (
+            ("predictions", self._predictions, config.topic),
+            ("labels", self._labels, config.label_topic),
+        ):
+            if not (places := [n for n, topic in enumerate(topics) if topic in wanted]):
+                continue
+            events, faults = reader.read(list(map(messages.__getitem__, places)), now_ms())
+            lists: list[list[Any]] = [getattr(parcel, side) for parcel in self._parcels]
+            for event in events:
+                lists[zlib.crc32(event[0]) % len(lists)].append(event)
+            self._held += len(events)
+            for reason, found in faults.items():
+                # On a shared topic both sides may fail on one record, which counts once.
+                earlier, later = rejects.get(reason, found[:0]), np.take(places, found)
+                rejects[reason] = np.concatenate([earlier, later[~np.isin(later, earlier)]])
+        self._tally.counts["records"] += len(messages)
+        self._reject(messages, rejects)
+
+    def _reject(self, messages: Sequence[Message], rejects: Rejects) -> None:
+        self._dead_letters.add(messages, rejects)
+        for reason, found in rejects.items():
+            self._tally.rejected[reason] += len(found)
+            if self._sparing.due(reason):
+                first = messages[found[0]]
+                where = first.topic(), first.partition(), first.offset()
+                hint = " (for labels, the option is --label-time)" if reason.endswith("_time") else ""
+                log.warning("rejected %s partition %s offset %s as %s: %s%s", *where, reason, REASONS[reason], hint)
+
+    def _flush(self, consumer: Consumer, starts: Offsets, commit: Commit) -> Offsets | None:
+        ends = positions(consumer, starts)
+        moved = {partition: end for partition, end in ends.items() if end != self._recorded[partition]}
+        if not moved and not self._idle_timer.due():
+            return starts
+        reached = self._positions(ends)
+        records = [self._site.entry(*item) for item in moved.items()] + self._dead_letters.take()
+        for number, parcel in enumerate(self._parcels):
+            parcel.positions = reached
+            records += [Outgoing(self._site.routed.name, None, value, partition=number) for value in _sealed(parcel)]
+        if not commit(records, ends):
+            return None
+        for partition, start in starts.items():
+            if (skipped := start - self._recorded[partition]) > 0:
+                self._tally.counts["lost_records"] += skipped
+                log.warning("%d offsets of %s partition %d were deleted before they were joined", skipped, *partition)
+        self._meters.add(self._tally)
+        self._recorded = ends
+        self._drop()
+        return ends
+
+    def _positions(self, offsets: Offsets) -> Positions:
+        """It names every input partition, so that a shard waits for those of other routers too."""
+        latest, complete_ms = self._probe.ends, 0
+        # A busy input is never at its latest end, so an earlier one is kept until it is passed.
+        for ends in (latest, self._awaited):
+            if ends and all(offset >= ends.offsets.get(partition, 0) for partition, offset in offsets.items()):
+                complete_ms, self._awaited = ends.time_ms, None
+                break
+        self._awaited = self._awaited or latest
+        found: Positions = {}
+        for topic, number in [*latest.offsets, *offsets]:
+            mine = (topic, number) in offsets
+            found.setdefault(topic, {})[number] = Position(offsets[topic, number], complete_ms) if mine else Position()
+        return found
+
+
+def _sealed(parcel: Parcel) -> Iterator[bytes]:
+    """In halves until each fits a record. The positions go last."""
+    predictions, labels = parcel.predictions, parcel.labels
+    size = len(predictions) + len(labels)
+    if size <= _MOST_PER_PARCEL and (len(value := seal(parcel)) <= PART_BYTES or size <= 1):
+        yield value
+        return
+    some, more = (len(predictions) + 1) // 2, len(labels) // 2
+    yield from _sealed(Parcel(predictions[:some], labels[:more]))
+    yield from _sealed(Parcel(predictions[some:], labels[more:], parcel.positions))

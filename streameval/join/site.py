@@ -1,0 +1,138 @@
+"""A join's own topics, and its ledger: the settings that it is bound to, and how far its inputs are routed."""
+
+import logging
+import uuid
+from typing import NamedTuple
+
+from confluent_kafka import KafkaError, KafkaException
+
+from streameval.config import Config
+from streameval.config.model import OPTIONS
+from streameval.core.envelope import seal, unseal
+from streameval.errors import Failure, Unreadable, UsageError
+from streameval.kafka import ledger, topics
+from streameval.kafka.cluster import Cluster, Offsets, Partition, Topic, partitions_of
+from streameval.kafka.formats import Source
+from streameval.kafka.reading import read_to_end
+from streameval.kafka.transactions import Outgoing
+from streameval.units import HOUR, format_duration
+
+log = logging.getLogger(__name__)
+
+SHARDS = 8
+AFRESH = "start the join afresh, with a new --group and a new --output-topic"
+
+_FIXED = ("topic", "label_topic", "output_topic", "id", "label_id", "label_time", "label_where", "no_label")
+_UNLIMITED = (1 << 63) - 1
+# No retention could be right, since a join may be stopped for any time. It deletes what it is done with.
+_TRIMMED = topics.Needs(
+    "delete",
+    least=(("retention.ms", _UNLIMITED), ("retention.bytes", _UNLIMITED)),
+    made_with=(("retention.ms", -1), ("retention.bytes", -1), ("segment.bytes", 64 << 20), ("segment.ms", HOUR)),
+)
+_LEDGER = topics.Needs("compact", partitions=1, made_with=(("segment.bytes", 1 << 20),))
+_FOUNDING = b"founding "
+
+
+class Names(NamedTuple):
+    routed: str
+    state: str
+    ledger: str
+
+    @classmethod
+    def of(cls, group: str | None) -> "Names":
+        return cls(*(f"{group}-join-{name}" for name in cls._fields))
+
+
+class Site:
+    def __init__(self, config: Config, cluster: Cluster) -> None:
+        """Creates what is missing, and refuses what does not fit."""
+        self.config, self.cluster, self.names = config, cluster, Names.of(config.group)
+        self.inputs = list(dict.fromkeys(config.topic + config.label_topic))
+        inputs = cluster.topics(self.inputs)
+        topics.ensure(cluster, self.names.ledger, _LEDGER)
+        made = cluster.find(self.names.routed)
+        needs = _TRIMMED._replace(partitions=made.partition_count if made else SHARDS)
+        self.routed = topics.ensure(cluster, self.names.routed, needs)
+        self.state = topics.ensure(cluster, self.names.state, needs)
+        output = topics.ensure(cluster, str(config.output_topic), topics.Needs("delete"))
+        if config.dead_letter_topic:
+            topics.ensure(cluster, config.dead_letter_topic, topics.DEAD_LETTERS)
+        self._source = self._source_of([*inputs, self.routed, self.state, output])
+        if self._read_ledger()[0] is None:
+            self._found(inputs, output)
+        self._require_same(self._read_ledger()[0], self._source)
+
+    def look(self) -> list[Topic]:
+        """The inputs as they are now, once all topics are seen to be the same ones."""
+        found = {name: self.cluster.current(name) for name in self._source.topic_ids}
+        self._require_same(self._source, self._source_of(list(found.values())))
+        return [found[name] for name in self.inputs]
+
+    def routed_offsets(self) -> Offsets:
+        """A consumer group's own offsets would not do: they expire, and can be rewound."""
+        source, offsets = self._read_ledger()
+        if source is None:
+            raise Failure(f"topic {self.names.ledger} has lost its records; {AFRESH}")
+        return offsets
+
+    def entry(self, partition: Partition, next_offset: int) -> Outgoing:
+        return Outgoing(self.names.ledger, "{} {}".format(*partition).encode(), b"%d" % next_offset, partition=0)
+
+    def _source_of(self, found: list[Topic]) -> Source:
+        config = self.config
+        source = ledger.source_of(config, found)
+        for name in _FIXED:
+            if value := getattr(config, name):
+                items = value if OPTIONS[name].repeatable else [value]
+                source.mapping[name] = sorted("=".join(item) if isinstance(item, tuple) else item for item in items)
+        source.mapping["label_horizon"] = [format_duration(config.label_horizon)]
+        source.mapping["shards"] = [str(topic.partition_count) for topic in found if topic.name == self.names.routed]
+        return source
+
+    def _require_same(self, stored: Source | None, wanted: Source) -> None:
+        assert stored
+        if stored.mapping["shards"] != wanted.mapping["shards"]:
+            raise UsageError(f"topic {self.names.routed} has been given more partitions, which moves its ids; {AFRESH}")
+        try:
+            ledger.require_same(Source({}, stored.mapping), Source({}, wanted.mapping), self.config.group)
+            ledger.require_same(stored, wanted, self.config.group)
+        except UsageError as error:
+            raise UsageError(str(error).replace(ledger.AFRESH, AFRESH).replace("counted", "joined")) from None
+
+    def _found(self, inputs: list[Topic], output: Topic) -> None:
+        """Fix a new join's source and first offsets. Of replicas that start together, the first one's stand."""
+        cluster = self.cluster
+        used = [t for t in (self.state, output) if any(cluster.end_offsets(partitions_of([t]), stable=False).values())]
+        if self._read_ledger()[0]:
+            return
+        if self.state in used:
+            raise Failure(f"topic {self.names.ledger} has lost its records; {AFRESH}")
+        if used:
+            log.warning("%s already holds events: any that this new join writes again will count twice", output.name)
+        starts = list(cluster.offsets_at(partitions_of(inputs), self.config.start).items())
+        errors: list[KafkaError | None] = []
+        producer = cluster.producer({"message.timeout.ms": 15_000})
+        key, value = _FOUNDING + uuid.uuid4().hex.encode(), seal((self._source, starts))
+        producer.produce(self.names.ledger, value, key, 0, on_delivery=lambda error, _: errors.append(error))
+        producer.flush()
+        for error in filter(None, errors):
+            raise KafkaException(error)
+
+    def _read_ledger(self) -> tuple[Source | None, Offsets]:
+        where = (self.names.ledger, 0)
+        first, end = self.cluster.first_offsets([where])[where], self.cluster.end_offsets([where], stable=False)[where]
+        source, offsets = None, {}
+        try:
+            for message in read_to_end(self.cluster, self.names.ledger, first, end):
+                key, value = message.key() or b"", message.value()
+                if value and not key.startswith(_FOUNDING):
+                    topic, number = key.decode().split()
+                    offsets[topic, int(number)] = int(value)
+                elif value and source is None:
+                    source, starts = unseal(value, tuple[Source, list[tuple[Partition, int]]])
+                    offsets = dict(starts) | offsets
+        except (Unreadable, ValueError) as error:
+            cause = error if isinstance(error, Unreadable) else "it was not written by streameval"
+            raise Failure(f"cannot read {self.names.ledger}: {cause}; {AFRESH}") from None
+        return source, offsets

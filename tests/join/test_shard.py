@@ -1,0 +1,207 @@
+"""The join's logic on its real store, with lists for topics and a number for the clock."""
+
+import tempfile
+from collections import Counter
+from contextlib import closing, contextmanager
+from pathlib import Path
+from random import Random
+
+import orjson
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streameval.config import Config
+from streameval.core.slots import CLASS_NAMES
+from streameval.join import shard as shard_module
+from streameval.join.disk import Disk
+from streameval.join.formats import Label, Parcel, Position, Prediction
+from streameval.join.matching import MOST_PER_ID, Matching, Tally
+from streameval.join.output import Output
+from streameval.join.shard import Shard
+from tests.join import offline
+
+START_MS, HORIZON_MS = 1_700_000_000_000, 10_000
+
+
+class Bench:
+    def __init__(self, disk, no_label):
+        self.disk, self.output = disk, Output(Config(output_topic="out"))
+        self.matching = Matching(HORIZON_MS, CLASS_NAMES.index(no_label), self.output.add)
+        self.shard = Shard(3, disk, self.matching)
+        self.now_ms, self.state, self.written, self.counts = START_MS, [], [], Counter()
+
+    def take(self, *events, positions=None):
+        parcel = Parcel(positions=positions or {})
+        for event in events:
+            if "score" in event:
+                names = (b"," + orjson.dumps({name: event[name]})[1:-1] for name in ("model", "region"))
+                prediction = Prediction(event["timestamp"], event["score"], None, *names)
+                parcel.predictions.append((event["id"].encode(), prediction))
+            else:
+                label = Label(event["at"], 0, event.get("offset", 0), event["label"])
+                parcel.labels.append((event["id"].encode(), label))
+        self.shard.take([parcel], self.shard.next_offset + 1, self.now_ms)
+
+    def commit(self):
+        while self.shard.changed:
+            self.state.append(changes := self.shard.finish(len(self.state)))
+            self.shard.store(changes, "topic", len(self.state))
+            self.written += [(record.key, record.value) for record in self.output.records]
+            tally = self.matching.tally
+            self.counts.update(tally.counts + tally.rejected, matched=len(tally.delays_ms))
+            self.abort()
+            self.shard.sweep()
+
+    def abort(self):
+        self.matching.tally, self.output.records = Tally(), []
+        self.shard.drop()
+
+    def rebuild(self):
+        """From only the part of the state topic that trimming would leave."""
+        first, before = self.shard.committed.first_needed, self.keys()
+        self.abort()
+        self.shard.erase()
+        assert self.keys() == []
+        for offset, changes in enumerate(self.state[first:], first):
+            self.shard.store(changes, "topic", offset + 1)
+        assert self.keys() == before
+
+    def complete(self, after_ms, **others):
+        self.now_ms = max(self.now_ms, START_MS + after_ms)
+        positions = {"in": {0: Position(0, START_MS + after_ms)}} | {name: {0: at} for name, at in others.items()}
+        self.take(positions=positions)
+        self.commit()
+
+    def keys(self):
+        return list(self.disk._db.items())
+
+    def labels(self):
+        return {name: event["label"] for name, event in offline.fold(self.written).items()}
+
+
+@contextmanager
+def new_bench(no_label="negative"):
+    with tempfile.TemporaryDirectory() as directory, closing(Disk(Path(directory))) as disk:
+        yield Bench(disk, no_label)
+
+
+@pytest.fixture
+def bench():
+    with new_bench() as made:
+        yield made
+
+
+def prediction(id_="a", after_ms=0, model="m"):
+    return {"id": id_, "timestamp": START_MS + after_ms, "score": 0.5, "model": model, "region": "r"}
+
+
+def label(value, id_="a", after_ms=0, offset=0):
+    return {"id": id_, "at": START_MS + after_ms, "label": value, "offset": offset}
+
+
+@given(st.integers(0, 1 << 32), st.sampled_from(["negative", "unlabelled"]), st.sampled_from([0, 0.2, 1]))
+def test_the_result_is_the_offline_join_however_events_arrive(seed, no_label, liveness):
+    """Events come up to a horizon late. With a liveness of 0 they are all one backlog."""
+    random = Random(seed)
+    predictions, labels = offline.draw(random, map(str, range(40)), START_MS, 8 * HORIZON_MS, HORIZON_MS)
+    arrivals = [(e.get("at", e.get("timestamp")) + random.randrange(HORIZON_MS), e) for e in predictions + labels]
+    arrivals.sort(key=lambda arrival: arrival[0] if liveness else random.random())
+    # A copy that comes after its id is forgotten counts again, but these all come within a horizon.
+    with new_bench(no_label) as bench:
+        while arrivals:
+            size = random.randint(1, 8)
+            batch, arrivals = arrivals[:size], arrivals[size:]
+            bench.now_ms = max(bench.now_ms, batch[-1][0])
+            if random.random() < 0.2:
+                bench.take(*(event for _, event in batch))
+                bench.abort()
+            for _, event in batch[:2]:
+                bench.take(event)
+            bench.take(*(event for _, event in batch[2:]))
+            bench.commit()
+            if random.random() < liveness:
+                bench.complete(batch[-1][0] - START_MS - 1)
+            if random.random() < 0.2:
+                bench.rebuild()
+        bench.complete(bench.now_ms - START_MS + 3 * HORIZON_MS)
+        expected = offline.join(predictions, labels, HORIZON_MS, 0 if no_label == "negative" else None)
+        assert offline.fold(bench.written) == expected
+        matched = sum(event["label"] is not None for event in offline.join(predictions, labels, HORIZON_MS).values())
+        assert bench.counts["matched"] == matched
+        assert bench.counts["duplicate_predictions"] == len(predictions) - len(expected)
+        assert bench.shard.committed.pending == 0
+        assert len(bench.keys()) == 3  # Progress, the checkpoint, and the note on the last record.
+
+
+def test_a_prediction_is_unlabelled_at_once_and_then_moves(bench):
+    seen = []
+    for event in (prediction(), label(1, after_ms=5), label(0, after_ms=2), label(0, after_ms=9), prediction()):
+        bench.take(event)
+        bench.commit()
+        seen.append((bench.labels()["a", "m"], bench.shard.committed.pending))
+    assert seen == [(None, 1), (1, 0), (1, 0), (0, 0), (0, 0)]
+    assert len(bench.written) == 3
+    assert +bench.counts == {"matched": 1, "corrected": 1, "duplicate_predictions": 1}
+
+
+def test_of_labels_with_one_time_the_later_record_wins(bench):
+    bench.take(label(0, offset=8), prediction(), label(1, offset=7))
+    bench.commit()
+    assert bench.labels() == {("a", "m"): 0}
+
+
+def test_the_horizon_includes_its_end(bench):
+    bench.take(prediction("a"), label(1, "a", HORIZON_MS), prediction("b"), label(1, "b", HORIZON_MS + 1))
+    bench.complete(3 * HORIZON_MS)
+    assert bench.labels() == {("a", "m"): 1, ("b", "m"): 0}
+    assert +bench.counts == {"matched": 1, "expired": 1, "late_labels": 1, "orphan_labels": 1}
+
+
+def test_silence_waits_for_every_partition(bench):
+    bench.take(prediction())
+    bench.complete(100 * HORIZON_MS, labels=Position())
+    bench.complete(101 * HORIZON_MS, labels=Position(5, START_MS + HORIZON_MS - 1))
+    assert bench.labels() == {("a", "m"): None}
+    bench.complete(102 * HORIZON_MS, labels=Position(5, START_MS + HORIZON_MS))
+    assert bench.labels() == {("a", "m"): 0}
+
+
+def test_an_old_prediction_waits_for_what_was_written_with_it(bench):
+    bench.complete(100 * HORIZON_MS)
+    bench.take(prediction())
+    bench.commit()
+    assert bench.labels() == {("a", "m"): None}
+    bench.complete(100 * HORIZON_MS + 1)
+    assert bench.labels() == {("a", "m"): 0}
+    bench.take(label(1))
+    bench.commit()
+    assert bench.labels() == {("a", "m"): 1}
+
+
+def test_state_and_its_topic_level_off(bench):
+    sizes = []
+    for second in range(100):
+        ids = [f"{second}-{n}" for n in range(5)]
+        bench.take(*(prediction(id_, second * 1000) for id_ in ids), label(1, ids[0], second * 1000), label(1, "hot"))
+        bench.complete(second * 1000)
+        sizes.append((len(bench.keys()), len(bench.state) - bench.shard.committed.first_needed))
+    assert all(late <= early for early, late in zip(max(sizes[30:50]), max(sizes[50:]), strict=True))
+    bench.rebuild()
+
+
+def test_a_long_sweep_is_split_over_transactions(bench, monkeypatch):
+    monkeypatch.setattr(shard_module, "_MOST_SWEPT", 3)
+    for n in range(20):
+        bench.take(prediction(str(n), n // 5 * 100))
+        bench.commit()
+    bench.complete(HORIZON_MS + 1000)
+    assert len(bench.state) > 25 and list(bench.labels().values()) == [0] * 20
+
+
+def test_one_id_holds_only_so_much(bench):
+    many = range(MOST_PER_ID + 5)
+    bench.take(*(prediction(model=str(n)) for n in many), *(label(int(n == many[-1]), after_ms=n) for n in many))
+    bench.commit()
+    assert list(bench.labels().values()) == [1] * MOST_PER_ID
+    assert bench.counts["too_many_predictions"] == 5
