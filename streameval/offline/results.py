@@ -1,6 +1,7 @@
 """From a finished history to its outputs. Nothing is written if too much of the input was rejected."""
 
 import logging
+from collections.abc import Mapping
 
 from streameval.clock import now_ms
 from streameval.config import Config
@@ -15,8 +16,8 @@ from streameval.outputs.choice import for_prometheus
 log = logging.getLogger(__name__)
 
 
-def deliver(history: History, config: Config) -> None:
-    check_rejected(history, config)
+def deliver(history: History, config: Config, reasons: Mapping[str, str] = REASONS) -> None:
+    _check_rejected(history, config, reasons)
     if history.index.refusals:
         log.warning("the series limit was reached, so some segment values count as %s; raise --max-series", OVERFLOW)
     if not history.index.names:
@@ -27,14 +28,14 @@ def deliver(history: History, config: Config) -> None:
     destination.write(destination.Results(history.views, history.total, series, history.ends()), config)
 
 
-def check_rejected(history: History, config: Config) -> None:
+def _check_rejected(history: History, config: Config, reasons: Mapping[str, str]) -> None:
     """Fail beyond --max-rejected; within it, log one line for each reason."""
     rejected = history.rejected.total()
     records = rejected + max(history.events, 0)
     causes = []
     for reason, count in history.rejected.most_common():
         example = f" (the first is {history.examples[reason]})" if reason in history.examples else ""
-        causes.append(f"{count:,} as {reason}{example}: {REASONS.get(reason, 'it cannot be read')}")
+        causes.append(f"{count:,} as {reason}{example}: {reasons[reason]}")
     if rejected > config.max_rejected * records:
         raise Failure(
             f"{rejected:,} of {records:,} records ({rejected / records:.1%}) were rejected, "

@@ -1,0 +1,44 @@
+"""streameval replay"""
+
+import logging
+import signal
+
+from streameval.clock import now_ms
+from streameval.config import Config
+from streameval.core.schedule import EVER, Span
+from streameval.errors import UsageError
+from streameval.kafka.cluster import Cluster
+from streameval.kafka.store import Store
+from streameval.offline import extent, topic
+from streameval.offline.history import History
+from streameval.offline.results import deliver
+from streameval.outputs.progress import progress
+from streameval.units import format_instant
+
+log = logging.getLogger(__name__)
+
+
+def main(config: Config) -> None:
+    if not (config.topic or config.group):
+        raise UsageError("replay needs --topic, or --group to take a monitor's topic and settings")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that an unfinished file is removed.
+    cluster, began_ms = Cluster(config), now_ms()
+    if config.group:
+        with cluster.explained(f"reading group {config.group}"):
+            config = config.with_defaults(Store(cluster, config.group).settings())
+        if not config.topic:
+            raise UsageError(f"group {config.group} has counted nothing yet, so its topic is unknown; give --topic")
+    with History(config) as history:
+        with cluster.explained("finding the range"):
+            chunks, whole_from_ms = extent.survey(cluster, config, history.steps.needed.start_ms, began_ms)
+        history.complete = Span(whole_from_ms, began_ms)
+        if whole_from_ms > max(history.steps.needed.start_ms, EVER.start_ms):
+            consequence = "windows that begin earlier are left out" if config.step else "the results lack the rest"
+            log.warning("Kafka retains every event only from %s on, so %s", format_instant(whole_from_ms), consequence)
+        with progress("Reading", sum(chunk.size for chunk in chunks)) as advance:
+            for counted, chunk in zip(topic.count(chunks, config, began_ms), chunks, strict=True):
+                history.examples = counted.examples | history.examples
+                for delta in counted.deltas:
+                    history.add(delta)
+                advance(chunk.size)
+        deliver(history, config)

@@ -1,0 +1,121 @@
+import json
+import subprocess
+import sys
+from datetime import datetime
+
+import numpy as np
+import pytest
+from confluent_kafka import Producer, TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from streameval.clock import now_ms
+from streameval.units import DAY, HOUR, MINUTE, epoch_ms, format_instant
+from tests.replay.events import Events
+from tests.support.replica import QUICK, Replica, environment, json_rows, streameval
+from tests.support.topics import Record, client_config, create_topic, produce, unique
+
+START = now_ms() // DAY * DAY - 3 * DAY
+
+# Small chunks, so that a small topic is shared between processes.
+IN_SMALL_CHUNKS = (
+    "from streameval import cli; from streameval.kafka import ranges; ranges.CHUNK_OFFSETS = 700; cli.main()"
+)
+
+
+def replay(brokers, topic, *options):
+    return json_rows("replay", "--brokers", brokers, "--topic", topic, *options)
+
+
+def bounds(row):
+    return tuple(epoch_ms(datetime.fromisoformat(row[name])) for name in ("start", "end"))
+
+
+def test_output_is_the_same_for_any_jobs_and_from_a_file(brokers, tmp_path):
+    events = Events.at(START + np.random.default_rng(1).integers(0, DAY, 6000))
+    produce(brokers, topic := create_topic(brokers, 3), events.records())
+    options = ["--step", "6h", "--window", "9h", "--weight", "weight", "--format", "json"]
+    command = [sys.executable, "-c", IN_SMALL_CHUNKS, "replay", "--brokers", brokers, "--topic", topic, *options]
+    one, two = (subprocess.check_output([*command, "--jobs", jobs], env=environment(), timeout=120) for jobs in "12")
+    assert one == two
+    rows = list(map(json.loads, one.splitlines()))
+    assert len(rows) == 8
+    for row in rows:
+        events.check(row, *bounds(row), weighted=True)
+
+    (path := tmp_path / "events.jsonl").write_text("".join(f"{json.dumps(r)}\n" for r in events.records()))
+    options = ["--step", "6h", "--window", "9h"]
+    assert replay(brokers, topic, *options) == json_rows("evaluate", path, *options)
+
+
+def test_events_are_found_whatever_their_kafka_timestamps(brokers):
+    events = Events.at(START + MINUTE * np.arange(900))
+    skews_ms = [0, 2 * DAY, -2 * DAY]
+    records = [
+        Record(record, n % 3, timestamp_ms=record["timestamp"] + skews_ms[n % 3])
+        for n, record in enumerate(events.records())
+    ]
+    produce(brokers, topic := create_topic(brokers, 3), records)
+    period = ["--from", format_instant(START + 8 * HOUR), "--to", format_instant(START + 10 * HOUR)]
+    rows = replay(brokers, topic, *period, "--step", "1h", "--window", "3h")
+    assert sorted(set(map(bounds, rows))) == [(START + (h - 3) * HOUR, START + h * HOUR) for h in (9, 10)]
+    for row in rows:
+        events.check(row, *bounds(row))
+
+
+def test_only_committed_records_count_and_an_open_transaction_holds_nothing_up(brokers):
+    topic = create_topic(brokers)
+    producer = Producer({**client_config(brokers), "transactional.id": unique()})
+    producer.init_transactions(60)
+    for count, finish in ((7, producer.commit_transaction), (100, producer.abort_transaction), (1000, producer.flush)):
+        producer.begin_transaction()
+        for _ in range(count):
+            producer.produce(topic, b'{"score": 0.9, "label": 1}')
+        producer.flush(60)
+        finish(60)
+    done = streameval("replay", "--brokers", brokers, "--topic", topic, "--format", "json")
+    producer.abort_transaction(60)
+    assert json.loads(done.stdout)["positives"] == 7
+    assert "open transaction" in done.stderr
+
+
+def test_windows_that_retention_cut_into_and_the_unfinished_step_are_withheld(brokers):
+    events = Events.at([*(START + MINUTE * np.arange(600)), now_ms() + 50 * MINUTE])
+    produce(brokers, topic := create_topic(brokers, 2), events.records())
+    admin = AdminClient(client_config(brokers))
+    for deleted in admin.delete_records([TopicPartition(topic, 1, 75)]).values():  # The first 150 minutes.
+        deleted.result(60)
+    done = streameval(
+        *("replay", "--brokers", brokers, "--topic", topic, "--format", "json"),
+        *("--from", "7d", "--step", "1h", "--window", "1h", "--window", "4h"),
+    )
+    assert f"retains every event only from {format_instant(START + 151 * MINUTE + 1)}" in done.stderr
+    rows = list(map(json.loads, done.stdout.splitlines()))
+    for window in ("1h", "4h"):
+        assert min(bounds(row)[0] for row in rows if row["window"] == window) == START + 3 * HOUR
+    for row in rows:
+        assert bounds(row)[1] < START + DAY
+        events.check(row, *bounds(row))
+
+
+def test_a_group_lends_its_settings_and_is_left_alone(brokers):
+    records = [{"p": 0.1 * n, "y": n % 2, "arm": "x", "timestamp": START + n} for n in range(10)]
+    produce(brokers, topic := create_topic(brokers), records)
+    group = ["--brokers", brokers, "--group", unique()]
+    mapping = ["--score", "p", "--label", "y", "--by", "arm", "--threshold", "0.25"]
+    with Replica("run", *group, "--topic", topic, *mapping, *QUICK) as monitor:
+        monitor.scrape_after(10)
+        live = [row for row in monitor.results() if row["window"] == "all"]
+        monitor.stop()
+    produce(brokers, topic, records)
+    assert json_rows("replay", *group)[0]["thresholds"][0]["tp"] == 2 * live[0]["thresholds"][0]["tp"] == 8
+    assert [row["positives"] for row in json_rows("query", *group) if row["window"] == "all"] == [5]
+
+
+@pytest.mark.parametrize(
+    ("records", "status", "said"),
+    [([], 0, "no events"), ([{"prob": 0.5}], 1, "missing_score (the first is offset 0 of")],
+)
+def test_a_topic_with_nothing_to_count(brokers, records, status, said):
+    produce(brokers, topic := create_topic(brokers), records)
+    done = streameval("replay", "--brokers", brokers, "--topic", topic, "--step", "1h", status=status)
+    assert said in done.stderr and not done.stdout
