@@ -80,7 +80,7 @@ def run_streameval(topic):
             if child.poll() is not None or time.monotonic() > deadline_s:
                 raise child.failure(f"streameval read {read:,} and counted {counts}, not {expected}")
             time.sleep(min(0.25, events / 20e6) if read < events else 0.25)
-            page = _scrape(address)
+            page = scrape(address)
             read = sum(sample.value for sample in _samples(page, "streameval_consumed_records_total"))
             meter.sample(read)
             if read >= events:  # the gauges follow within a flush and a sweep
@@ -89,7 +89,7 @@ def run_streameval(topic):
         return meter.result()
 
 
-def _scrape(address):
+def scrape(address):
     try:
         with DIRECT.open(f"http://{address}/metrics", timeout=30) as response:
             return response.read().decode()

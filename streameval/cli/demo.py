@@ -47,7 +47,7 @@ def main(config: Config) -> None:
     for name in (_TOPIC, store.delta_topic, store.snapshot_topic):
         broker.create_topic(name)
     with cluster.explained("starting"):
-        monitor = Monitor(config, cluster, cluster.topics(config.topic), alone=True)
+        monitor = Monitor(config, cluster, cluster.topics(config.topic))
     model, country = simulation.DEGRADING
     print(
         f"Two simulated fraud models, {config.rate:,.0f} events a second, on an embedded broker. Ctrl-C stops.\n"

@@ -14,6 +14,7 @@ from streameval.errors import Unreadable
 _HEADER = struct.Struct("<II?")  # cells, wide numbers, whether weights follow
 _WIDE = 255
 _MOST_BYTES = 1 << 30
+_MOST_WEIGHT = 1e40
 
 
 def compress(data: bytes) -> bytes:
@@ -68,7 +69,7 @@ def unpack_checked(packed: bytes, series_count: int) -> Cells:
         and cells.keys[-1] >> slots.SERIES_SHIFT < series_count
         and (cells.keys[1:] > cells.keys[:-1]).all()
         and _are_slots(cells.keys & slots.SLOT_MASK)
-        and (cells.weights is None or np.isfinite(cells.weights).all())
+        and (cells.weights is None or (np.abs(cells.weights) < _MOST_WEIGHT).all())
     ):
         raise Unreadable("its counts are not valid")
     return cells

@@ -14,6 +14,7 @@ from streameval.core import grid, slots, sums
 from streameval.core.arrays import Floats, Ints, run_starts
 from streameval.core.cells import Cells
 
+_LEAST_WEIGHT = 1e-60  # Products of lighter ones could underflow.
 _REGIONS = np.array([slots.UNLABELLED, slots.SUMS, slots.CUTS])
 
 
@@ -160,8 +161,12 @@ class Sweep(Ranking):
 
 
 def _events(cells: Cells) -> Cells:
-    """A count is negative only if an event was taken back that this monitor never saw."""
-    return cells[cells.counts > 0] if len(cells) and cells.counts.min() <= 0 else cells
+    """Without what rounding has left of a weight, or an event taken back that this monitor never saw."""
+    if len(cells) and cells.counts.min() <= 0:
+        cells = cells[cells.counts > 0]
+    if cells.weights is not None and len(cells) and cells.weights.min() < _LEAST_WEIGHT:
+        return Cells(cells.keys, cells.counts, np.where(cells.weights < _LEAST_WEIGHT, 0, cells.weights))
+    return cells
 
 
 def _before(values: Any, starts: Ints) -> Floats:

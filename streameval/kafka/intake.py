@@ -46,11 +46,9 @@ class Intake:
     def take(self, messages: Sequence[Message]) -> None:
         if not messages:
             return
+        raise_errors(messages)
         batch, rejects = self._reader.read(messages, now_ms())
-        # An error's text never decodes as an event, so a batch that decoded whole holds none.
-        if rejects or len(batch) != len(messages):
-            raise_errors(messages)
-            self._reject(messages, rejects)
+        self._reject(messages, rejects)
         self._counter.add(batch)
         self._records += len(messages)
         self.consumed += len(messages)

@@ -10,14 +10,16 @@ Settings = dict[str, Any]
 
 # A change to any of these would break exactly-once counting.
 RESERVED = frozenset({
-    "group.id", "group.protocol", "group.remote.assignor", "partition.assignment.strategy",
+    "group.id", "group.instance.id", "group.protocol", "group.remote.assignor", "partition.assignment.strategy",
     "enable.auto.commit", "auto.commit.enable", "auto.offset.reset", "enable.partition.eof", "isolation.level",
     "transactional.id", "enable.idempotence", "acks", "request.required.acks", "allow.auto.create.topics",
 })  # fmt: skip
 
 COMMON: Settings = {
     "client.id": "streameval",
-    "log_level": 0,  # Faults are reported in our own words, once.
+    # Faults are reported in our own words, once. Only fatal ones pass level 0, and those go to a queue.
+    "log_level": 0,
+    "log.queue": True,
     "allow.auto.create.topics": False,
     "reconnect.backoff.max.ms": 2000,
     "topic.metadata.refresh.interval.ms": 10_000,  # So soon are added partitions noticed.
@@ -47,5 +49,5 @@ def user_settings(config: Config) -> Settings:
         if key.removeprefix("topic.") in RESERVED:
             raise UsageError(f"--kafka {key} cannot be set: exact counting depends on it; leave it out")
     if "debug" in settings:
-        settings.setdefault("log_level", 7)
+        settings = {"log_level": 7, "log.queue": False} | settings
     return {"bootstrap.servers": config.brokers, **settings}

@@ -1,0 +1,138 @@
+"""The aggregator on a simulated clock: how its state levels off, restores, sweeps and absorbs deltas.
+
+Each case runs in a process of its own, so that its peak memory is its own. Kafka is left out: a dictionary
+stands for the compacted topic.
+"""
+
+import json
+import pickle
+import resource
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measure import Failed, new_parser, print_table, time_command
+from streameval import planning
+from streameval.config import Config
+from streameval.core.batch import Batch, Coded
+from streameval.core.counter import Counter
+from streameval.core.envelope import seal, unseal
+from streameval.core.report import Reporter
+from streameval.kafka import snapshots
+from streameval.kafka.books import Books
+from streameval.kafka.formats import Counts, Entry, Ledger, Manifest, Source
+from streameval.outputs import exposition
+from streameval.units import DAY, HOUR, MINUTE, SECOND
+
+CONFIG = Config.of({"segment": ["region"]})
+SOURCE = Source({}, {})
+DAYS = 30
+
+
+class Traffic:
+    """Two models with enough regions to make `series`. One event in a hundred is up to two days late."""
+
+    def __init__(self, series):
+        self.rng, self.regions = np.random.default_rng(0), [f"zone-{n}" for n in range(series // 2 - 1)]
+        self.schedule, self.events = planning.schedule(CONFIG), 0
+
+    def counts(self, size, now_ms, period_ms):
+        rng, self.events = self.rng, self.events + size
+        labels = (rng.random(size) < 0.2).astype(np.uint8)
+        scores = 1 / (1 + np.exp(1 - 1.5 * labels - rng.normal(size=size)))
+        ages_ms = rng.integers(period_ms, size=size)
+        ages_ms[: size // 100] = rng.integers(2 * DAY, size=size // 100)
+        by = {"model": Coded(rng.integers(2, size=size), ["champion", "challenger"])}
+        segments = {"region": Coded(rng.integers(len(self.regions), size=size), self.regions)}
+        counter = Counter(partial(self.schedule.place, now_ms=now_ms))
+        counter.add(Batch(scores, labels, now_ms - ages_ms, by=by, segments=segments))
+        return Counts(SOURCE, [], now_ms, size).holding(counter.flush())
+
+
+def peak_mib():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def sweep(state, now_ms, events):
+    """Seconds to advance, sweep and render from nothing cached."""
+    began = time.perf_counter()
+    rows = Reporter(planning.gauge_plan(CONFIG)).rows(list(state.views(now_ms)))
+    exposition.render(rows)
+    took_s = time.perf_counter() - began
+    totals = [row.values for row in rows if row.window == "all" and not row.series.segment]
+    if sum(values["positives"] + values["negatives"] for values in totals) != events:
+        raise Failed("the state lost or doubled events")
+    return took_s
+
+
+def month(series, per_hour, path):
+    """Time moves an hour at a step, and for the last hour five minutes, so that every width of pane is held."""
+    traffic, state, writer, topic = Traffic(series), planning.new_state(CONFIG), snapshots.Snapshots(), {}
+    now_ms, levels = 1_800_000_000_000, {}
+    for step_ms in [HOUR] * (24 * DAYS - 1) + [5 * MINUTE] * 12:
+        now_ms += step_ms
+        state.apply(traffic.counts(per_hour * step_ms // HOUR, now_ms, step_ms).delta(), now_ms)
+        state.advance(now_ms)
+        topic |= writer.changes(Manifest(now_ms, "", 0, Ledger(), {}, writer.capture(state)))
+        writer.committed()
+        topic = {key: value for key, value in topic.items() if value is not None}
+        if (day := (now_ms - 1_800_000_000_000) / DAY) in (2, 10, 20, DAYS):
+            sweep(state, now_ms, traffic.events)
+            levels[int(day)] = [peak_mib(), sum(map(len, topic.values())) / 2**20, len(topic)]
+    Path(path).write_bytes(pickle.dumps((topic, now_ms, traffic.events)))
+    return levels
+
+
+def restore(series, per_hour, path):
+    topic, now_ms, events = pickle.loads(Path(path).read_bytes())
+    began, state = time.perf_counter(), planning.new_state(CONFIG)
+    snapshots.restore(snapshots.manifest_in(topic), topic, state)
+    sweep(state, now_ms, events)
+    restore_s, traffic = time.perf_counter() - began, Traffic(series)
+    state.apply(traffic.counts(50_000, now_ms + 5 * SECOND, 5 * SECOND).delta(), now_ms)
+    return restore_s, sweep(state, now_ms + 5 * SECOND, events + traffic.events), peak_mib()
+
+
+def absorb(series, per_delta, _):
+    """Counters at full speed flush once a second; the aggregator sweeps after every 100M events."""
+    traffic, books, now_ms = Traffic(series), Books(planning.new_state(CONFIG)), time.time_ns() // 10**6
+    records = [seal(traffic.counts(per_delta, now_ms - n * SECOND, SECOND)) for n in range(5)]
+    began, events = time.perf_counter(), 0
+    for number in range(100_000_000 // per_delta):
+        books.apply(unseal(records[number % len(records)], Entry))
+        events += per_delta
+    sweep(books.state, now_ms, events)
+    return events / (time.perf_counter() - began), len(records[0]) / per_delta
+
+
+def in_child(case, *arguments):
+    return json.loads(time_command([sys.executable, "-m", __name__, case.__name__, *arguments]).stdout)
+
+
+def main(argv):
+    parser = new_parser(__name__, __doc__)
+    parser.add_argument("--per-hour", type=int, default=100_000, help="events in each simulated hour")
+    args = parser.parse_args(argv)
+    levels, restores, rates = [], [], []
+    for series in (16, 1000):
+        with tempfile.NamedTemporaryFile() as saved:
+            for day, (mib, stored_mib, keys) in in_child(month, series, args.per_hour, saved.name).items():
+                levels.append([f"{series:,}", day, f"{mib:,.0f}", f"{stored_mib:.1f}", f"{keys:,}"])
+            restore_s, sweep_s, mib = in_child(restore, series, args.per_hour, saved.name)
+        restores.append([f"{series:,}", f"{restore_s:.2f}", f"{sweep_s:.2f}", f"{mib:,.0f}"])
+        rate, delta_bytes = in_child(absorb, series, 500_000, "")
+        rates.append([f"{series:,}", f"{rate / 1e6:.1f}", f"{delta_bytes:.2f}"])
+    print(f"{DAYS} days of {args.per_hour:,} events an hour, default windows.\n")
+    print_table(["series", "day", "peak MiB", "snapshot MiB", "live keys"], levels)
+    print()
+    print_table(["series", "restore and first sweep, s", "later sweep and render, s", "peak MiB"], restores)
+    print()
+    print_table(["series", "million events/s absorbed", "delta bytes per event"], rates)
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](int(sys.argv[2]), int(sys.argv[3]), sys.argv[4])))

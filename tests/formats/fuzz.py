@@ -1,0 +1,171 @@
+"""Seeded mutation of events, deltas and snapshots: `python -m tests.formats.fuzz [MINUTES_EACH]`.
+
+Stored bytes are mutated at every layer and sealed again, so that checksums do not shield the code behind them.
+Any outcome but a count or a clean rejection raises.
+"""
+
+import collections
+import hashlib
+import itertools
+import logging
+import random
+import re
+import sys
+import time
+import warnings
+import zlib
+from functools import cache
+
+import msgspec
+
+from streameval import planning
+from streameval.config import Config
+from streameval.core.counter import Counter
+from streameval.core.envelope import seal, unseal
+from streameval.core.packing import compress, decompress
+from streameval.errors import Unreadable
+from streameval.events.reader import Reader
+from streameval.events.reasons import REASONS
+from streameval.kafka import snapshots
+from streameval.kafka.formats import Blob, Contents, Entry, Manifest
+from streameval.outputs import exposition, json_lines
+from tests.formats import stored
+
+TOKENS = [
+    *b'null true NaN -Infinity 1e999 -1e308 1e-320 0 -0.0 [] {} [[ {"a": "" "\\ud800" "\\u0000" , : \xff'.split(),
+    *(
+        b"9" * 400,
+        b"9" * 5000,
+        b'"0001-01-01T00:00:00+23:59"',
+        b'"9999-12-31"',
+        b'"2020-W01-1"',
+        b"\xff" * 8,
+        b"\0" * 8,
+    ),
+]
+SEEDS = [
+    b'{"score":0.5,"label":1,"timestamp":1799999999000,"model":"m","a":{"b":[1,"x"]},"s":[0.1,0.2]}',
+    b'[{"score":"0.5","label":"no","timestamp":"2027-01-15T07:00:00Z","a":{"b":[2,3]},"s":[1],"model":2}]',
+    b'{"score":1e-9,"timestamp":1.7e9,"streameval":{"replaces":"positive","weight":2},"a":{"b":[0.5,null]},"s":[3]}',
+]
+MAPPINGS = [
+    {},
+    {"weight": ["a.b[0]"], "segment": ["a.b[1]"], "time": ["timestamp"], "score_of": ["negative"]},
+    {"score": ["s[*]"], "where": ["model=m"], "positive": ["1"], "negative_weight": ["9"]},
+]
+
+
+def mutated(data, rng):
+    data = bytearray(data)
+    for _ in range(rng.choice([1, 1, 2, 5])):
+        at = rng.randrange(len(data) + 1)
+        value_start = data.find(b":", at) + 1
+        start, end, new = rng.choice(
+            [
+                (at, at + 1, rng.randbytes(1)),
+                (at, at + 1, bytes([(sum(data[at : at + 1]) ^ 1 << rng.randrange(8))])),
+                (at, at + rng.randrange(9), b""),
+                (at, at, data[rng.randrange(len(data) + 1) :][:20]),
+                (at, at + 8, rng.choice(TOKENS)[:8]),
+                (value_start, max(data.find(b",", value_start), value_start), rng.choice(TOKENS)),
+            ]
+        )
+        data[start:end] = new
+    return bytes(data)
+
+
+def mutated_envelope(data, rng):
+    if rng.random() < 0.1:
+        return mutated(data, rng)
+    body = mutated(data[10:], rng) if rng.random() < 0.1 else mutated_chunk(data[10:], rng)
+    return data[:6] + zlib.crc32(body).to_bytes(4, "little") + body
+
+
+def mutated_chunk(data, rng):
+    return compress(mutated(decompress(data), rng))
+
+
+@cache
+def fixtures():
+    return stored.write(), [Reader(Config.of(mapping)) for mapping in MAPPINGS]
+
+
+def export(books):
+    rows = stored.rows(books)
+    assert not re.search(rb"} -?(nan|inf)\n", exposition.render(rows))
+    assert len(list(json_lines.lines(rows))) == len(rows)
+
+
+def events(rng):
+    payloads = [mutated(rng.choice(SEEDS), rng) for _ in range(rng.choice([1, 50]))]
+    batch, rejects = rng.choice(fixtures()[1]).read_payloads([*payloads, SEEDS[0]], stored.NOW_MS)
+    assert rejects.keys() <= REASONS.keys() and not any(len(payloads) in found for found in rejects.values())
+    counter = Counter(lambda times: planning.schedule(stored.CONFIG).place(times, stored.NOW_MS))
+    counter.add(batch)
+    delta = counter.flush()
+    assert len(seal(delta.series)) and len(batch)
+    return "rejected" if rejects else "read"
+
+
+def deltas(rng):
+    data = fixtures()[0][rng.choice(["delta"] * 9 + ["drop"])]
+    entry = unseal(data, Entry)
+    if rng.random() < 0.5 and hasattr(entry, "panes"):
+        start_ms, end_ms, chunk = entry.panes.pop(rng.randrange(len(entry.panes)))
+        entry.panes.append((start_ms, end_ms, mutated_chunk(chunk, rng)))
+        data = seal(entry)
+    else:
+        data = mutated_envelope(data, rng)
+    export(stored.from_deltas(fixtures()[0]["delta"], data))
+    return "read"
+
+
+def snapshot(rng):
+    records = msgspec.msgpack.decode(fixtures()[0]["snapshot"])
+    manifest = unseal(records[snapshots.MANIFEST_KEY], Manifest)
+    sealed = records[manifest.contents.record_keys[0]]
+
+    def put(data):
+        blob = Blob(hashlib.sha256(data).hexdigest()[:24], 1)
+        records.update(dict.fromkeys(blob.record_keys, data))
+        return blob
+
+    match rng.randrange(4):
+        case 0:
+            key = rng.choice(sorted(records))
+            records[key] = (mutated_envelope if key == snapshots.MANIFEST_KEY else mutated)(records[key], rng)
+        case 1:
+            manifest.contents = put(mutated_envelope(sealed, rng) or b"\0")
+            records[snapshots.MANIFEST_KEY] = seal(manifest)
+        case _:
+            contents = unseal(sealed, Contents)
+            chunks = rng.choice(contents.panes)[-1]
+            chunks[0] = put(mutated_chunk(records[chunks[0].record_keys[0]], rng))
+            manifest.contents = put(seal(contents))
+            records[snapshots.MANIFEST_KEY] = seal(manifest)
+    export(stored.from_snapshot(records))
+    return "read"
+
+
+TARGETS = (events, deltas, snapshot)
+
+
+def run(target, seeds):
+    outcomes = collections.Counter()
+    with warnings.catch_warnings(action="error"):
+        for seed in seeds:
+            try:
+                outcomes[target(random.Random(seed))] += 1
+            except Unreadable:
+                outcomes["rejected"] += 1
+            except Exception as error:
+                raise AssertionError(f"{target.__name__} failed on seed {seed}") from error
+    return outcomes
+
+
+if __name__ == "__main__":
+    logging.disable()
+    for each in TARGETS:
+        end = time.process_time() + 60 * float(sys.argv[1] if sys.argv[1:] else 3)
+        seeds = itertools.takewhile(lambda _, end=end: time.process_time() < end, itertools.count())
+        print(each.__name__, dict(run(each, seeds)), flush=True)

@@ -1,0 +1,79 @@
+"""One small monitor's worth of stored bytes. `python -m tests.formats.stored` writes them as a new golden set."""
+
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from streameval import planning
+from streameval.config import Config
+from streameval.core import references
+from streameval.core.counter import Counter
+from streameval.core.envelope import VERSION, seal, unseal
+from streameval.core.report import Reporter
+from streameval.events.reader import Reader
+from streameval.kafka import snapshots
+from streameval.kafka.books import Books
+from streameval.kafka.formats import Counts, Drop, Entry, Manifest, Range, Source
+
+GOLDEN = Path(__file__).parent / "golden"
+NOW_MS = 1_800_000_000_000
+THRESHOLD = 0.43218765
+CONFIG = Config.of({"segment": ["country"], "weight": ["weight"], "threshold": [str(THRESHOLD)]})
+AGES_MS = (0, 400_000, 7_200_000, 900_000_000)
+EVENTS = [
+    {
+        "model": "fraud",
+        "country": ("de", "日本")[n % 2],
+        "score": (0.4321, 0.43219, 3e-7, 0.999998)[n] if n < 4 else n * 37 % 100 / 100,
+        "label": (1, 0, 1, None, 0)[n % 5],
+        "weight": 1 + n % 3 / 2,
+        "timestamp": NOW_MS - AGES_MS[n // 3 % 4],
+    }
+    for n in range(60)
+]
+
+
+def write():
+    """File name to content, in the current format version."""
+    state = planning.new_state(CONFIG)
+    counter = Counter(partial(state.schedule.place, now_ms=NOW_MS), [THRESHOLD])
+    counter.add(Reader(CONFIG).read_payloads(list(map(msgspec.json.encode, EVENTS)), NOW_MS)[0])
+    counter.rejected["malformed"] = 2
+    source = Source({"scores": "topic-id"}, {"segment": ["country"], "weight": ["weight"]})
+    counts = Counts(source, [Range("scores", 0, 0, 62)], NOW_MS, 62).holding(counter.flush())
+    books, writer = Books(state), snapshots.Snapshots()
+    books.apply(counts)
+    everything = list(state.views(NOW_MS))[-1].histograms
+    manifest = Manifest(NOW_MS, "delta-id", 7, books.ledger, {"threshold": [str(THRESHOLD)]}, writer.capture(state))
+    return {
+        "delta": seal(counts),
+        "drop": seal(Drop({"model": "fraud"}, ["country"])),
+        "snapshot": msgspec.msgpack.encode(dict(writer.changes(manifest))),  # The topic's keys and values.
+        "reference": references.dump(everything),
+    }
+
+
+def from_deltas(*entries):
+    books = Books(planning.new_state(CONFIG))
+    for entry in entries:
+        books.apply(unseal(entry, Entry))
+    return books
+
+
+def from_snapshot(records):
+    manifest = snapshots.manifest_in(records)
+    books = Books(planning.new_state(CONFIG), manifest.ledger)
+    snapshots.restore(manifest, records, books.state)
+    return books
+
+
+def rows(books):
+    return Reporter(planning.plan(CONFIG)).rows(list(books.state.views(NOW_MS)))
+
+
+if __name__ == "__main__":
+    directory = GOLDEN / f"v{VERSION}"
+    directory.mkdir(parents=True)  # Fails if the version has its set: those bytes never change.
+    for name, data in write().items():
+        (directory / f"{name}.bin").write_bytes(data)
