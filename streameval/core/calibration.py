@@ -28,7 +28,8 @@ def mean_score(s: Sweep) -> float:
     """Over all three classes. Scores need not be probabilities, but must lie inside the grid."""
     if s.bin_range[0] == 0 or s.bin_range[1] == grid.BINS - 1:
         return nan
-    return float(ratio(s.sums[slots.SCORE] + s.sums[slots.UNLABELLED_SCORE], s.weight + float(s.unlabelled.mass.sum())))
+    unlabelled = float(s.unlabelled.mass.sum()) if s.unlabelled_events else 0
+    return float(ratio(s.sums[slots.SCORE] + s.sums[slots.UNLABELLED_SCORE], s.weight + unlabelled))
 
 
 def normalised_entropy(s: Sweep) -> float:

@@ -4,7 +4,7 @@ Every edge is the double nearest its decimal value, because it is made by one di
 Stored counts refer to these bins by index, so a change here is a new format version.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -29,6 +29,7 @@ BINS = len(EDGES) - 1
 _UPPER_EDGES = EDGES[1:]
 
 
+@lru_cache(1024)
 def bin_of(score: float) -> int:
     return min(int(_UPPER_EDGES.searchsorted(score, "right")), BINS - 1)
 

@@ -1,5 +1,6 @@
 """How well scores order positives above negatives, over all thresholds."""
 
+import sys
 from math import nan, sqrt
 
 import numpy as np
@@ -43,7 +44,7 @@ def auc_stderr(s: Sweep) -> float:
 
 def average_precision(s: Ranking) -> float:
     """A step function, as in scikit-learn: no line is drawn to a precision that no threshold reaches."""
-    precisions = s.tp[1:] / np.maximum(s.flagged[1:], np.finfo(np.float64).tiny)
+    precisions = s.tp[1:] / np.maximum(s.flagged[1:], sys.float_info.min)
     return float(min(ratio(float(s.positives_in_bin @ precisions), s.positive_weight), 1.0))
 
 

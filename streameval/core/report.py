@@ -1,7 +1,7 @@
 """From the histograms of windows to rows of results, which every output format is written from."""
 
 import weakref
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import hypot, isfinite, nan
 from typing import Any, NamedTuple
@@ -49,83 +49,87 @@ class Plan:
     reference: Histograms | str | None = None  # Saved histograms, or the name of a window.
     names: Collection[str] = frozenset(metrics.METRICS)  # Metrics, and CURVES for those of group totals.
 
+    def champion_of(self, series: Series) -> Series | None:
+        """The series to compare with: this one, with the fields that mark the champion replaced."""
+        group = tuple((name, self.champion.get(name, value)) for name, value in series.group)
+        return series._replace(group=group) if group != series.group else None
+
+
+class _Measured(NamedTuple):
+    values: Values
+    thresholds: list[Values]
+    curves: dict[str, list[float | None]]
+    auc: float
+    stderr: float
+
 
 class Reporter:
     """Sweeps a histogram again only if it, or its reference, has changed since the last call."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self._last: dict[Any, tuple[Row, float, float]] = {}
-        self._chosen = {
-            id(table): [metric for metric in table if metric.name in plan.names] for table in metrics.TABLES
-        }
+        self._known: dict[Hashable, _Measured] = {}
+        self._of_window, self._of_contest, self._of_drift, self._of_threshold, self._of_estimate = (
+            [metric for metric in table if metric.name in plan.names] for table in metrics.TABLES
+        )
 
     def rows(self, views: Sequence[View]) -> list[Row]:
         """One row per series and window, in the order of the series."""
-        reference, known = self.plan.reference, self._last
-        if isinstance(reference, str):
-            reference = next((view.histograms for view in views if view.window == reference), {})
-        self._last = {}
-        rows: dict[tuple[Series, str], tuple[Row, float, float]] = {}
+        measured, spans = self._measure_all(views), {view.window: view.span for view in views}
+        rows = []
+        for (series, window), own in measured.items():
+            values = own.values
+            if self.plan.champion and (rival := measured.get((self.plan.champion_of(series), window))):
+                contest = metrics.Contest(own.auc - rival.auc, hypot(own.stderr, rival.stderr))
+                values = values | _values(self._of_contest, contest)
+            rows.append(Row(series, window, spans[window], values, own.thresholds, own.curves))
+        return rows
+
+    def _measure_all(self, views: Sequence[View]) -> dict[tuple[Any, str], _Measured]:
+        saved = self.plan.reference
+        if isinstance(saved, str):
+            saved = next((view.histograms for view in views if view.window == saved), None)
+        known, self._known = self._known, {}
+        measured = {}
         for series in sorted({series for view in views for series in view.histograms}):
-            past, baseline = (reference or {}).get(series), None
+            past, reference = (saved or {}).get(series), None
             for view in views:
                 if (cells := view.histograms.get(series)) is None:
                     continue
                 recent = None if past is None else (view.recent or {}).get(series)
                 # Weak references: the cache must not keep a second copy of every window alive.
-                key = (series, *(part is not None and weakref.ref(part) for part in (cells, recent, past)))
+                key = (series, *[weakref.ref(part) for part in (cells, recent, past) if part is not None])
                 if key not in known:
-                    if past is not None and baseline is None:
-                        baseline = Reference(Sweep(past, self.plan.goals))
-                    known[key] = self._measure(series, cells, recent, baseline)
-                row, auc, stderr = self._last[key] = known[key]
-                rows[series, view.window] = row._replace(window=view.window, span=view.span), auc, stderr
-        return [self._against_champion(*found, rows) for found in rows.values()]
+                    if past is not None and reference is None:
+                        reference = Reference(Sweep(past, self.plan.goals))
+                    known[key] = self._measure(series, cells, recent, reference)
+                measured[series, view.window] = self._known[key] = known[key]
+        return measured
 
-    def _measure(
-        self, series: Series, cells: Cells, recent: Cells | None, reference: Reference | None
-    ) -> tuple[Row, float, float]:
+    def _measure(self, series: Series, cells: Cells, recent: Cells | None, reference: Reference | None) -> _Measured:
         sweep = Sweep(cells, self.plan.goals)
-        values: Values = {
-            "positives": sweep.positives,
-            "negatives": sweep.negatives,
-            "unlabelled": sweep.unlabelled_events,
-            **self._values(metrics.OF_WINDOW, sweep),
-        }
+        totals = {"positives": sweep.positives, "negatives": sweep.negatives, "unlabelled": sweep.unlabelled_events}
+        values = {**totals, **_values(self._of_window, sweep)}
         drift = None
         if reference and recent is not None:
             drift = Drift(sweep if recent is cells else Sweep(recent, self.plan.goals), reference)
-            values |= self._values(metrics.OF_DRIFT, drift)
+            values |= _values(self._of_drift, drift)
         thresholds = []
         for threshold in self.plan.thresholds_of(series):
             matrix = sweep.at(threshold)
             found = {"threshold": threshold, **dict(zip(CELLS, map(tidy, matrix), strict=False))}
-            found |= self._values(metrics.OF_THRESHOLD, matrix)
+            found |= _values(self._of_threshold, matrix)
             if drift:
-                found |= self._values(metrics.OF_ESTIMATE, drift.estimate.at(threshold))
+                found |= _values(self._of_estimate, drift.estimate.at(threshold))
             thresholds.append(found)
         wanted = FIXED_CURVES if CURVES in self.plan.names and not series.segment else ()
-        curves = {c.name: list(map(tidy, c.compute(sweep, c.points).tolist())) for c in wanted}
+        curves = {curve.name: list(map(tidy, curve.compute(sweep, curve.points).tolist())) for curve in wanted}
         stderr = ranking.auc_stderr(sweep) if self.plan.champion else nan
-        return Row(series, "", None, values, thresholds, curves), sweep.roc_auc, stderr
+        return _Measured(values, thresholds, curves, sweep.roc_auc, stderr)
 
-    def _against_champion(
-        self, row: Row, auc: float, stderr: float, rows: Mapping[tuple[Series, str], tuple[Row, float, float]]
-    ) -> Row:
-        champion = self.plan.champion
-        if not champion or row.series.matches(champion):
-            return row
-        # With several group fields, the champion's group is this one with the marking fields replaced.
-        group = tuple((name, champion.get(name, value)) for name, value in row.series.group)
-        rival = rows.get((row.series._replace(group=group), row.window))
-        if rival is None or group == row.series.group:
-            return row
-        contest = metrics.Contest(auc - rival[1], hypot(stderr, rival[2]))
-        return row._replace(values=row.values | self._values(metrics.OF_CONTEST, contest))
 
-    def _values(self, table: Iterable[metrics.Metric[Any]], subject: Any) -> Values:
-        return {m.name: tidy(m.compute(subject), m.rounded) for m in self._chosen[id(table)]}
+def _values(table: Iterable[metrics.Metric[Any]], subject: Any) -> Values:
+    return {metric.name: tidy(metric.compute(subject), metric.rounded) for metric in table}
 
 
 def tidy(value: float, rounded: bool = True) -> float | None:

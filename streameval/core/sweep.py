@@ -120,7 +120,7 @@ class Sweep(Ranking):
         super().__init__(bins.take(starts), tp, fp, goals)
         self.positives = int(counts @ is_positive) if self.weighted else int(tp[-1])
         self.negatives = int(counts.sum()) - self.positives if self.weighted else int(fp[-1])
-        self.unlabelled_events = int(self.unlabelled.counts.sum())
+        self.unlabelled_events = int(self.unlabelled.counts.sum()) if b > a else 0
 
     @cached_property
     def sums(self) -> list[float]:
@@ -133,7 +133,8 @@ class Sweep(Ranking):
     @cached_property
     def bin_range(self) -> tuple[int, int]:
         """The lowest and highest bin with an event of any class."""
-        ends = [*self.bins[:1], *self.bins[-1:], *self.unlabelled_bins[:1], *self.unlabelled_bins[-1:]]
+        ends = [self.bins.item(end) for end in (0, -1) if len(self.bins)]
+        ends += [self.unlabelled_bins.item(end) for end in (0, -1) if self.unlabelled_events]
         return min(ends, default=grid.ZERO_BIN), max(ends, default=grid.ZERO_BIN)
 
     @property
