@@ -8,7 +8,7 @@ from streameval.config import Config
 from streameval.core.report import Reporter
 from streameval.kafka.cluster import Cluster
 from streameval.kafka.store import Store
-from streameval.outputs.destination import write_rows
+from streameval.outputs.destination import write_views
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ def main(config: Config) -> None:
     store = Store(Cluster(config), str(config.group))
     with store.cluster.explained(f"reading group {config.group}"):
         config = config.with_defaults(store.settings())
-        plan = planning.plan(config)
+        plan = planning.plan(config, {"unresolved_events"})
         state = store.load(config, fenced=False).books.state
     at_ms = now_ms()
     views = list(state.views(at_ms))
@@ -32,4 +32,4 @@ def main(config: Config) -> None:
             "unresolved_events bounds the error",
             threshold,
         )
-    write_rows(rows, config)
+    write_views(views, config, at_ms)

@@ -1,9 +1,14 @@
-"""The aggregator is whichever process owns the delta topic's partition. It alone has books, and snapshots them."""
+"""The aggregator is whichever process owns the delta topic's partition. It alone has books, and snapshots them.
+
+It shows its books only under a lease, which each of its transactions renews: Kafka commits one only for a member
+of the group that has not been fenced.
+"""
 
 import copy
 import logging
 import threading
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from confluent_kafka import Consumer, TopicPartition
@@ -14,16 +19,17 @@ from streameval.config.model import RESULTS
 from streameval.kafka import ledger
 from streameval.kafka.books import Books
 from streameval.kafka.cluster import Cluster
+from streameval.kafka.counter_loop import positions
 from streameval.kafka.faults import keep_running
 from streameval.kafka.formats import Manifest, Source
 from streameval.kafka.reading import raise_errors
 from streameval.kafka.store import Loaded, Store
-from streameval.kafka.transactions import Outgoing, Transactor
+from streameval.kafka.transactions import Outgoing, Transactor, membership_of
 
 log = logging.getLogger(__name__)
 
 _TRANSACTION_TIMEOUT_MS = 60_000
-_DRAIN_S = 2
+_DRAIN_S = 3
 
 
 class AggregatorLoop:
@@ -33,13 +39,17 @@ class AggregatorLoop:
         self._owned: tuple[Loaded, Transactor] | None = None
         self._membership: Any = None
         self._snapshot_timer = Timer(config.snapshot_interval)
-        self.member_id: str | None = None  # None until it has joined, and knows whether it is the owner.
+        # The group lets a silent member go after its session timeout, counted from its last heartbeat.
+        setting = self._cluster.setting
+        self._lease_s = (setting("session.timeout.ms") - setting("heartbeat.interval.ms")) / 1000
+        self._lease_end_s = self._renewal_s = 0.0
+        self.standing_by = False  # It has joined the group, and another replica is the owner.
         self.snapshot_ms: int | None = None
 
     @property
     def books(self) -> Books | None:
         owned = self._owned
-        return owned[0].books if owned else None
+        return owned[0].books if owned and time.monotonic() < self._lease_end_s else None
 
     def run(self) -> None:
         keep_running(self._session, "aggregating", self._stop)
@@ -51,45 +61,49 @@ class AggregatorLoop:
             try:
                 consumer.subscribe([self._store.delta_topic], self._on_assign, self._on_revoke, self._on_revoke)
                 while not self._stop.is_set():
-                    self._step(consumer, 0.2)
+                    self._step(consumer)
+                    if self._owned and time.monotonic() > self._renewal_s:
+                        self._commit([])
                     if self._between_entries() and self._snapshot_timer.due():
                         self._snapshot()
                 self._finish(consumer)
             finally:
-                self._owned = self.member_id = None
+                self._owned, self.standing_by = None, False
 
-    def _step(self, consumer: Consumer, wait_s: float) -> bool:
-        if (message := consumer.poll(wait_s)) is None:
-            return False
+    def _step(self, consumer: Consumer) -> None:
+        if (message := consumer.poll(0.1)) is None:
+            return
         raise_errors([message])
         if self._owned:
             loaded = self._owned[0]
             loaded.deltas.apply(message, loaded.books)
-        return True
 
     def _between_entries(self) -> bool:
         return self._owned is not None and self._owned[0].deltas.between_entries
 
     def _finish(self, consumer: Consumer) -> None:
         """Take in the last flush of this process's counters, which have stopped, and snapshot."""
-        deadline = time.monotonic() + _DRAIN_S
-        while (
-            self._owned and time.monotonic() < deadline and (self._step(consumer, 0.1) or not self._between_entries())
-        ):
-            pass
+        if not self._owned:
+            return
+        where, deadline = (self._store.delta_topic, 0), time.monotonic() + _DRAIN_S
+        starts, ends = {where: self._owned[0].deltas.next_offset}, self._cluster.end_offsets([where], stable=False)
+        while self._owned and time.monotonic() < deadline:
+            if self._between_entries() and positions(consumer, starts)[where] >= ends[where]:
+                break
+            self._step(consumer)
         if self._between_entries():
             self._snapshot()
 
     def _on_assign(self, consumer: Consumer, assigned: list[TopicPartition]) -> None:
-        self._membership = consumer.consumer_group_metadata()
-        for where in assigned:
-            if where.partition == 0:
-                self.member_id = None
-                where.offset = self._take_over()
-        consumer.incremental_assign([where for where in assigned if where.partition == 0])
-        if self.member_id is None and not self._owned:
+        self._membership = membership_of(consumer)
+        ours = [where for where in assigned if where.partition == 0]
+        for where in ours:
+            self.standing_by = False
+            where.offset = self._take_over()
+        consumer.incremental_assign(ours)
+        if not (self._owned or self.standing_by):
             log.info("counting only: another replica is the aggregator")
-        self.member_id = consumer.memberid()
+            self.standing_by = True
 
     def _take_over(self) -> int:
         began = time.monotonic()
@@ -97,7 +111,8 @@ class AggregatorLoop:
         transactor = Transactor(self._cluster, self._store.aggregator_group, _TRANSACTION_TIMEOUT_MS)
         loaded = self._store.load(self._config, fenced=True)
         ledger.require_same(loaded.books.ledger.source, self._source, self._store.group)
-        self._owned, self.snapshot_ms = (loaded, transactor), None
+        self._lease_end_s, self._renewal_s, self.snapshot_ms = 0, 0, None
+        self._owned = loaded, transactor
         self._snapshot_timer = Timer(self._config.snapshot_interval, due=True)
         log.info(
             "this replica is the aggregator; restored %d series from %s records in %.1f s",
@@ -112,14 +127,23 @@ class AggregatorLoop:
 
     def _snapshot(self) -> None:
         assert self._owned
-        (books, deltas, snapshots), transactor = self._owned
+        books, deltas, snapshots = self._owned[0]
         ledger.require_same(books.ledger.source, self._source, self._store.group)
+        snapshots.write_to(self._cluster.current(self._store.snapshot_topic).id)
         with books.lock:
             books.state.advance(now_ms())
             contents, kept = snapshots.capture(books.state), copy.deepcopy(books.ledger)
         settings = self._config.given_in(RESULTS)
         manifest = Manifest(now_ms(), deltas.topic.id, deltas.next_offset, kept, settings, contents)
         records = (Outgoing(self._store.snapshot_topic, *change, partition=0) for change in snapshots.changes(manifest))
-        if transactor.commit(records, {(deltas.topic.name, 0): deltas.next_offset}, self._membership):
+        if self._commit(records):
             snapshots.committed()
             self.snapshot_ms = manifest.written_ms
+
+    def _commit(self, records: Iterable[Outgoing]) -> bool:
+        assert self._owned
+        (loaded, transactor), began = self._owned, time.monotonic()
+        offsets = {(self._store.delta_topic, 0): loaded.deltas.next_offset}
+        if committed := transactor.commit(records, offsets, self._membership):
+            self._lease_end_s, self._renewal_s = began + self._lease_s, time.monotonic() + self._lease_s / 5
+        return committed

@@ -20,6 +20,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec
 from streameval.config import Config
 from streameval.errors import Failure, UsageError, suggestion
 from streameval.kafka import settings
+from streameval.kafka.consumers import Member, Outsider
 from streameval.kafka.faults import error_of, lasting
 
 Partition = tuple[str, int]
@@ -57,7 +58,6 @@ class Cluster:
     def __init__(self, config: Config) -> None:
         self.brokers = config.brokers
         self._user = settings.user_settings(config)
-        self._reader_group = config.group or "streameval"
         errors: dict[int, str] = {}
         self._errors = errors  # Since the last good answer, by code.
         self.admin: AdminClient = self._client(
@@ -73,7 +73,8 @@ class Cluster:
     @contextmanager
     def consumer(self, group: str | None = None, ours: settings.Settings | None = None) -> Iterator[Consumer]:
         """Without a group, the consumer is only for `assign`: it neither joins nor commits."""
-        consumer = self._client(Consumer, settings.CONSUMER | {"group.id": group or self._reader_group} | (ours or {}))
+        ours = settings.CONSUMER | {"group.id": group or "streameval"} | (ours or {})
+        consumer = self._client(Member if group else Outsider, ours)
         try:
             yield consumer
         finally:
@@ -166,10 +167,21 @@ class Cluster:
         if not (wanted := {TopicPartition(*partition): spec for partition in partitions}):
             return {}
         isolation = IsolationLevel.READ_COMMITTED if stable else IsolationLevel.READ_UNCOMMITTED
-        futures = self.admin.list_offsets(wanted, isolation_level=isolation, request_timeout=TIMEOUT_S)
-        return {(where.topic, where.partition): self.answer(future).offset for where, future in futures.items()}
+
+        def ask() -> Offsets:
+            futures = self.admin.list_offsets(wanted, isolation_level=isolation, request_timeout=TIMEOUT_S)
+            return {(where.topic, where.partition): self.answer(future).offset for where, future in futures.items()}
+
+        try:
+            return ask()
+        except KafkaException:
+            # librdkafka would go on asking a former leader until its cache expires.
+            for name in {where.topic for where in wanted}:
+                self.admin.list_topics(name, TIMEOUT_S)
+            return ask()
 
     def members(self, group: str) -> set[str]:
+        """Not for a process that keeps running: librdkafka can abort if the answer comes after the timeout."""
         future = self.admin.describe_consumer_groups([group], request_timeout=TIMEOUT_S)[group]
         try:
             return {member.member_id for member in self.answer(future).members}

@@ -20,7 +20,7 @@ from streameval.kafka.faults import keep_running
 from streameval.kafka.formats import Counts, Source
 from streameval.kafka.intake import BATCH_SIZE, Intake
 from streameval.kafka.store import Store
-from streameval.kafka.transactions import Transactor
+from streameval.kafka.transactions import Transactor, membership_of
 
 log = logging.getLogger(__name__)
 
@@ -65,11 +65,10 @@ class CounterLoop:
         self._counted: Offsets = {}
 
     def run(self) -> None:
-        keep_running(self._session, "counting", self._stop)
+        keep_running(self._session, "counting", self._stop, lambda: self._progress(self._intake.consumed, None))
 
     def _session(self) -> None:
         self._release()
-        self._progress(self._intake.consumed, None)
         transactor = Transactor(self._cluster, self._transactional_id, _TRANSACTION_TIMEOUT_MS)
         # An eager strategy: every rebalance takes all partitions away first, so there is one case to handle.
         with self._cluster.consumer(self._store.group, {"partition.assignment.strategy": "roundrobin"}) as consumer:
@@ -107,15 +106,15 @@ class CounterLoop:
 
     def _on_assign(self, consumer: Consumer, assigned: list[TopicPartition]) -> None:
         self._release()
-        # Kept from now: metadata read at the flush could be that of a later generation, or of none.
-        self._membership, member_id = consumer.consumer_group_metadata(), consumer.memberid()
+        self._membership, member_id = membership_of(consumer), consumer.memberid()
         partitions = [(where.topic, where.partition) for where in assigned]
         committed = self._committed(consumer, partitions)
         # A group's offsets can expire or be rewound only while it is empty, so one look per membership will do.
         if member_id != self._member_id:
-            self._counted, self._member_id = ledger.counted(self._store.ledger()), member_id
-        if any(committed.get(p, 0) < self._counted.get(p, 0) for p in committed):
-            log.warning("the group's offsets are behind what is already counted; resuming after that")
+            stored = self._store.ledger()
+            self._counted, self._member_id = ledger.counted(stored), member_id
+            if stored.records and any(committed.get(p, 0) < self._counted.get(p, 0) for p in partitions):
+                log.warning("the group's offsets have expired or been rewound; resuming after what is already counted")
         self._check_topics()
         wanted = {p: max(committed.get(p, 0), self._counted.get(p, 0)) for p in partitions}
         self._starts = within_log(self._cluster, wanted)
@@ -142,5 +141,6 @@ class CounterLoop:
         records = [*self._store.records(counts), *self._intake.dead_letters.take()]
         if transactor.commit(records, ends, self._membership):
             self._starts = self._announced = ends
+            self._counted |= ends
         else:
             self._rewind(consumer)

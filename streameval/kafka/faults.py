@@ -7,6 +7,8 @@ from collections.abc import Callable
 from confluent_kafka import KafkaError, KafkaException
 
 from streameval.errors import Failure
+from streameval.events.decoding import RegistryDown
+from streameval.logs import Sparing
 
 log = logging.getLogger(__name__)
 
@@ -42,18 +44,24 @@ def lasting(error: KafkaError, doing: str) -> Failure | None:
     return None
 
 
-def keep_running(session: Callable[[], None], doing: str, stop: threading.Event) -> None:
+def keep_running(
+    session: Callable[[], None], doing: str, stop: threading.Event, on_fault: Callable[[], None] = lambda: None
+) -> None:
     """Run `session` until it returns. There is one recovery from a passing fault: begin again from Kafka."""
-    last = None
+    sparing = Sparing()
     while not stop.is_set():
         try:
             session()
             return
+        except RegistryDown as down:
+            on_fault()
+            log.warning("%s is paused: %s", doing, down)
+            down.wait(stop)
         except KafkaException as exception:
+            on_fault()
             error = error_of(exception)
             if failure := lasting(error, doing):
                 raise failure from None
-            level = logging.DEBUG if error.code() == last else logging.WARNING
-            log.log(level, "%s was interrupted (%s); resuming from what is committed", doing, error.str())
-            last = error.code()
+            if sparing.due(error.code()):
+                log.warning("%s was interrupted (%s); resuming from what is committed", doing, error.str())
             stop.wait(0.5)

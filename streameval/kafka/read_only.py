@@ -33,7 +33,7 @@ class ReadOnlyLoop:
 
     def run(self) -> None:
         while not self._stop.is_set():
-            keep_running(self._session, "counting", self._stop)
+            keep_running(self._session, "counting", self._stop, lambda: self._progress(self._intake.consumed, None))
 
     def _share(self) -> Offsets:
         """This job's partitions, and where each has got to. One that was added later begins at its start."""
@@ -46,7 +46,6 @@ class ReadOnlyLoop:
     def _session(self) -> None:
         """Returns when told to stop, or when there are new partitions to take on."""
         self._intake.drop()
-        self._progress(self._intake.consumed, None)
         starts, announced = within_log(self._cluster, self._share()), None
         look_again = Timer(5 * SECOND)
         with self._cluster.consumer() as consumer:

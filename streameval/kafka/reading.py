@@ -17,12 +17,14 @@ def raise_errors(messages: Sequence[Message]) -> None:
         raise KafkaException(error)
 
 
-def read_to_end(cluster: Cluster, topic: str, first_offset: int, end_offset: int) -> Iterator[Message]:
-    """Partition 0, until nothing stable is left to read and `end_offset` is passed. It never stops mid-transaction."""
+def read_to_end(
+    cluster: Cluster, topic: str, first_offset: int, end_offset: int, partition: int = 0
+) -> Iterator[Message]:
+    """Until nothing stable is left to read and `end_offset` is passed. It never stops mid-transaction."""
     if first_offset >= end_offset:
         return
     with cluster.consumer(ours={"enable.partition.eof": True, "fetch.wait.max.ms": 10}) as consumer:
-        consumer.assign([TopicPartition(topic, 0, first_offset)])
+        consumer.assign([TopicPartition(topic, partition, first_offset)])
         deadline = time.monotonic() + _PATIENCE_S
         while time.monotonic() < deadline:
             if (message := consumer.poll(1)) is None:

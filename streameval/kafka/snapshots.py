@@ -23,9 +23,15 @@ def _blob(data: bytes) -> Blob:
 class Snapshots:
     """Knows what is on the topic, so that a snapshot writes only the difference."""
 
-    def __init__(self, stored: Mapping[bytes, bytes] | None = None) -> None:
+    def __init__(self, stored: Mapping[bytes, bytes] | None = None, topic_id: str = "") -> None:
+        self._topic_id = topic_id
         self._keys = set(stored or ()) - {MANIFEST_KEY}
         self._blobs: dict[bytes, Blob] = {}
+
+    def write_to(self, topic_id: str) -> None:
+        """A topic that was deleted and made again holds none of the chunks."""
+        if topic_id != self._topic_id:
+            self._topic_id, self._keys = topic_id, set()
 
     def capture(self, state: State) -> Blob:
         """Take hold of an advanced state, and give the blob for its manifest."""

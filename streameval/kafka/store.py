@@ -119,6 +119,7 @@ class Store:
 
     def load(self, config: Config, *, fenced: bool) -> Loaded:
         """`fenced`: the caller has fenced the last writer, and must see all that it committed."""
+        topic_id = self.cluster.current(self.snapshot_topic).id
         records = self._snapshot_records(*self._bounds(self.snapshot_topic, stable=not fenced))
         state = planning.new_state(config)
         with readable(self._snapshot):
@@ -128,7 +129,7 @@ class Store:
         deltas, messages = self._deltas_since(manifest)
         for message in messages:
             deltas.apply(message, books)
-        return Loaded(books, deltas, snapshots.Snapshots(records))
+        return Loaded(books, deltas, snapshots.Snapshots(records, topic_id))
 
     def _bounds(self, topic: str, *, stable: bool) -> tuple[int, int]:
         where = (topic, 0)

@@ -1,14 +1,23 @@
 """A transaction that writes records and commits the offsets that they came from, or does neither."""
 
+import logging
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import Consumer, KafkaError, KafkaException
 
 from streameval.kafka.cluster import Cluster, Offsets, as_positions
 from streameval.kafka.faults import error_of, lasting
+from streameval.logs import Sparing
+
+log = logging.getLogger(__name__)
 
 _CALL_TIMEOUT_S = 15.0
+_OF_A_REBALANCE = (KafkaError.ILLEGAL_GENERATION, KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS)
+_NO_COORDINATOR = (
+    "no transaction coordinator answers; a cluster of fewer than 3 brokers needs "
+    "transaction.state.log.replication.factor=1 and transaction.state.log.min.isr=1"
+)
 
 
 class Outgoing(NamedTuple):
@@ -19,11 +28,25 @@ class Outgoing(NamedTuple):
     partition: int = -1
 
 
+def membership_of(consumer: Consumer) -> Any:
+    """For `commit`. Take it on assignment: by the time of a commit it could be that of a later generation."""
+    membership = consumer.consumer_group_metadata()
+    if not consumer.memberid():  # Kafka would take it for an outsider's, and check nothing.
+        raise KafkaException(KafkaError(KafkaError.UNKNOWN_MEMBER_ID))
+    return membership
+
+
 class Transactor:
     def __init__(self, cluster: Cluster, transactional_id: str, timeout_ms: int) -> None:
         """Fences any earlier producer with this ID, and settles the transaction that it left open."""
         self._producer = cluster.producer({"transactional.id": transactional_id, "transaction.timeout.ms": timeout_ms})
-        self._producer.init_transactions(_CALL_TIMEOUT_S)
+        self._sparing = Sparing()
+        try:
+            self._producer.init_transactions(_CALL_TIMEOUT_S)
+        except KafkaException as exception:
+            if error_of(exception).retriable():
+                raise KafkaException(KafkaError(error_of(exception).code(), _NO_COORDINATOR)) from None
+            raise
 
     def commit(self, records: Iterable[Outgoing], offsets: Offsets, membership: Any) -> bool:
         """True if committed and False if surely not. If the outcome is unknown, it raises.
@@ -42,6 +65,8 @@ class Transactor:
             error = error_of(exception)
             if not error.txn_requires_abort() or lasting(error, ""):
                 raise
+            if error.code() not in _OF_A_REBALANCE and self._sparing.due(error.code()):
+                log.warning("a transaction was aborted (%s); trying again", error.str())
             producer.abort_transaction(_CALL_TIMEOUT_S)
             return False
         return True

@@ -28,8 +28,7 @@ _STOP_PATIENCE_S = 10  # For each role. Both together fit Kubernetes' default gr
 
 
 class Monitor:
-    def __init__(self, config: Config, cluster: Cluster, topics: list[Topic], *, alone: bool = False) -> None:
-        """`alone`: there can be no other replica, so the aggregator need not prove that it still is one."""
+    def __init__(self, config: Config, cluster: Cluster, topics: list[Topic]) -> None:
         self.config = config
         self.sweeper = Sweeper(config)
         self._source = ledger.source_of(config, topics)
@@ -40,17 +39,15 @@ class Monitor:
         self._aggregator: AggregatorLoop | None = None
         self._own_books: Books | None = None
         self._starts: Offsets = {}
-        members = None
         if config.group:
             store = Store(cluster, config.group)
             self._aggregator = AggregatorLoop(config, self._source, store, self._stop_aggregating)
-            members = None if alone else partial(cluster.members, store.aggregator_group)
         else:
             self._starts = cluster.offsets_at(partitions_of(topics), config.start)
             self._own_books = Books(planning.new_state(config))
             ranges = ledger.ranges(self._starts, self._starts)
             self._own_books.apply(Counts(self._source, ranges, now_ms(), founding=True))
-        self._probe = Probe(config, cluster, self._source, members)
+        self._probe = Probe(config, cluster, self._source)
 
     def run(self, stop: threading.Event) -> None:
         """Until `stop` is set, by the caller or by a failure, which is then raised."""
@@ -59,15 +56,15 @@ class Monitor:
             self._workers.append(Worker(Orders(self.config, self._connect, self._source, self._starts, job, level)))
         counting = [self._start(partial(worker.follow, self._apply), stop) for worker in self._workers]
         aggregating = [self._start(self._aggregator.run, stop)] if self._aggregator else []
-        self._start(partial(self._probe.run, self._stop_aggregating, self._awaits_proof), stop)
+        self._start(partial(self._probe.run, self._stop_aggregating), stop)
         self._start(partial(self.sweeper.run, self._books, self._stop_aggregating), stop)
         stop.wait()
         # Counters first, so that the last snapshot holds their last flush.
         for worker in self._workers:
             worker.stop()
-        flushed = _join(counting)
+        flushed = self._join(counting)
         self._stop_aggregating.set()
-        if not ((_join(aggregating) and flushed) or self._failures):
+        if not ((self._join(aggregating) and flushed) or self._failures):
             log.warning("Kafka did not answer in time; what is not committed will be counted at the next start")
         for worker in self._workers:
             worker.process.kill()
@@ -86,6 +83,13 @@ class Monitor:
         thread.start()
         return thread
 
+    def _join(self, threads: list[threading.Thread]) -> bool:
+        deadline = time.monotonic() + _STOP_PATIENCE_S
+        for thread in threads:
+            while thread.is_alive() and time.monotonic() < deadline and not self._probe.trouble:
+                thread.join(0.1)
+        return not any(thread.is_alive() for thread in threads)
+
     def _apply(self, counts: Counts) -> None:
         assert self._own_books
         self._own_books.apply(counts)
@@ -93,15 +97,10 @@ class Monitor:
     def _books(self) -> Books | None:
         return self._aggregator.books if self._aggregator else self._own_books
 
-    def _awaits_proof(self) -> bool:
-        return bool(
-            self._aggregator and self._aggregator.books and not self._probe.vouches_for(self._aggregator.member_id)
-        )
-
     def swept(self) -> Swept | None:
         """The last results, but only while this replica can show that it is the aggregator."""
         last, books = self.sweeper.last, self._books()
-        return last if last and books and last.books() is books and not self._awaits_proof() else None
+        return last if last and books and last.books() is books else None
 
     def views(self) -> list[View] | None:
         if not (swept := self.swept()) or not (books := swept.books()):
@@ -112,14 +111,14 @@ class Monitor:
     def health(self, swept: Swept | None = None) -> Health:
         swept = swept or self.swept()
         probe, aggregator, workers = self._probe, self._aggregator, self._workers
-        standing_by = bool(aggregator and aggregator.member_id and not aggregator.books)
+        standing_by = bool(aggregator and aggregator.standing_by)
         trouble = None
         if not probe.broker_up:
             trouble = f"Kafka is not answering{f' ({probe.trouble})' if probe.trouble else ''}"
         elif not (swept or standing_by):
             trouble = "joining the group and restoring the state"
         elif not workers or any(worker.partitions is None for worker in workers):
-            trouble = "waiting for input partitions"
+            trouble = "not counting: joining the group, or held up by a fault that the log names"
         figures: dict[str, float | None] = {
             "aggregator": int(bool(swept)),
             "broker_up": int(probe.broker_up),
@@ -141,10 +140,3 @@ class Monitor:
         role = "aggregator" if swept else "counter" if standing_by else "starting"
         process_ids = [os.getpid(), *(worker.process.pid for worker in workers)]
         return Health(role, trouble, figures, swept.rejected if swept else None, process_ids)
-
-
-def _join(threads: list[threading.Thread]) -> bool:
-    deadline = time.monotonic() + _STOP_PATIENCE_S
-    for thread in threads:
-        thread.join(max(deadline - time.monotonic(), 0))
-    return not any(thread.is_alive() for thread in threads)

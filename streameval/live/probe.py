@@ -1,10 +1,9 @@
-"""Asks the cluster, every moment, what health rests on: is it there, where does the input end, who aggregates."""
+"""Asks the cluster, every moment, what health rests on: is it there, and where does the input end."""
 
 import collections
 import logging
 import threading
 import time
-from collections.abc import Callable
 
 from confluent_kafka import KafkaException
 
@@ -22,31 +21,20 @@ _SLACK_S = 10.0
 
 
 class Probe:
-    def __init__(
-        self, config: Config, cluster: Cluster, source: Source, members: Callable[[], set[str]] | None
-    ) -> None:
-        """`members` lists the aggregators' consumer group. Without it, nobody else can be the aggregator."""
-        self._config, self._cluster, self._source, self._list_members = config, cluster, source, members
-        # The group lets a silent member go after its session timeout, counted from its last heartbeat.
-        self._lease_s = (cluster.setting("session.timeout.ms") - cluster.setting("heartbeat.interval.ms")) / 1000
+    def __init__(self, config: Config, cluster: Cluster, source: Source) -> None:
+        self._config, self._cluster, self._source = config, cluster, source
         self._freshness_s = (config.flush_interval + 2 * config.sweep_interval) / 1000 + _SLACK_S
         self._ends: collections.deque[tuple[float, Offsets]] = collections.deque()
-        self._members: tuple[float, set[str]] = (0, set())
         self.trouble: str | None = None
 
-    def run(self, stop: threading.Event, eager: Callable[[], bool]) -> None:
-        """While `eager`, results are being held back for want of a look, so looks come faster."""
+    def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
             self.look()
-            deadline = time.monotonic() + _INTERVAL_S
-            while not stop.wait(0.2) and time.monotonic() < deadline and not eager():
-                pass
+            stop.wait(_INTERVAL_S)
 
     def look(self) -> None:
         began = time.monotonic()
         try:
-            if self._list_members:
-                self._members = began, self._list_members()
             topics = list(map(self._cluster.current, self._config.topic))
             ledger.require_same(self._source, ledger.source_of(self._config, topics), self._config.group)
             self._ends.append((began, self._cluster.end_offsets(partitions_of(topics), stable=True)))
@@ -66,11 +54,6 @@ class Probe:
     @property
     def broker_up(self) -> bool:
         return bool(self._ends) and time.monotonic() - self._ends[-1][0] < _SILENCE_S
-
-    def vouches_for(self, member_id: str | None) -> bool:
-        """Whether this member was in the group so recently that its partition cannot have gone to another."""
-        seen_at, members = self._members
-        return not self._list_members or (member_id in members and time.monotonic() - seen_at < self._lease_s)
 
     def lag(self, counted: Offsets) -> int | None:
         if not self.broker_up:
