@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from streameval import planning
 from streameval.core.report import Reporter
 from streameval.live.monitor import Monitor
+from streameval.live.page import LivePage
 from streameval.live.server import Response, Route, Server, json_response
 from streameval.outputs import exposition, json_lines
+from streameval.outputs.page.document import plotly_js
 
 
 def no_results(monitor: Monitor) -> Response:
@@ -18,6 +20,8 @@ def no_results(monitor: Monitor) -> Response:
 
 def routes(monitor: Monitor) -> dict[str, Route]:
     reporter, reporting = Reporter(planning.plan(monitor.config)), threading.Lock()
+    page = LivePage(monitor.config)
+    monitor.sweeper.listeners.append(page.remember)
 
     def metrics(_: Mapping[str, str]) -> Response:
         swept = monitor.swept()
@@ -30,11 +34,20 @@ def routes(monitor: Monitor) -> dict[str, Route]:
                 return no_results(monitor)
             return Response("application/x-ndjson", [b"".join(json_lines.lines(reporter.rows(views)))])
 
+    def page_content(query: Mapping[str, str]) -> Response:
+        if not (swept := monitor.swept()) or not (views := monitor.views()):
+            return no_results(monitor)
+        return json_response({**page.content(swept.rows, views, query), "health": monitor.health(swept).as_object()})
+
     def ready(_: Mapping[str, str]) -> Response:
         health = monitor.health()
         return json_response(health.as_object(), 503 if health.trouble else 200)
 
     return {
+        "/": lambda _: Response("text/html; charset=utf-8", [page.html]),
+        # The page asks for it with its version in the query.
+        "/plotly.min.js": lambda _: Response("text/javascript", [plotly_js()], cache="max-age=31536000, immutable"),
+        "/api/page": page_content,
         "/metrics": metrics,
         "/api/results": results,
         # Alive even while Kafka is away: a restart would not bring it back.

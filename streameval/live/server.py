@@ -18,6 +18,7 @@ class Response(NamedTuple):
     content_type: str
     parts: Sequence[bytes]
     status: int = 200
+    cache: str = "no-store"
 
 
 Route = Callable[[Mapping[str, str]], Response]  # Given the query's parameters.
@@ -70,7 +71,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(response.status)
         self.send_header("Content-Type", response.content_type)
         self.send_header("Content-Length", str(sum(map(len, response.parts))))
-        self.send_header("Cache-Control", "no-store")
+        self.send_header("Cache-Control", response.cache)
         self.send_header("X-Content-Type-Options", "nosniff")
         self.end_headers()
         if self.command == "GET":

@@ -111,6 +111,11 @@ def _linear(low: float, high: float, *, ends_at_high: bool = True) -> Axis:
     return Axis("linear", _on_grid(np.arange(first, last + 1) * step), lambda scores: scores, ticks)
 
 
+def _multiples(log_range: float) -> list[int]:
+    """Powers of ten alone are too few ticks on a short axis."""
+    return [1] if log_range > 7 else [1, 5, 2]
+
+
 def _log_odds(low: float, high: float) -> Axis:
     def stretch(scores: Floats) -> Floats:
         return np.log(scores / (1 - scores))
@@ -119,7 +124,7 @@ def _log_odds(low: float, high: float) -> Axis:
     left, right = stretch(np.array([low, high]))
     steps = np.linspace(floor(left), floor(right) + 1, _MOST_BARS - 8)
     edges = _on_grid((1 / (1 + np.exp(-steps))).clip(1e-12, 1 - 1e-12))
-    small = np.outer([1, 3], _POWERS[_POWERS < 1]).ravel()
+    small = np.outer(_multiples(right - left), _POWERS[_POWERS < 1]).ravel()
     return Axis("log-odds", edges, stretch, np.append(0.5, np.column_stack([small, 1 - small])))
 
 
@@ -131,4 +136,4 @@ def _log(low: float, high: float, smallest: float) -> Axis:
 
     left, right = stretch(np.array([low, high]))
     edges = _on_grid(np.sinh(np.linspace(floor(left), floor(right) + 1, _MOST_BARS - 8)) * smallest)
-    return Axis("logarithmic", edges, stretch, np.append(0, np.outer([1, -1, 3, -3], _POWERS)))
+    return Axis("logarithmic", edges, stretch, np.append(0, np.outer(_multiples(right - left), [_POWERS, -_POWERS])))

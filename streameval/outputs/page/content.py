@@ -27,9 +27,18 @@ def ids_of(series: Series) -> tuple[str, str]:
     return model, segment if series.segment else ""
 
 
+def champion_of(series: Series, plan: Plan) -> Series:
+    """The same segment of the model that it is compared with, or else itself."""
+    return series._replace(group=tuple((name, plan.champion.get(name, value)) for name, value in series.group))
+
+
 def worst_first(row: Row) -> float:
     auc = row.values["roc_auc"]
     return 2 if auc is None else auc
+
+
+def _field(name: str, value: str) -> str:
+    return value if name == "model" else f"{name} = {value}"
 
 
 class Content:
@@ -39,7 +48,7 @@ class Content:
         self._plan, self._history = plan, history
         self._views = {view.window: view for view in views}
         self._series: dict[Series, dict[str, Any]] = {}
-        for row in sorted(rows, key=worst_first):
+        for row in rows:
             self._summarise(row)
 
     def _summarise(self, row: Row) -> None:
@@ -49,9 +58,9 @@ class Content:
             self._series[series] = {
                 "model": model,
                 "segment": segment,
-                "model_name": printable(", ".join(map(" = ".join, series.group))) or "All events",
-                "segment_name": printable(f"{series.segment} = {series.value}") if series.segment else "Total",
-                "champion": bool(self._plan.champion) and series.matches(self._plan.champion),
+                "model_name": printable(", ".join(_field(*pair) for pair in series.group)) or "All events",
+                "segment_name": printable(_field(series.segment, series.value)) if series.segment else "Total",
+                "champion": ids_of(champion_of(series, self._plan))[0],
                 "summaries": {},
                 "details": {},
             }

@@ -1,0 +1,205 @@
+// The user's choices, and the content that they select. Only the user changes a choice; a refresh never does.
+
+const MENUS = ["model", "segment", "window"];
+const PATIENCE_MS = 20000;
+const main = document.querySelector("main");
+
+const address = new URLSearchParams(location.hash.slice(1));
+const choices = { ...Object.fromEntries(MENUS.map((name) => [name, address.get(name)])), threshold: null };
+let content = given.content;
+let detail = null; // Of the series on show.
+let outage = ""; // Why the monitor gave no content, when last asked.
+let dragging = false;
+let timer, request;
+
+const query = (names) =>
+  new URLSearchParams(names.filter((name) => choices[name] != null).map((name) => [name, choices[name]])).toString();
+const notice = (text) => fill(byId("notice"), outage || healthNotice(content.health) || text);
+
+// A choice that is not there gives way to the first that is.
+function resolve() {
+  const names = content.windows.map(({ name }) => name);
+  const window = [choices.window, given.content && "all"].find((name) => names.includes(name)) ?? names[0];
+  const models = content.series.filter((each) => !each.segment);
+  const total = models.find((each) => each.model === choices.model) ?? models[0];
+  const segments = content.series.filter((each) => each.segment && each.model === total.model);
+  return {
+    window,
+    models,
+    total,
+    segments,
+    series: segments.find((each) => each.segment === choices.segment) ?? total,
+  };
+}
+
+function showMenu(id, options, value) {
+  fill(byId(id), ...options.map(([each, name]) => element("option", { value: each }, name)));
+  // Setting it needlessly would move the highlight in an open menu.
+  if (byId(id).dataset.shown !== value || byId(id).selectedIndex < 0 || document.activeElement !== byId(id))
+    byId(id).value = value;
+  byId(id).dataset.shown = value;
+  byId(id).parentNode.hidden = options.length < 2 && (id !== "model" || options[0][1] === "All events");
+}
+
+function show() {
+  const { window, models, total, segments, series } = resolve(),
+    { timeline, health } = content;
+  main.classList.toggle("stale", Boolean(outage));
+  main.hidden = byId("choices").hidden = !series;
+  const span = content.windows.find(({ name }) => name === window)?.span;
+  const bounds = span && `${instant(span[0])} to ${instant(span[1]).replace(instant(span[0]).slice(0, 11), "")} UTC`;
+  fill(byId("status"), [health && (outage ? "Not live" : "Live"), bounds].filter(Boolean).join(" · "));
+  if (!series) return notice(health ? "No events yet. This page fills in when they come." : "No events were counted.");
+
+  // Otherwise a new model with an earlier name would take over the page.
+  choices.model ??= total.model;
+  showMenu(
+    "model",
+    models.map((each) => [each.model, each.model_name]),
+    total.model,
+  );
+  showMenu(
+    "segment",
+    [total, ...segments].map((each) => [each.segment, each.segment_name]),
+    series.segment,
+  );
+  showMenu(
+    "window",
+    content.windows.map(({ name }) => [name, name]),
+    window,
+  );
+  detail = series.details[window];
+  const missing = series.summaries[window]
+    ? "To stay small, this file has charts only for totals and the worst segments. Use --where to report on this one."
+    : "No events in this window.";
+  notice(detail ? "" : missing);
+
+  // Charts take the size that is left to them, so they are drawn last.
+  const ranked = worstFirst(segments, window);
+  main.classList.toggle("summary-only", !detail);
+  byId("segments-part").hidden = !ranked.length;
+  byId("models-part").hidden = models.length < 2;
+  byId("standings-card").hidden = !ranked.length && models.length < 2;
+  byId("history-card").hidden = !health && (timeline.ends_ms.length < 2 || !series.history);
+  showStandings("segment", [...ranked, ...worstFirst([total], window)], window, series);
+  showStandings("model", worstFirst(models, window), window, series);
+  if (detail) showDetail(series.summaries[window]);
+  if (byId("history-card").hidden) return;
+  const champion = content.series.find((each) => each.model === series.champion && each.segment === series.segment);
+  const lines = [[series.model_name, "accent", series]];
+  if (champion && champion !== series) lines.push([champion.model_name, "faint", champion]);
+  if (!series.segment && ranked.length > 1) lines.push([`Worst segment: ${ranked[0].segment_name}`, "bad", ranked[0]]);
+  drawHistory(timeline, window, lines);
+}
+
+function showDetail(summary) {
+  const drifts = Object.keys(detail.drift?.shares ?? {}).length > 0;
+  byId("drift-row").hidden = !drifts;
+  byId("deciles-card").hidden = byId("curves").hidden = !(detail.values.positives + detail.values.negatives);
+  showHeadline(detail, summary);
+  showDeciles(detail);
+  showMeasures(detail);
+  followThreshold();
+  for (const drawOne of [drawScores, drawCurves, drawCalibration, ...(drifts ? [drawDrift] : [])]) drawOne(detail);
+  followThreshold(); // Again, for the marks on the charts.
+}
+
+function followThreshold() {
+  const stop = stopFor(detail, choices.threshold);
+  showThreshold(detail, stop, choices.threshold);
+  if (detail.drift) showEstimates(detail, stop);
+}
+
+function healthNotice(health) {
+  if (health && !health.ready) return `These figures may be behind: ${health.status}.`;
+  return health?.caught_up === 0 && health.consumer_lag_records > 0
+    ? `Catching up: ${amount(health.consumer_lag_records)} records are not counted yet.`
+    : "";
+}
+
+function choose(change) {
+  Object.assign(choices, change);
+  if ("threshold" in change) {
+    followThreshold();
+    if (given.content || detail.stops.threshold.includes(change.threshold)) return;
+  }
+  history.replaceState(null, "", `#${query(MENUS)}`);
+  given.content ? show() : refresh();
+}
+
+async function refresh() {
+  clearTimeout(timer);
+  request?.abort();
+  const mine = (request = new AbortController()),
+    everything = Object.keys(choices),
+    asked = query(everything);
+  const giveUp = setTimeout(() => mine.abort(), PATIENCE_MS);
+  const answer = await fetch(`api/page?${asked}`, { signal: mine.signal })
+    .then((response) => response.json())
+    .catch(() => null);
+  clearTimeout(giveUp);
+  if (mine !== request) return;
+  timer = setTimeout(() => document.hidden || refresh(), given.refresh_ms);
+  // An answer to an older question may lack the stop that the threshold is on now.
+  if (dragging || asked !== query(everything)) return;
+  outage = answer?.series ? "" : outageNotice(answer);
+  if (!outage) content = answer;
+  content ? show() : notice();
+}
+
+function outageNotice(answer) {
+  const kept = content?.series.length ? " The figures below are the last that it gave." : "";
+  if (!answer?.role) return `Cannot reach the monitor; trying again.${kept}`;
+  if (answer.role !== "counter") return `The monitor has no results just now (${answer.error}).${kept}`;
+  return `This replica is not the aggregator: it only counts. Open the one where streameval_aggregator is 1.${kept}`;
+}
+
+function listen() {
+  for (const name of MENUS) byId(name).onchange = () => choose({ [name]: byId(name).value });
+  main.onclick = ({ target }) => {
+    const action = target.closest("[data-action]")?.dataset.action;
+    if (action) choose(JSON.parse(action));
+  };
+  const slider = byId("slider"),
+    typed = byId("threshold"),
+    area = byId("scores").querySelector(".area");
+  const slideTo = (place) => choose({ threshold: thresholdNear(detail, place) });
+  slider.oninput = () => slideTo(slider.valueAsNumber);
+  slider.onkeydown = (event) => {
+    if (!(event.key in KEY_STEPS)) return;
+    event.preventDefault();
+    const all = detail.stops.threshold,
+      stop = stopFor(detail, choices.threshold) + KEY_STEPS[event.key];
+    choose({ threshold: all[Math.min(Math.max(stop, 0), all.length - 1)] });
+  };
+  slider.onpointerdown = () => (dragging = true);
+  area.onpointerdown = (event) => {
+    if (event.button) return;
+    dragging = true;
+    area.setPointerCapture(event.pointerId);
+    area.onpointermove(event);
+  };
+  area.onpointermove = ({ clientX }) => {
+    const { left, width } = area.getBoundingClientRect();
+    if (dragging) slideTo((clientX - left) / width);
+  };
+  for (const end of ["pointerup", "pointercancel", "blur"]) addEventListener(end, () => (dragging = false));
+  typed.oninput = () => (typed.dataset.typing = "yes");
+  typed.onchange = () => {
+    delete typed.dataset.typing;
+    choose({ threshold: typed.value ? typed.valueAsNumber : null });
+  };
+  typed.onblur = () => delete typed.dataset.typing;
+  byId("fp-cost").oninput = byId("fn-cost").oninput = followThreshold;
+  const redraw = () => content && show();
+  addEventListener("resize", redraw);
+  matchMedia("(prefers-color-scheme: dark)").onchange = redraw;
+  document.onvisibilitychange = () => given.content || document.hidden || refresh();
+}
+
+document.title = `${given.title} · streameval`;
+fill(byId("title"), given.title);
+byId("fp-cost").value = given.goals.fp_cost;
+byId("fn-cost").value = given.goals.fn_cost;
+listen();
+given.content ? show() : refresh();

@@ -1,0 +1,44 @@
+// Text enters the page only as text nodes and attribute values, never as markup.
+
+const byId = (id) => document.getElementById(id);
+
+function element(tag, attributes = {}, ...children) {
+  const made = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children.filter(Boolean));
+  return made;
+}
+
+// Changes only what differs, so that a refresh keeps the focus, a scroll position and an open menu.
+function fill(parent, ...children) {
+  children = children.filter(Boolean).map((child) => (child instanceof Node ? child : new Text(child)));
+  children.forEach((child, index) => {
+    const old = parent.childNodes[index];
+    if (!old) parent.append(child);
+    else if (old.nodeName !== child.nodeName) old.replaceWith(child);
+    else if (old.isEqualNode(child)) return;
+    else if (child instanceof Text) old.data = child.data;
+    else {
+      for (const name of old.getAttributeNames()) if (!child.hasAttribute(name)) old.removeAttribute(name);
+      for (const { name, value } of child.attributes) old.setAttribute(name, value);
+      fill(old, ...child.childNodes);
+    }
+  });
+  while (parent.childNodes.length > children.length) parent.lastChild.remove();
+}
+
+const tableRow = (cells, attributes) => element("tr", attributes, ...cells.map((cell) => element("td", {}, cell)));
+
+function table(titles, rows) {
+  const head = element("tr", {}, ...titles.map((title) => element("th", { scope: "col" }, title)));
+  return element("table", {}, element("thead", {}, head), element("tbody", {}, ...rows));
+}
+
+// Attributes that make a click change the user's choices; see app.js.
+const choosing = (change) => ({ "data-action": JSON.stringify(change) });
+
+// Legends are ours rather than Plotly's, which would read a model's name as markup.
+function legend(id, entries) {
+  const key = (colour) => element("i", { style: `--colour: var(--${colour})` });
+  fill(byId(id), ...entries.map(([name, colour]) => element("span", {}, key(colour), name)));
+}

@@ -1,0 +1,59 @@
+"""The live page's data. A request sweeps only the chosen series; its tables come from the last sweep of all."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from math import isfinite
+from typing import Any
+
+from streameval import planning
+from streameval.config import Config
+from streameval.core.report import Reporter, Row, View
+from streameval.core.series import Series
+from streameval.live.sweeper import Swept
+from streameval.outputs.page import document
+from streameval.outputs.page.content import FINE, Content, champion_of, ids_of, worst_first
+from streameval.outputs.page.history import History
+from streameval.units import HOUR, SECOND
+
+_KEEP_HISTORY_MS = 12 * HOUR
+
+
+class LivePage:
+    def __init__(self, config: Config) -> None:
+        self._plan = planning.plan(config)
+        self._history = History(_KEEP_HISTORY_MS)
+        self._lock = threading.Lock()
+        refresh_ms = min(max(config.sweep_interval, 2 * SECOND), 10 * SECOND)
+        self.html = document.live_page(self._plan, ", ".join(config.topic), refresh_ms)
+
+    def remember(self, swept: Swept) -> None:
+        with self._lock:
+            self._history.add(swept.at_ms, swept.rows)
+
+    def content(self, rows: Sequence[Row], views: Sequence[View], query: Mapping[str, str]) -> dict[str, Any]:
+        """A model, segment or window that is not there gives way to the first that is."""
+        view = next((view for view in views if view.window == query.get("window")), views[0])
+        rows = [row for row in rows if row.window == view.window and row.series in view.histograms]
+        totals = [row for row in rows if not row.series.segment]
+        groups = {ids_of(row.series)[0]: row.series.group for row in totals}
+        group = groups.get(query.get("model", ""), next(iter(groups.values()), ()))
+        segments = [row for row in rows if row.series.segment and row.series.group == group]
+        chosen = next((r.series for r in segments if ids_of(r.series)[1] == query.get("segment")), Series(group))
+        needed = {chosen, champion_of(chosen, self._plan)}
+        compared = [row for row in rows if row.series in needed]
+        narrowed = [v._replace(histograms={s: v.histograms[s] for s in needed & v.histograms.keys()}) for v in views]
+        with self._lock:
+            content = Content(self._plan, views, [*totals, *segments, *compared], self._history)
+            for row in Reporter(self._plan).rows(narrowed) if totals else []:
+                if (row.series, row.window) == (chosen, view.window):
+                    content.add_detail(row, FINE, _thresholds(query))
+                    for line in [row, *compared, *sorted(segments, key=worst_first)[:1]]:
+                        content.add_history(line.series)
+            return content.as_object()
+
+
+def _thresholds(query: Mapping[str, str]) -> list[float]:
+    try:
+        return list(filter(isfinite, [float(query.get("threshold", ""))]))
+    except ValueError:
+        return []
