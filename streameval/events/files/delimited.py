@@ -1,0 +1,142 @@
+"""CSV and TSV. Arrow reads a clean block straight into types; any other block is read again as text, with care."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from streameval.core.arrays import Ints
+from streameval.core.batch import Coded
+from streameval.events.columns import INVALID, Column, numbers
+from streameval.events.fields import Field
+from streameval.events.files import header
+from streameval.events.files.arrow import Arrays, Converter
+from streameval.events.files.quotes import Block, Quotes
+from streameval.events.files.reading import TIME, Part, Piece, Reading, position_of
+from streameval.events.files.source import BLOCK_BYTES, Source, lines_in
+
+_CODED = pa.dictionary(pa.int32(), pa.string())
+_UNDECODED = "\ufffd"
+
+
+def pieces(source: Source, reading: Reading) -> Iterator[Piece]:
+    table = _Table(source, reading)
+    for block in table.blocks(ahead=False):
+        yield partial(table.read, block)
+
+
+class _Table:
+    def __init__(self, source: Source, reading: Reading) -> None:
+        self._source, self._reading = source, reading
+        head = next(filter(None, source.blocks(ahead=True)))
+        self._header = separator, names, start, end = header.find(head, reading)
+        found = {field: position_of(field.text, names) for field in reading.fields}
+        self._positions = {field: position for field, position in found.items() if position is not None}
+        reading.require(self._positions, names)
+        most_bytes = max(reading.config.max_payload, BLOCK_BYTES)
+        self._quotes = Quotes(separator, len(names), self._positions[reading.mapping.score], most_bytes)
+        # Rows with nothing in them, and the header again where files were joined.
+        self._no_row = re.compile(
+            rb'\n(?:(?:[ \t%b]|"")++|(?:\xef\xbb\xbf)?%b)(?=\n)'
+            % (re.escape(separator.encode()), re.escape(head[start:end].rstrip(b"\r\n")))
+        )
+
+        def ahead() -> Iterator[Arrays]:
+            return (self._as_text(block.text)[0] for block in self.blocks(ahead=True))
+
+        self._converter = Converter.settled(reading, ahead, point_is_usual=separator != ";")
+        self._types = dict.fromkeys(self._positions, _CODED) | dict.fromkeys(reading.amounts, pa.float64())
+        if (time := reading.mapping.time) in self._positions and time not in reading.mapping.texts:
+            self._types[time] = self._converter.time_type(next(ahead())[time])
+
+    def blocks(self, *, ahead: bool) -> Iterator[Block]:
+        blocks = self._source.blocks(ahead=ahead)
+        head, end = next(filter(None, blocks)), self._header.end
+        return self._quotes.whole(chain([b"\n" * lines_in(head[:end]) + head[end:]], blocks))
+
+    def read(self, block: Block) -> Part:
+        ragged, spoiled = 0, np.empty(0, np.int64)
+        try:
+            columns = self._converter.columns(self._parsed(block.text, self._types))
+        except pa.ArrowInvalid:
+            arrays, ragged = self._as_text(block.text)
+            columns = self._converter.columns(arrays)
+            spoiled = _spoil_undecoded(columns, self._reading.mapping.score)
+        for field, column in columns.items():
+            if isinstance(column, Coded) and field != TIME:
+                columns[field] = Coded(column.codes, [self._tidy(field, value) for value in column.values])
+        batch, rejects = self._reading.apply(columns)
+        if len(spoiled) and "bad_score" in rejects:
+            rejects["bad_encoding"] = np.intersect1d(rejects["bad_score"], spoiled)
+            rejects["bad_score"] = np.setdiff1d(rejects["bad_score"], spoiled)
+        rejects |= {"ragged_row": np.arange(ragged), block.reason: np.array(block.taken_out, np.int64)}
+        return Part(batch, rejects, lines_in(block.text), partial(self._locate, block))
+
+    def _locate(self, block: Block, reason: str, position: int) -> int:
+        """Arrow does not say which line a row is on, so count up to it."""
+        if reason == block.reason:
+            return lines_in(block.text[:position])
+        lines = iter(self._cleaned(block.text).splitlines()[1:])
+        number = 0
+        while position >= 0 and (record := header.cells_of(lines, self._header.separator))[1]:
+            cells, length = record
+            position -= bool(cells) and (len(cells) != len(self._header.names)) == (reason == "ragged_row")
+            number += length if position >= 0 else 0
+        return number
+
+    def _tidy(self, field: Field, cell: str) -> str:
+        if field == self._reading.mapping.label and self._converter.decimal == "comma":
+            cell = re.sub(r"^\s*(-?\d+),(\d+)\s*$", r"\1.\2", cell)
+        return unicodedata.normalize("NFC", cell.strip())
+
+    def _as_text(self, block: bytes) -> tuple[Arrays, int]:
+        """The cells of the rows that have the header's width, and the number of other rows."""
+        ragged = 0
+
+        def skip(_: Any) -> str:
+            nonlocal ragged
+            ragged += 1
+            return "skip"
+
+        return self._parsed(self._cleaned(block), dict.fromkeys(self._positions, pa.string()), skip), ragged
+
+    def _cleaned(self, block: bytes) -> bytes:
+        """Valid text after one more line end, in which the lines that are not rows are empty."""
+        text = block.decode(errors="replace").encode().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        return self._no_row.sub(b"\n", b"\n" + text)
+
+    def _parsed(self, block: bytes, types: dict[Field, Any], on_ragged: Callable[[Any], str] | None = None) -> Arrays:
+        by_name = {str(self._positions[field]): kind for field, kind in types.items()}
+        table = csv.read_csv(
+            pa.py_buffer(block),
+            csv.ReadOptions(
+                use_threads=False,
+                block_size=len(block) + 1,
+                column_names=list(map(str, range(len(self._header.names)))),
+            ),
+            csv.ParseOptions(delimiter=self._header.separator, newlines_in_values=True, invalid_row_handler=on_ragged),
+            csv.ConvertOptions(
+                column_types=by_name,
+                include_columns=list(by_name),
+                null_values=[],
+                decimal_point="," if not on_ragged and self._converter.decimal == "comma" else ".",
+            ),
+        )
+        columns = {field: table[str(position)] for field, position in self._positions.items()}
+        return {f: c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for f, c in columns.items()}
+
+
+def _spoil_undecoded(columns: dict[Field, Column], score: Field) -> Ints:
+    """The rows with mapped text that is not in the encoding. Their scores are made invalid, so that none counts."""
+    spoiled = np.zeros(len(scores := numbers(columns[score])), bool)
+    for column in columns.values():
+        if isinstance(column, Coded):
+            spoiled |= np.array([_UNDECODED in str(value) for value in column.values], bool).take(column.codes)
+    columns[score] = np.where(spoiled, INVALID, scores)
+    return spoiled.nonzero()[0]

@@ -1,0 +1,130 @@
+"""Parquet. Only the mapped columns are read, a batch at a time, however large the row groups are."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial, reduce
+from typing import Any
+
+import orjson
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from streameval.errors import Failure
+from streameval.events.fields import EACH, Field, Step
+from streameval.events.files.arrow import Arrays, Converter
+from streameval.events.files.json_lines import line_pieces
+from streameval.events.files.reading import Part, Piece, Reading, position_of
+from streameval.events.files.source import Source
+
+_BATCH_ROWS = 1 << 18
+_BATCH_RECORDS = 1 << 10  # Where each holds an array of events.
+
+Path = tuple[Step, ...]
+
+
+def pieces(source: Source, reading: Reading) -> Iterator[Piece]:
+    try:
+        yield from _pieces(source, reading)
+    except pa.ArrowException as error:
+        raise Failure(f"cannot be read as Parquet: {error}") from None
+
+
+def _pieces(source: Source, reading: Reading) -> Iterator[Piece]:
+    stream = source.seekable()
+    source.unit = "row"
+    size = stream.seek(0, 2)
+    whole = pq.ParquetFile(stream)
+    record = pa.struct(whole.schema_arrow)
+    paths = {field: path for field in reading.fields if (path := _path(field, record))}
+    reading.require(paths, list(_leaves(record, "")))
+    chosen = list({_prefix(path, record): None for path in paths.values()})
+    texts = [_prefix(paths[field], record) for field in reading.mapping.texts if len(paths.get(field, ())) == 1]
+
+    def batches(rows: int) -> Iterator[Any]:
+        file = pq.ParquetFile(
+            stream, metadata=whole.metadata, read_dictionary=texts, buffer_size=1 << 20, pre_buffer=False
+        )
+        done = 0
+        for batch in file.iter_batches(rows, columns=chosen, use_threads=False):
+            done += len(batch)
+            source.position = size * done // whole.metadata.num_rows
+            yield batch
+
+    if any(EACH in path for path in paths.values()):  # Spreading batches out is written once, for JSON.
+        yield from line_pieces(lambda ahead: map(_lines, batches(_BATCH_RECORDS)), reading)
+        return
+
+    def arrays(batch: Any) -> Arrays:
+        return {field: reduce(_step_into, path[1:], batch.column(path[0])) for field, path in paths.items()}
+
+    converter = Converter.settled(reading, lambda: map(arrays, batches(_BATCH_ROWS // 32)), point_is_usual=True)
+
+    def read(batch: Any) -> Part:
+        return Part(*reading.apply(converter.columns(arrays(batch))), len(batch))
+
+    for batch in batches(_BATCH_ROWS):
+        yield partial(read, batch)
+
+
+def _path(field: Field, record: Any) -> Path | None:
+    """The steps to a field, in the file's own spelling. A column with the field's very name wins."""
+    with suppress(ValueError):
+        return _follow((field.text,), record) or _follow(field.steps, record)
+    return None
+
+
+def _follow(steps: Path, kind: Any) -> Path | None:
+    path: list[Step] = []
+    for step in steps:
+        if isinstance(step, str) and pa.types.is_struct(kind):
+            if (position := position_of(step, [child.name for child in kind])) is None:
+                return None
+            step, kind = kind[position].name, kind[position].type
+        elif isinstance(step, str) and pa.types.is_map(kind):
+            kind = kind.item_type
+        elif not isinstance(step, str) and _is_list(kind):
+            kind = kind.value_type
+        else:
+            return None
+        path.append(step)
+    return tuple(path)
+
+
+def _prefix(path: Path, kind: Any) -> str:
+    """The least that Parquet can be asked for: the path as far as it runs through structs."""
+    names = []
+    for step in path:
+        if not pa.types.is_struct(kind):
+            break
+        names.append(str(step))
+        kind = kind[step].type
+    return ".".join(names)
+
+
+def _step_into(array: Any, step: Any) -> Any:
+    import pyarrow.compute as pc
+
+    if pa.types.is_struct(array.type):
+        return pc.struct_field(array, [step])
+    if pa.types.is_map(array.type):
+        return pc.map_lookup(array, step, "last")
+    # A list that is too short has no such element; it does not stop the others.
+    return pc.list_slice(array, step, step + 1, return_fixed_size_list=True).values
+
+
+def _is_list(kind: Any) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
+def _leaves(kind: Any, path: str) -> Iterator[str]:
+    if pa.types.is_struct(kind):
+        for child in kind:
+            yield from _leaves(child.type, f"{path}.{child.name}" if path else child.name)
+    elif _is_list(kind):
+        yield from _leaves(kind.value_type, f"{path}[0]")
+    else:
+        yield f"{path}.KEY" if pa.types.is_map(kind) else path
+
+
+def _lines(batch: Any) -> list[bytes]:
+    return [orjson.dumps(row, str, orjson.OPT_NON_STR_KEYS) for row in batch.to_pylist(maps_as_pydicts="lossy")]

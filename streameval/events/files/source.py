@@ -1,0 +1,132 @@
+"""The bytes of one file or pipe, gzipped or not. They are read from it once; what is looked at ahead is held."""
+
+import codecs
+import gzip
+import io
+import re
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from streameval.config import Config
+from streameval.errors import Failure, UsageError
+
+STDIN = "-"
+HEAD_BYTES, BLOCK_BYTES = 1 << 16, 1 << 22
+LINE_END = re.compile(rb"[\r\n]")
+
+_JSON = re.compile(rb"""\s*(?:\{\s*["}]|\[\s*(?:["{\[]|[-\d.e]+\s*,))""")
+
+
+def lines_in(text: bytes) -> int:
+    """Thrice as fast as `bytes.count`, and other threads run meanwhile."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))) or text.count(b"\r")
+
+
+def size_of(path: str) -> int | None:
+    """None for a pipe."""
+    try:
+        return None if path == STDIN else Path(path).stat().st_size or None
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+
+
+@contextmanager
+def opened(path: str, config: Config) -> Iterator["Source"]:
+    """A failure while the source is open gets its name."""
+    name = "stdin" if path == STDIN else path
+    try:
+        with ExitStack() as stack:
+            raw = sys.stdin.buffer if path == STDIN else stack.enter_context(Path(path).open("rb"))
+            yield Source(name, raw, stack.enter_context(tempfile.SpooledTemporaryFile(BLOCK_BYTES)), config)
+    except Failure as failure:
+        raise type(failure)(f"{name}: {failure}") from None
+    except UnicodeError:
+        raise UsageError(f"{name} is not {config.encoding} text; set --encoding") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise Failure(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
+
+
+class Source:
+    def __init__(self, name: str, raw: Any, held: IO[bytes], config: Config) -> None:
+        self.name = name
+        self.unit = "line"
+        self.position = 0  # How far the reading has come, in the file's own bytes.
+        self._raw, self._held, self._config = raw, held, config
+        self._stream = gzip.GzipFile(fileobj=raw) if raw.peek(1).startswith(b"\x1f") else raw
+        try:
+            "".encode(config.encoding)
+        except LookupError:
+            raise UsageError(f"there is no --encoding {config.encoding!r}; try cp1252 or utf-16") from None
+
+    @cached_property
+    def format(self) -> str | None:
+        """None if there is nothing to read."""
+        if self._config.input_format == "parquet" or next(self._chunks(ahead=True), b"").startswith(b"PAR1"):
+            return "parquet"
+        head = next((block for block in self.blocks(ahead=True) if block is None or block.strip()), b"")
+        if head is None:
+            raise UsageError("its first line is over the size limit; raise --max-payload")
+        if head.count(b"\0", 0, 200) > 3:
+            raise UsageError(
+                f"this is neither Parquet nor {self._config.encoding} text; "
+                "save it as CSV, JSON Lines or Parquet, or set --encoding (such as utf-16)"
+            )
+        is_json = _JSON.match(head) or self.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+        return (self._config.input_format or ("jsonl" if is_json else "csv")) if head else None
+
+    def seekable(self) -> IO[bytes]:
+        if self._stream is self._raw and self._raw.seekable():
+            raw: IO[bytes] = self._raw
+            return raw
+        self._held.seek(0, io.SEEK_END)
+        shutil.copyfileobj(self._stream, self._held)
+        return self._held
+
+    def blocks(self, *, ahead: bool = False) -> Iterator[bytes | None]:
+        """Whole lines in UTF-8 from the start, with None for one too long. Only the last pass is not `ahead`."""
+        limit = max(self._config.max_payload, BLOCK_BYTES)
+        rest: bytes | None = b""  # The start of a line, unless that is too long already.
+        for chunk in self._text(ahead):
+            start = found.start() if (found := LINE_END.search(chunk)) else len(chunk)
+            if rest is not None and len(rest) + start > limit:
+                rest = None
+                yield None
+            if not found:
+                rest = None if rest is None else rest + chunk
+                continue
+            end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r") + 1
+            yield (rest or b"") + memoryview(chunk)[start if rest is None else 0 : end]
+            rest = chunk[end:]
+        if rest:
+            yield rest + b"\n"
+
+    def _text(self, ahead: bool) -> Iterator[bytes]:
+        chunks = self._chunks(ahead)
+        if codecs.lookup(self._config.encoding).name != "utf-8":
+            chunks = map(str.encode, codecs.iterdecode(chunks, self._config.encoding))
+        yield next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+        yield from chunks
+
+    def _chunks(self, ahead: bool) -> Iterator[bytes]:
+        """The first is small, so that a look at the head is cheap."""
+        offset = 0
+        while True:
+            size = BLOCK_BYTES if offset else HEAD_BYTES
+            self._held.seek(offset)
+            if not (chunk := self._held.read(size)):
+                if not (chunk := self._stream.read(size)):
+                    return
+                self.position = self._raw.tell() if self._raw.seekable() else self.position + len(chunk)
+                if ahead:
+                    self._held.write(chunk)
+            offset += len(chunk)
+            yield chunk
