@@ -1,24 +1,19 @@
 """Counting a topic's chunks on every core. Chunks are fixed and are added in order, so --jobs changes no result."""
 
-import collections
 import gc
 import logging
-import multiprocessing
-import os
-import signal
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import NamedTuple
 
 from confluent_kafka import Message
 
-from streameval import logs
+from streameval import processes
 from streameval.config import Config
 from streameval.core.batch import Batch
 from streameval.core.counter import Delta
-from streameval.errors import Failure
 from streameval.events.decoding import RegistryDown
 from streameval.events.reader import Reader
 from streameval.events.reasons import Rejects
@@ -50,7 +45,7 @@ class ChunkCounter:
     def close(self) -> None:
         self._open.close()
 
-    def count(self, chunk: Chunk) -> Counted:
+    def __call__(self, chunk: Chunk) -> Counted:
         counted, counter = Counted([], {}), self._counter
         topic, number = chunk.partition
         with self._cluster.explained(f"reading {topic}"):
@@ -81,49 +76,9 @@ class ChunkCounter:
 def count(chunks: Sequence[Chunk], config: Config, now_ms: int) -> Iterator[Counted]:
     """One result for each chunk, in their order."""
     # A process takes about as long to start as a chunk takes to count.
-    jobs = min(config.jobs or min(_cores(), sum(c.size for c in chunks) // ranges.CHUNK_OFFSETS // 2), len(chunks))
-    if jobs <= 1:
+    worthwhile = sum(chunk.size for chunk in chunks) // (2 * ranges.CHUNK_OFFSETS)
+    if (jobs := min(config.jobs or min(processes.cores(), worthwhile), len(chunks))) > 1:
+        yield from processes.in_order(partial(ChunkCounter, config, now_ms), chunks, jobs)
+    else:
         with closing(ChunkCounter(config, now_ms)) as counter:
-            yield from map(counter.count, chunks)
-        return
-    # Forking would copy librdkafka's locks without its threads.
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start, (config, now_ms))
-    ahead: collections.deque[Future[Counted]] = collections.deque()
-    try:
-        for chunk in chunks:
-            ahead.append(pool.submit(_count, chunk))
-            if len(ahead) > 2 * jobs:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
-    except BrokenExecutor:
-        raise Failure("a counting process was killed, perhaps for want of memory; try fewer --jobs") from None
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        for process in multiprocessing.active_children():
-            process.kill()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-_worker: ChunkCounter  # In a counting process.
-
-
-def _start(config: Config, now_ms: int) -> None:
-    global _worker
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on.
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    logs.configure(timed=False)
-    _worker = ChunkCounter(config, now_ms)
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def _count(chunk: Chunk) -> Counted:
-    return _worker.count(chunk)
+            yield from map(counter, chunks)

@@ -4,13 +4,14 @@ import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from streameval import planning
 from streameval.config import Config
 from streameval.core import references
-from streameval.core.report import Plan, Reporter, Row, View
+from streameval.core.report import Plan, Row, View
 from streameval.core.schedule import ALL, Span
 from streameval.core.series import Series
 from streameval.errors import UsageError, needs_extra
@@ -19,6 +20,7 @@ from streameval.outputs import csv_file, flat, gauges, json_lines, openmetrics, 
 from streameval.outputs.choice import for_prometheus, format_of
 from streameval.outputs.files import check_writable, opened
 from streameval.outputs.progress import progress
+from streameval.outputs.sweeping import swept
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +85,7 @@ def write(results: Results, config: Config) -> None:
 def _write_as(
     form: str, file: BinaryIO, steps: Iterable[list[View]], results: Results, plan: Plan, config: Config
 ) -> None:
-    rows = _rows(steps, plan)
+    rows = chain.from_iterable(swept(steps, planning.plan, config))
     if config.show == "results":
         sheet = flat.of_rows(rows, plan)
     else:
@@ -105,36 +107,35 @@ def _write_as(
         file.writelines(f"{line}\n".encode() for line in lines)
 
 
-def _rows(steps: Iterable[list[View]], plan: Plan) -> Iterator[Row]:
-    reporter = Reporter(plan)
-    return (row for views in steps for row in reporter.rows(views))
-
-
 def _scrapes(
     steps: Iterable[list[View]], catalogue: samples.Catalogue, at_ms: int | None, config: Config
 ) -> Iterator[samples.Scrape]:
     """A past step's `all` is left out: it would pass for the monitor's own, which counts from another start."""
-    reporter = Reporter(planning.gauge_plan(config))
-    for views in steps:
-        rows = [row for row in reporter.rows(views) if at_ms or row.window != ALL]
-        yield catalogue.scrape(at_ms or _end_ms(views) + config.delay, rows)
+    for rows in swept(steps, planning.gauge_plan, config):
+        kept = [row for row in rows if at_ms or row.window != ALL]
+        yield catalogue.scrape(at_ms or _end_ms(rows) + config.delay, kept)
 
 
 def _page(results: Results, plan: Plan, config: Config) -> bytes:
     from streameval.outputs.page import Report
 
     names = [Path(name).name for name in config.files] or config.topic or [config.group or "stdin"]
-    report, reporter = Report(plan, ", ".join(names)), Reporter(plan)
+    report = Report(plan, ", ".join(names))
     last: list[View] = []
+
+    def noted(views: list[View]) -> list[View]:
+        last[:] = views
+        return views
+
     with _steps(results, "Drawing") as steps:
-        for last in steps:
+        for rows in swept(map(noted, steps), planning.plan, config):
             if results.times:
-                report.add_step(_end_ms(last), reporter.rows(last))
+                report.add_step(_end_ms(rows), rows)
     return report.html([*(view for view in last if view.window != ALL), results.total()])
 
 
-def _end_ms(views: list[View]) -> int:
-    return max(view.span.end_ms for view in views if view.span)
+def _end_ms(step: Iterable[View | Row]) -> int:
+    return max(part.span.end_ms for part in step if part.span)
 
 
 @contextmanager
@@ -151,9 +152,3 @@ def _steps(results: Results, doing: str, *, quiet: bool = False) -> Iterator[Ite
                 reached_ms = _end_ms(views)
 
         yield followed(times.start_ms)
-
-
-def write_rows(rows: Iterable[Row], config: Config) -> None:
-    with opened(config.output) as file:
-        text = (f"{line}\n".encode() for line in summary.lines(rows, planning.plan(config).goals))
-        file.writelines(json_lines.lines(rows) if config.format == "json" else text)

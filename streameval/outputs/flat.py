@@ -1,7 +1,7 @@
 """Results and the --show tables as lines of numbers under fixed columns, for every format that is a grid."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,14 +45,18 @@ def of_rows(rows: Iterable[Row], plan: Plan) -> Sheet:
     """One line for each threshold, so a window's own values repeat."""
     contest = metrics.OF_CONTEST if plan.champion else []
     drift, estimates = ([], []) if plan.reference is None else (metrics.OF_DRIFT, metrics.OF_ESTIMATE)
-    own = [*TOTALS, *(metric.name for metric in (*metrics.OF_WINDOW, *contest, *drift))]
-    each = ["threshold", *CELLS, *(metric.name for metric in (*metrics.OF_THRESHOLD, *estimates))]
+    own = [*TOTALS, *_names(metrics.OF_WINDOW, contest, drift)]
+    each = ["threshold", *CELLS, *_names(metrics.OF_THRESHOLD, estimates)]
 
     def block(row: Row) -> Block:
         values = list(map(row.values.get, own))
         return Block(row.series, row.window, row.span, [[*values, *map(at.get, each)] for at in row.thresholds])
 
     return Sheet([*own, *each], map(block, rows))
+
+
+def _names(*tables: Sequence[metrics.Metric[Any]]) -> list[str]:
+    return [metric.name for table in tables for metric in table]
 
 
 def shown(what: str, steps: Iterable[Sequence[View]], goals: Goals, most_thresholds: int | None = None) -> Sheet:

@@ -17,6 +17,7 @@ import numpy as np
 
 from streameval import __version__
 from streameval.config import Config
+from streameval.core.arrays import Ints
 from streameval.errors import Failure, UsageError
 from streameval.outputs.samples import Catalogue, Name, Scrape
 from streameval.outputs.table import printable
@@ -131,7 +132,7 @@ def send(scrapes: Iterable[Scrape], catalogue: Catalogue, endpoint: Endpoint) ->
     labels: list[bytes] = []
     waiting: list[bytes] = []
     sent, oldest_ms = 0, 0
-    before = np.empty(0, np.int64)
+    before: Ints = np.empty(0, np.int64)
     try:
         for at_ms, ids, values in scrapes:
             labels += map(_labels, catalogue.names[len(labels) :])

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_curve
 from streameval.core import references
 from streameval.core.batch import Batch, Coded
 from streameval.errors import Failure
-from streameval.outputs import openmetrics
+from streameval.outputs import openmetrics, sweeping
 from streameval.outputs.files import opened
 from streameval.outputs.table import WIDTH
 from streameval.units import DAY, HOUR
@@ -94,6 +94,14 @@ def test_openmetrics_passes_a_strict_parser_however_often_it_spills(written, mon
         for name, of in zip(names, "ab", strict=True)
         for end in range(START + HOUR, START + 4 * HOUR, HOUR)
     ]
+
+
+def test_sweeping_in_other_processes_changes_nothing(written, monkeypatch):
+    options = ["--step", "10m", "--window", "1h", "--champion", "model=a", "--reference", "all"]
+    alone = written("out.json", *options, "--jobs", "1", batch=EVENTS.batch(weighted=True)).read_bytes()
+    monkeypatch.setattr(sweeping, "_ALONE_S", -1)
+    monkeypatch.setattr(sweeping, "_TASK_CELLS", 30_000)
+    assert written("out.json", *options, "--jobs", "2", batch=EVENTS.batch(weighted=True)).read_bytes() == alone
 
 
 def test_a_reference_and_a_report_come_with_the_results(written, tmp_path):
