@@ -2,7 +2,7 @@
 
 from random import Random
 
-from confluent_kafka import Producer, TopicPartition
+from confluent_kafka import OFFSET_END, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions
 
 from streameval.clock import now_ms
@@ -110,7 +110,7 @@ def test_state_comes_from_kafka_whatever_is_on_disk(brokers, tmp_path):
     undo = alter_topic(brokers, state, {"retention.ms": 30 * 24 * HOUR})
     assert "retention.ms" in refusal()
     alter_topic(brokers, state, undo)
-    for deleted in admin.delete_records([TopicPartition(state, 0, 1)]).values():
+    for deleted in admin.delete_records([TopicPartition(state, 0, OFFSET_END)]).values():
         deleted.result()
     assert f"have been deleted from {state} partition 0" in refusal(status=1)
     admin.delete_topics([join.labels])[join.labels].result()

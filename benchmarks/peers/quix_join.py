@@ -1,0 +1,122 @@
+"""Quix Streams: the same join, exactly-once, with RocksDB and its changelog.
+
+Both inputs are unkeyed, so both go through `group_by`. Its `join_asof` and `join_interval` can neither drop a
+duplicate nor take back an earlier result, so one stateful step does the join. Payloads and state use msgspec.
+Leaves out the end of waits, the forgetting of ids, and checks of the records.
+
+It is given BROKERS PREDICTIONS LABELS OUTPUT GROUP RECORDS DIRECTORY, and prints a line when it has read its
+first record and another when it has joined its last.
+"""
+
+import gc
+import sys
+
+import msgspec
+from quixstreams import Application
+from quixstreams.models.serializers import Deserializer, Serializer
+
+BROKERS, PREDICTIONS, LABELS, OUTPUT, GROUP, RECORDS, DIRECTORY = sys.argv[1:]
+HORIZON_MS = 7 * 86_400_000
+REPLACES = {None: {"replaces": "unlabelled"}, 0: {"replaces": "negative"}, 1: {"replaces": "positive"}}
+
+gc.disable()
+
+
+class Prediction(msgspec.Struct, gc=False):
+    id: str
+    timestamp: int
+    model: str
+    region: str
+    score: float
+
+
+class Label(msgspec.Struct, gc=False):
+    id: str
+    at: int
+    label: int
+
+
+class Case(msgspec.Struct, array_like=True, gc=False):
+    predictions: dict[str, tuple[int, str, float]] = {}
+    labels: list[tuple[int, int]] = []
+    sent: dict[str, int | None] = {}
+
+
+class Reads(Deserializer):
+    def __init__(self, decoder):
+        super().__init__()
+        self.decode = decoder.decode
+
+    def __call__(self, value, ctx):
+        return self.decode(value)
+
+
+class Writes(Serializer):
+    def __init__(self, encoder):
+        self.encode = encoder.encode
+
+    def __call__(self, value, ctx):
+        return self.encode(value)
+
+
+encode_case, decode_case = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Case).decode
+started, left = False, int(RECORDS)
+
+
+def key_of(event):
+    global started
+    if not started:
+        started = True
+        print("first", flush=True)
+    return event.id.encode()
+
+
+def join(event, state):
+    global left
+    stored = state.get_bytes("")
+    case = decode_case(stored) if stored else Case()
+    if type(event) is Label:
+        case.labels.append((event.at, event.label))
+    else:
+        case.predictions.setdefault(event.model, (event.timestamp, event.region, event.score))
+    joined = []
+    for model, (time_ms, region, score) in case.predictions.items():
+        _, label = max((each for each in case.labels if abs(each[0] - time_ms) <= HORIZON_MS), default=(0, None))
+        if case.sent.get(model, -1) != label:
+            joined.append({"score": score, "label": label, "timestamp": time_ms, "model": model, "region": region})
+            if model in case.sent:
+                joined[-1]["streameval"] = REPLACES[case.sent[model]]
+            case.sent[model] = label
+    state.set_bytes("", encode_case(case))
+    if not (left := left - 1):
+        print("last", flush=True)
+    return joined
+
+
+def by_id(topic, kind):
+    events = app.dataframe(app.topic(topic, value_deserializer=Reads(msgspec.json.Decoder(kind))))
+    return events.group_by(
+        key_of,
+        name="id",
+        key_serializer="bytes",
+        key_deserializer="bytes",
+        value_serializer=Writes(msgspec.msgpack.Encoder()),
+        value_deserializer=Reads(msgspec.msgpack.Decoder(kind)),
+    )
+
+
+app = Application(
+    BROKERS,
+    consumer_group=GROUP,
+    auto_offset_reset="earliest",
+    processing_guarantee="exactly-once",
+    commit_interval=1,
+    consumer_extra_config={"fetch.queue.backoff.ms": 5, "fetch.wait.max.ms": 10},
+    producer_extra_config={"linger.ms": 20},
+    state_dir=DIRECTORY,
+    loglevel="WARNING",
+)
+both = by_id(PREDICTIONS, Prediction).concat(by_id(LABELS, Label))
+output = app.topic(OUTPUT, value_serializer=Writes(msgspec.json.Encoder()))
+both.apply(join, stateful=True, expand=True).to_topic(output)
+app.run()
