@@ -31,6 +31,7 @@ from streameval.units import DAY, HOUR, MINUTE, SECOND
 CONFIG = Config.of({"segment": ["region"]})
 SOURCE = Source({}, {})
 DAYS = 30
+START_MS = 20_000 * DAY
 
 
 class Traffic:
@@ -70,17 +71,19 @@ def sweep(state, now_ms, events):
 
 
 def month(series, per_hour, path):
-    """Time moves an hour at a step, and for the last hour five minutes, so that every width of pane is held."""
+    """A delta comes each hour and a snapshot every six; in the last hour, both come every five minutes."""
     traffic, state, writer, topic = Traffic(series), planning.new_state(CONFIG), snapshots.Snapshots(), {}
-    now_ms, levels = 1_800_000_000_000, {}
+    now_ms, levels = START_MS, {}
     for step_ms in [HOUR] * (24 * DAYS - 1) + [5 * MINUTE] * 12:
         now_ms += step_ms
         state.apply(traffic.counts(per_hour * step_ms // HOUR, now_ms, step_ms).delta(), now_ms)
+        if now_ms % (6 * HOUR) and step_ms == HOUR:
+            continue
         state.advance(now_ms)
         topic |= writer.changes(Manifest(now_ms, "", 0, Ledger(), {}, writer.capture(state)))
         writer.committed()
         topic = {key: value for key, value in topic.items() if value is not None}
-        if (day := (now_ms - 1_800_000_000_000) / DAY) in (2, 10, 20, DAYS):
+        if (day := (now_ms - START_MS) / DAY) in (2, 10, 20, DAYS):
             sweep(state, now_ms, traffic.events)
             levels[int(day)] = [peak_mib(), sum(map(len, topic.values())) / 2**20, len(topic)]
     Path(path).write_bytes(pickle.dumps((topic, now_ms, traffic.events)))

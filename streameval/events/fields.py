@@ -22,7 +22,9 @@ class Field(NamedTuple):
     def steps(self) -> tuple[Step, ...]:
         """Parsed only for nested records: to a table, any text can be the name of a column."""
         found = _STEP.findall(self.text)
-        if not 0 < len(found) <= _MOST_STEPS or _STEP.sub("", self.text):
+        # The decoder cannot match a key that JSON has to escape.
+        escaped = any(re.search(r'[\\"\x00-\x1f]', part) for step in found for part in step)
+        if not 0 < len(found) <= _MOST_STEPS or escaped or _STEP.sub("", self.text):
             raise ValueError(f"{self.text!r} is not a field; write one like a.b[1], items[*].score or header:NAME")
         return tuple(
             int(index) if index else EACH if each else key or quoted or single
