@@ -8,6 +8,7 @@ matcher does, in a process of its own but without Kafka, through which it would 
 
 import contextlib
 import functools
+import gc
 import hashlib
 import json
 import statistics
@@ -130,6 +131,7 @@ def run_quix(backlog):
 
 def hold(count, directory):
     """Leave `count` predictions pending, then label a thousand of them to show that they are there."""
+    gc.set_threshold(100_000)  # As the command does.
     output, disk, random = Output(Config(output_topic="joined")), Disk(Path(directory)), Random(0)
     matching = Matching(HORIZON_MS, NO_LABEL, output.add)
     shards, time_ms = [Shard(number, disk, matching) for number in range(SHARDS)], now_ms()

@@ -1,5 +1,6 @@
 """streameval join"""
 
+import gc
 import logging
 import threading
 from contextlib import closing
@@ -30,6 +31,8 @@ def main(config: Config) -> None:
         _announce(config, server.url)
         server.routes = replica.routes()
         threading.Thread(target=server.serve_forever, args=[3600], daemon=True).start()
+        gc.freeze()
+        gc.set_threshold(100_000)  # Each transaction holds many small objects, and none in a cycle.
         replica.run()
     log.info("stopped")
 
@@ -55,5 +58,6 @@ def _announce(config: Config, url: str) -> None:
         ", ".join(config.topic), ", ".join(config.label_topic), config.id, config.group,
         format_duration(config.label_horizon), config.no_label,
     )  # fmt: skip
-    log.info("to monitor the output: %s", output.run_command(config))
+    secured = "with the same --kafka settings, " if config.kafka or config.kafka_file else ""
+    log.info("%sto monitor the output: %s", secured, output.run_command(config))
     log.info("metrics at %s/metrics", url)

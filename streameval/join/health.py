@@ -27,7 +27,7 @@ COUNTERS = {
     "corrected": "Predictions that a later label moved to the other class",
     "expired": "Predictions whose horizon passed with no label",
     "orphan_labels": "Labels whose horizon passed with no prediction",
-    "late_labels": "Labels that are further than the horizon from every prediction of their id",
+    "late_labels": "Labels that are further than the horizon from the predictions known for their id",
     "duplicate_predictions": "Predictions left out, since their id and group had one already",
     "lost_records": "Input offsets that were deleted before they could be read",
 }
@@ -65,8 +65,8 @@ class Meters:
                 "the labels' own time with --label-time", format_duration(self._config.label_horizon),
             )  # fmt: skip
 
-    def render(self, shards: list[Progress], shard_count: int, ends: Offsets | None) -> bytes:
-        """`ends` are those of the inputs, if Kafka is answering."""
+    def render(self, shards: list[Progress] | None, shard_count: int, ends: Offsets | None) -> bytes:
+        """`shards` is None until they are restored. `ends` are those of the inputs, if Kafka is answering."""
         with self._lock:
             self._gauges = list(self._of_shards(shards, shard_count, ends))
             return generate_latest(self._registry)
@@ -84,9 +84,11 @@ class Meters:
         text = "From a prediction's time to that of its first label"
         yield HistogramMetricFamily(PREFIX + "label_delay_seconds", text, buckets, self._delay_sum_s)
 
-    def _of_shards(self, shards: list[Progress], shard_count: int, ends: Offsets | None) -> Iterator[Metric]:
+    def _of_shards(self, shards: list[Progress] | None, shard_count: int, ends: Offsets | None) -> Iterator[Metric]:
         yield _gauge("broker_up", "1 while Kafka is answering this replica", ends is not None)
-        yield _gauge("shards", "Shards that this replica is matching", len(shards))
+        yield _gauge("shards", "Shards that this replica is matching", len(shards or ()))
+        if shards is None:  # A lag of 0 would be a lie.
+            return
         yield _gauge("pending_predictions", "Predictions waiting for a label", sum(shard.pending for shard in shards))
         if complete_ms := min((shard.complete_ms for shard in shards), default=0):
             yield _gauge("complete_timestamp_seconds", "All input up to this time is joined", complete_ms / 1000)

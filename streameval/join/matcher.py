@@ -28,7 +28,7 @@ from streameval.kafka.transactions import Outgoing
 
 log = logging.getLogger(__name__)
 
-_MOST_HELD = 50_000
+_MOST_HELD = 100_000  # Joined events and changed keys, in one transaction.
 
 
 class Matcher(Stage):
@@ -104,7 +104,7 @@ class Matcher(Stage):
 
     def _full(self) -> bool:
         held = len(self._output.records) + sum(len(shard.changes) for shard in self._shards.values())
-        return self._overdue or held >= 2 * _MOST_HELD
+        return self._overdue or held >= _MOST_HELD
 
     def _take(self, messages: list[Message]) -> None:
         parcels: dict[int, list[Parcel]] = defaultdict(list)

@@ -43,6 +43,9 @@ class Matching:
         if len(case.predictions) == MOST_PER_ID:
             self.tally.rejected["too_many_predictions"] += 1
             return
+        if case.labels and not case.predictions:
+            late = (abs(label.time_ms - prediction.time_ms) > self._horizon_ms for label in case.labels)
+            self.tally.counts["late_labels"] += sum(late)
         prediction.due_ms = self._admit(case, prediction.time_ms, now_ms)
         case.predictions.append(prediction)
         self.tally.pending += 1

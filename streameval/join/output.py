@@ -18,7 +18,8 @@ ROW = b"\xff"  # Between an id and a row's number within its record. No text hol
 
 _OURS = ("score", "label", "timestamp", "weight", "streameval")
 _LABELS = (b"0", b"1", b"null")
-_MARKS = {UNSENT: {}} | {class_: {"replaces": name} for class_, name in enumerate(CLASS_NAMES)}  # See events/marks.py.
+# By the former class. events/marks.py reads them.
+_MARKS = {class_: {"replaces": name} for class_, name in enumerate(CLASS_NAMES)} | {UNSENT: dict[str, str]()}
 _UNWEIGHTED = {class_: b',"streameval":' + orjson.dumps(marks) if marks else b"" for class_, marks in _MARKS.items()}
 _LEAST_MS = 10**11  # A smaller number would be read as seconds.
 
@@ -77,6 +78,8 @@ def run_command(config: Config) -> str:
         words += ["--by", _field(name)]
     for name in mapping.segments:
         words += ["--segment", _field(name)]
+    if config.listen == Config.listen:  # It is taken, by this join.
+        words += ["--listen", f"{config.listen[0]}:{config.listen[1] + 1}"]
     return shlex.join(words)
 
 

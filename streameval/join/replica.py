@@ -62,14 +62,14 @@ class Replica:
         }
 
     def _metrics(self) -> Response:
-        shards, ends = list(self._matcher.progress().values()), self._probe.ends.offsets
-        page = self._meters.render(shards, self._site.routed.partition_count, ends if self._probe.broker_up else None)
-        return Response(CONTENT_TYPE, [page])
+        shards = None if self._matcher.starts is None else list(self._matcher.progress().values())
+        ends = self._probe.ends.offsets if self._probe.broker_up else None
+        return Response(CONTENT_TYPE, [self._meters.render(shards, self._site.routed.partition_count, ends)])
 
     def _health(self, status_if_troubled: int) -> Response:
         trouble = None
         if not self._probe.broker_up:
             trouble = "Kafka is not answering"
         elif self._router.starts is None or self._matcher.starts is None:
-            trouble = "joining its consumer groups, or restoring its state"
+            trouble = "joining its groups, restoring its state, or paused; see the log"
         return json_response({"status": trouble or "ok", "ready": not trouble}, status_if_troubled if trouble else 200)

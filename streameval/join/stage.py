@@ -18,7 +18,7 @@ from streameval.join.site import Site
 from streameval.kafka.cluster import Offsets, Partition, as_positions
 from streameval.kafka.faults import keep_running
 from streameval.kafka.reading import raise_errors
-from streameval.kafka.transactions import Outgoing, Transactor
+from streameval.kafka.transactions import Outgoing, Transactor, membership_of
 from streameval.units import HOUR
 
 Commit = Callable[[Iterable[Outgoing], Offsets], bool]
@@ -60,11 +60,10 @@ class Stage(ABC):
     def _drop(self) -> None: ...
 
     def run(self) -> None:
-        keep_running(self._session, f"the {self.role}", self._stop)
+        keep_running(self._session, f"the {self.role}", self._stop, self._release)
 
     def _session(self) -> None:
         cluster, timer = self._site.cluster, Timer(self._site.config.flush_interval)
-        self._release()
         transactor = Transactor(cluster, self._transactional_id, _TRANSACTION_TIMEOUT_MS)
         with cluster.consumer(self._group, _SETTINGS) as consumer:
             consumer.subscribe(self._topics, self._on_assign, self._release, self._release)
@@ -83,8 +82,7 @@ class Stage(ABC):
 
     def _on_assign(self, consumer: Consumer, assigned: list[TopicPartition]) -> None:
         self._release()
-        # Kept from now: metadata read at the flush could be that of a later generation, or of none.
-        self._membership = consumer.consumer_group_metadata()
+        self._membership = membership_of(consumer)
         partitions = [(where.topic, where.partition) for where in assigned]
         if partitions:  # Waits for the outcome of any transaction that a former owner has under way.
             consumer.committed([TopicPartition(*partition) for partition in partitions], _COMMITTED_TIMEOUT_S)

@@ -1,7 +1,6 @@
 """What the fault suite needs to know about a stage."""
 
-from confluent_kafka import ConsumerGroupTopicPartitions, Producer
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import Consumer, Producer, TopicPartition
 
 from tests.support.topics import unique
 
@@ -11,7 +10,7 @@ class Miscounted(Exception):
 
 
 class Scenario:
-    """A subclass creates its topics, sets `arguments`, and gives `produce` and `check`."""
+    """A subclass creates its topics, sets `arguments`, and gives `produce`, `progress` and `check`."""
 
     arguments = ()  # The command line of one replica, without --listen.
     compacted = ()  # Topics for the broker to compact.
@@ -21,7 +20,7 @@ class Scenario:
         # It retries through any outage and never repeats, so what was sent is what the topics hold.
         settings = {"bootstrap.servers": brokers, "log_level": 0, "reconnect.backoff.max.ms": 500}
         self.producer = Producer({**settings, "enable.idempotence": True, "message.timeout.ms": 0})
-        self._admin = AdminClient(settings)
+        self._settings, self._onlookers = settings, {}
 
     def produce(self):
         """Send a few records to every input partition with `self.producer`, and tally them. Called every 20 ms."""
@@ -36,5 +35,12 @@ class Scenario:
 
     def progress(self):
         """Numbers by any key. The stage has got over a fault once every one of them has grown."""
-        (asked,) = self._admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(self.group)]).values()
-        return {(where.topic, where.partition): where.offset for where in asked.result().topic_partitions}
+        raise NotImplementedError
+
+    def committed(self, group, topic, partitions):
+        """A group's offsets. Not by the admin client, which can abort the process while a coordinator loads."""
+        if group not in self._onlookers:
+            settings = {"group.id": group, "isolation.level": "read_uncommitted", "enable.auto.commit": False}
+            self._onlookers[group] = Consumer(self._settings | settings)
+        found = self._onlookers[group].committed([TopicPartition(topic, n) for n in range(partitions)], 5)
+        return {(topic, where.partition): where.offset for where in found}

@@ -3,8 +3,6 @@
 import itertools
 import json
 
-from confluent_kafka import ConsumerGroupTopicPartitions
-
 from streameval.clock import now_ms
 from tests.chaos.scenario import Miscounted, Scenario
 from tests.join import offline
@@ -52,9 +50,6 @@ class Joining(Scenario):
         return f"{len(expected):,} predictions and {len(self._sent[self.join.labels]):,} labels, all joined exactly"
 
     def progress(self):
-        found = {}
-        for role in ("router", "matcher"):
-            group = ConsumerGroupTopicPartitions(f"{self.join.group}-join-{role}")
-            (asked,) = self._admin.list_consumer_group_offsets([group]).values()
-            found |= {(where.topic, where.partition): where.offset for where in asked.result().topic_partitions}
-        return found
+        join, router = self.join, f"{self.join.group}-join-router"
+        routed = self.committed(router, join.predictions, 3) | self.committed(router, join.labels, 2)
+        return routed | self.committed(f"{join.group}-join-matcher", f"{join.group}-join-routed", 4)

@@ -3,7 +3,7 @@
 import shlex
 
 from tests.join import offline
-from tests.support.replica import QUICK_FAILOVER, Replica
+from tests.support.replica import QUICK, QUICK_FAILOVER, Replica
 from tests.support.topics import create_topic, read_all, unique, wait_for
 
 
@@ -37,4 +37,4 @@ class Join:
 def monitor_of(replica):
     """The `run` command that a join logs, started."""
     line = wait_for(lambda: replica.get("/healthz") and replica.log.partition("to monitor the output: ")[2])
-    return Replica(*shlex.split(line.splitlines()[0])[1:], "--flush-interval", "100ms", "--sweep-interval", "200ms")
+    return Replica(*shlex.split(line.splitlines()[0])[1:], *QUICK)
