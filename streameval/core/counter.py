@@ -1,22 +1,24 @@
 """The counter turns batches into a delta: the histograms, by pane and series, of all since the last flush."""
 
 import collections
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count as numbers
 from typing import Any
 
 import numpy as np
 
-from streameval.core.arrays import Ints, distinct
+from streameval.core.arrays import Ints, distinct, run_starts
 from streameval.core.batch import ARRAYS, Batch, Coded
 from streameval.core.cells import Cells, Sum
 from streameval.core.counting import count
 from streameval.core.schedule import EVER, Placement, Span
-from streameval.core.series import Group, Series, SeriesIndex
+from streameval.core.series import Series, SeriesIndex
 from streameval.core.slots import SERIES_SHIFT, SLOT_MASK
 
 TOO_MANY_SERIES = "too_many_series"
+
+_FEW_CODES = 1024  # Below this, finding which codes occur costs more than leaving room for them all.
 
 
 @dataclass(frozen=True)
@@ -85,41 +87,74 @@ class Counter:
             return
         batch = _joined(self._batches)
         self._batches, self._waiting = [], 0
-        series = self._series_ids(batch)
-        panes, pane_indexes = [EVER], None
+        panes, pane_codes = [EVER], None
         if self._place and batch.times_ms is not None:
-            panes, pane_indexes = self._place(batch.times_ms)
-        # Number the (pane, series) pairs that occur, count by that number, then translate back.
-        width = len(self._series)
-        pairs = np.concatenate(series if pane_indexes is None else [pane_indexes * width + ids for ids in series])
-        used, histograms = distinct(pairs)
-        cells = count(batch, self._thresholds, np.split(histograms, len(series)) if len(used) > 1 else ())
-        pane_of, series_of = np.divmod(used, width)
-        owners = cells.series
-        keys = (series_of << SERIES_SHIFT).take(owners) | cells.keys & SLOT_MASK
-        for index, part in Cells(keys, cells.counts, cells.weights).split(pane_of.take(owners)).items():
-            self._panes[panes[index]].add(part)
+            panes, pane_codes = self._place(batch.times_ms)
+        # Number every (pane, series) that may occur, count by that number, then translate those that did.
+        series: list[Series] = []
+        histograms, pane_of, series_of, first = [], [], [], 0
+        for codes, names in _breakdowns(batch):
+            used: Ints = np.arange(len(names))
+            if pane_codes is not None:
+                codes, used = _crossed(Coded(pane_codes, panes), Coded(codes, names))
+            histograms.append(codes.astype(np.int32) + first if first else codes)
+            pane_of.append(used // len(names))
+            series_of.append(used % len(names) + len(series))
+            series += names
+            first += len(used)
+        cells = count(batch, self._thresholds, histograms if first > 1 else ())
         self._cells += len(cells)
+        self._keep(cells, Coded(np.concatenate(pane_of), panes), Coded(np.concatenate(series_of), series))
 
-    def _series_ids(self, batch: Batch) -> list[Ints]:
-        """Each event's series in its group's total, and in each breakdown."""
-        groups: list[Group] = [()]
-        group_codes: Ints = np.zeros(len(batch), np.int64)
-        for name, column in batch.by.items():
-            pairs, group_codes = _pairs(group_codes, column)
-            groups = [(*groups[code], (name, value)) if value else groups[code] for code, value in pairs]
-        ids = [np.array([self._series[Series(group)] for group in groups]).take(group_codes)]
-        for name, column in batch.segments.items():
-            pairs, codes = _pairs(group_codes, column)
-            ids.append(np.array([self._series[Series(groups[g], name, value)] for g, value in pairs]).take(codes))
-        return ids
+    def _keep(self, cells: Cells, panes: Coded, series: Coded) -> None:
+        """`panes` and `series` have a row for each histogram of `cells`."""
+        if not len(cells):
+            return
+        owners = cells.series
+        occurring = owners.take(run_starts(owners))
+        codes, at = distinct(series.codes.take(occurring))
+        ids = np.array([self._series[series.values[code]] for code in codes.tolist()]).take(at)
+        pairs, order = distinct(panes.codes.take(occurring) << SERIES_SHIFT | ids)
+        new_numbers = np.zeros(len(series.codes), np.int64)
+        new_numbers[occurring] = order
+        cells = cells.renumbered(new_numbers)
+        owners = pairs.take(cells.series)
+        keys = owners << SERIES_SHIFT | cells.keys & SLOT_MASK  # The shift pushes the pane out.
+        for code, part in Cells(keys, cells.counts, cells.weights).split(owners >> SERIES_SHIFT).items():
+            self._panes[panes.values[code]].add(part)
 
 
-def _pairs(codes: Ints, column: Coded) -> tuple[list[tuple[int, str]], Ints]:
-    """The (code, value) pairs that occur, and each row's index among them."""
-    width = len(column.values)
-    used, indexes = distinct(codes * width + column.codes)
-    return [(pair // width, column.values[pair % width]) for pair in used.tolist()], indexes
+def _breakdowns(batch: Batch) -> Iterator[Coded]:
+    """Each event's series in its group's total, and then in each breakdown."""
+    groups = Coded(np.zeros(len(batch), np.uint8), [()])
+    for name, column in batch.by.items():
+        codes, pairs = _paired(groups, column)
+        groups = Coded(codes, [(*group, (name, value)) if value else group for group, value in pairs])
+    yield Coded(groups.codes, list(map(Series, groups.values)))
+    for name, column in batch.segments.items():
+        codes, pairs = _paired(groups, column)
+        yield Coded(codes, [Series(group, name, value) for group, value in pairs])
+
+
+def _paired(left: Coded, right: Coded) -> Coded:
+    codes, used = _crossed(left, right)
+    width = len(right.values)
+    return Coded(codes, [(left.values[pair // width], right.values[pair % width]) for pair in used.tolist()])
+
+
+def _crossed(left: Coded, right: Coded) -> tuple[Ints, Ints]:
+    """Each row's code for its two values, and for each code, `left * len(right.values) + right`."""
+    width = len(right.values)
+    size = len(left.values) * width
+    if size in (len(left.values), width):
+        return (left.codes if width == 1 else right.codes), np.arange(size)
+    codes = left.codes.astype(np.int32 if size < 1 << 31 else np.int64)
+    codes *= width
+    np.add(codes, right.codes, out=codes, casting="unsafe")
+    if size <= _FEW_CODES:
+        return codes, np.arange(size)
+    used, codes = distinct(codes)
+    return codes, used.astype(np.int64)
 
 
 def _joined(batches: list[Batch]) -> Batch:
@@ -141,5 +176,5 @@ def _joined(batches: list[Batch]) -> Batch:
 
 def _joined_column(columns: list[Coded]) -> Coded:
     codes: dict[str, int] = collections.defaultdict(numbers().__next__)
-    parts = [np.fromiter(map(codes.__getitem__, c.values), np.int64, len(c.values)).take(c.codes) for c in columns]
+    parts = [np.fromiter(map(codes.__getitem__, c.values), np.int32, len(c.values)).take(c.codes) for c in columns]
     return Coded(np.concatenate(parts), list(codes))
