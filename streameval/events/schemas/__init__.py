@@ -3,6 +3,7 @@
 Each payload's mapped fields are written out as JSON and read as JSON is, so no format can read differently.
 """
 
+import re
 from collections.abc import Iterable
 
 from streameval.config import Config
@@ -23,3 +24,7 @@ def transcoder(config: Config, fields: Iterable[Field] | None) -> Transcoder | N
             from streameval.events.schemas.framed import Framed
         return Framed(config, wanted)
     return None
+
+
+def without_login(url: str) -> str:
+    return ",".join(re.sub(r"^(\s*\w+://)?.*@", r"\1", part) for part in re.split(r",(?=\s*https?://)", url))

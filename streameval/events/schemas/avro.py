@@ -5,15 +5,17 @@ The lean schema also bounds the work: in it nothing is recursive, and no array's
 
 import json
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from io import BytesIO
 from typing import Any
 
 import fastavro
 from fastavro.read import LOGICAL_READERS
 
+from streameval.events import float32
 from streameval.events.schemas import transcoding
-from streameval.events.schemas.transcoding import BadSchema, ToJson, Wanted, dumps
+from streameval.events.schemas.transcoding import BadSchema, ToJson, Wanted, encode, transcode_each
 
 MAX_DEPTH = 64  # Of records within records. fastavro would recurse until the process crashed.
 
@@ -21,8 +23,8 @@ _UNREADABLE: list[Any] = []  # A union with no branches.
 _SKIPPED = "-"  # No Avro field can have this name. Skipped values overwrite one another under it.
 _WIDTHS = {"null": 0, "boolean": 1, "float": 4, "double": 8}
 
-LOGICAL_READERS.update({
-    "float-streameval": transcoding.single,
+_READERS: dict[str, Callable[..., Any]] = {
+    "float-streameval": lambda value, *_: transcoding.double(float32.one_as_written(value)),
     "double-streameval": transcoding.double,
     "bytes-streameval": transcoding.text,
     "fixed-streameval": transcoding.text,
@@ -31,15 +33,18 @@ LOGICAL_READERS.update({
         ("bytes-streameval-decimal", "fixed-streameval-decimal"),
         lambda value, schema, _: transcoding.decimal(value, schema["places"]),
     ),
-})  # fmt: skip
+}  # fmt: skip
+LOGICAL_READERS.update(_READERS)
 
 
 def reader(source: str, references: Iterable[str], wanted: Wanted) -> tuple[str, ToJson]:
     """The schema's name, and its reader. Each of the references comes after those that it uses."""
     named: dict[str, Any] = {}
+    writer: Any = None
     try:
         for text in (*references, source):
-            writer = fastavro.parse_schema(json.loads(text), named, _write_hint=False)
+            # Defaults play no part in reading, and registries hold schemas whose defaults are wrong.
+            writer = fastavro.parse_schema(json.loads(text), named, _write_hint=False, _ignore_default_error=True)
         lean = _Lean(named).of(writer, wanted, 0)
         # Only a record is marked as parsed, and any other schema would be parsed again for each payload.
         schema = fastavro.parse_schema({"type": "record", "name": "Root", "fields": [{"name": "root", "type": lean}]})
@@ -52,9 +57,11 @@ def reader(source: str, references: Iterable[str], wanted: Wanted) -> tuple[str,
         value = read(stream, schema)["root"]
         if stream.tell() != len(payload):
             raise ValueError("bytes are left over, so another schema wrote them")
-        return dumps(value)
+        return encode(value)
 
-    return writer.get("name", writer["type"]) if isinstance(writer, dict) else "union", to_json
+    return str(writer.get("name", writer["type"])) if isinstance(writer, dict) else "union", partial(
+        transcode_each, to_json
+    )
 
 
 class _Lean:
@@ -86,7 +93,7 @@ class _Lean:
         if (kind, logical) in (("bytes", "decimal"), ("fixed", "decimal"), ("fixed", "uuid")):
             return plain | {"logicalType": f"streameval-{logical}", "places": schema.get("scale", 0)}
         # A timestamp stays a number, whose size tells its unit.
-        return plain | {"logicalType": "streameval"} if f"{kind}-streameval" in LOGICAL_READERS else kind
+        return plain | {"logicalType": "streameval"} if f"{kind}-streameval" in _READERS else kind
 
     def _record(self, schema: Any, wanted: Wanted, depth: int) -> Any:
         if depth >= MAX_DEPTH:

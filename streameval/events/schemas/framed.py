@@ -3,8 +3,8 @@
 import base64
 import logging
 import uuid
+from collections import abc
 from collections.abc import Callable, Sequence
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
@@ -14,7 +14,7 @@ from streameval.config import Config
 from streameval.events.decoding import PREFIX_LENGTH, Record, id_header
 from streameval.events.schemas import avro, protobuf
 from streameval.events.schemas.registry import Found, NoSuchSchema, Registry
-from streameval.events.schemas.transcoding import BadSchema, ToJson, Transcoded, Wanted, transcode_each
+from streameval.events.schemas.transcoding import BadSchema, ToJson, Transcoded, Wanted, all_begin_with, gathered
 from streameval.logs import Sparing
 
 log = logging.getLogger(__name__)
@@ -33,32 +33,21 @@ class Framed:
     def __init__(self, config: Config, wanted: Wanted) -> None:
         self._registry = Registry(config)
         self._wanted = wanted
-        self._codecs: dict[bytes, _Codec | None] = {b"": _Codec(lambda _: "JSON", bytes)}  # None if it is unusable.
+        self._codecs: dict[bytes, _Codec | None] = {b"": _json("JSON")}  # None if it is unusable.
         self._log = Sparing()
 
     def to_json(self, payloads: list[Any], records: Sequence[Record] | None) -> Transcoded:
         if records and any(map(type(records[0]).headers, records)):
             payloads = list(map(_prefixed, payloads, records))
-        groups: dict[bytes, list[int]] = {}
-        for position, payload in enumerate(payloads):
-            if payload:
-                groups.setdefault(payload[: _LENGTHS[payload[0]]], []).append(position)
+        groups = _by_prefix(payloads)
         self._learn({prefix: len(groups[prefix]) for prefix in groups.keys() - self._codecs.keys()})
-        texts: list[bytes | None] = [None] * len(payloads)
-        faults: dict[int, str] = {}
-        for prefix, positions in groups.items():
-            if not (codec := self._codecs.get(prefix)):
-                unknown = "unknown_schema" if _id_of(prefix) is not None else "malformed"
-                faults |= dict.fromkeys(positions, "bad_schema" if prefix in self._codecs else unknown)
-                continue
-            bodies = map(itemgetter(slice(len(prefix), None)), map(payloads.__getitem__, positions))
-            found, failed = transcode_each(codec.to_json, bodies)
-            if len(found) == len(payloads):
-                return found, failed
-            faults |= {positions[n]: reason for n, reason in failed.items()}
-            for position, text in zip(positions, found, strict=True):
-                texts[position] = text
-        return texts, faults
+        return gathered(len(payloads), ((at, self._read(prefix, payloads, at)) for prefix, at in groups.items()))
+
+    def _read(self, prefix: bytes, payloads: list[Any], positions: Sequence[int]) -> Transcoded | str:
+        if codec := self._codecs.get(prefix):
+            start = len(prefix)
+            return codec.to_json([payloads[position][start:] for position in positions])
+        return "bad_schema" if prefix in self._codecs else "malformed" if _id_of(prefix) is None else "unknown_schema"
 
     def format_of(self, payload: bytes, record: Record | None) -> str:
         framed = _prefixed(payload, record) if record else payload
@@ -99,6 +88,19 @@ class Framed:
         return True
 
 
+def _by_prefix(payloads: list[Any]) -> abc.Mapping[bytes, Sequence[int]]:
+    """The positions of the payloads that are not empty."""
+    if payloads and all(payloads):
+        first = payloads[0][: _LENGTHS[payloads[0][0]]]
+        if first and _id_of(first) is not None and all_begin_with(payloads, first):
+            return {first: range(len(payloads))}
+    groups: dict[bytes, list[int]] = {}
+    for position, payload in enumerate(payloads):
+        if payload:
+            groups.setdefault(payload[: _LENGTHS[payload[0]]], []).append(position)
+    return groups
+
+
 def _prefixed(payload: Any, record: Record) -> Any:
     """The header holds just what a prefix would."""
     return payload if payload is None else id_header(record) + payload
@@ -115,15 +117,19 @@ def _id_of(prefix: bytes) -> int | uuid.UUID | None:
 
 def _codec(found: Found, wanted: Wanted) -> _Codec:
     if found.kind == "JSON":
-        return _Codec(lambda _: "JSON Schema", bytes)
+        return _json("JSON Schema")
     if found.kind == "AVRO":
         name, to_json = avro.reader(found.source, found.references.values(), wanted)
         return _Codec(lambda _: f"Avro {name}", to_json)
     if found.kind != "PROTOBUF":
         raise BadSchema(f"its type is {found.kind}")
     files = [_file(name, source) for name, source in (*found.references.items(), ("(root)", found.source))]
-    name_of, to_json = protobuf.indexed_reader(protobuf.link(files)[-1], wanted)
-    return _Codec(lambda body: f"Protobuf {name_of(body)}", to_json)
+    indexed = protobuf.Indexed(protobuf.link(files)[-1], wanted)
+    return _Codec(indexed.describe, indexed.to_json)
+
+
+def _json(name: str) -> _Codec:
+    return _Codec(lambda _: name, lambda bodies: (bodies, {}))
 
 
 def _file(name: str, source: str) -> Any:

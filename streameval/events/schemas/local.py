@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError
 from streameval.errors import UsageError, needs_extra, suggestion
 from streameval.events.decoding import PREFIX_LENGTH, Record, looks_framed
 from streameval.events.schemas import avro, protobuf
-from streameval.events.schemas.transcoding import BadSchema, ToJson, Transcoded, Transcoder, Wanted, transcode_each
+from streameval.events.schemas.transcoding import BadSchema, ToJson, Transcoded, Transcoder, Wanted, gathered
 
 
 def load(path: str, message: str | None, wanted: Wanted) -> Transcoder:
@@ -38,9 +38,9 @@ class _Avro:
 
     def to_json(self, payloads: list[Any], records: Sequence[Record] | None) -> Transcoded:
         """Bare Avro can begin with zeros too. A payload that reads both ways goes the way of the others."""
-        texts, faults = transcode_each(self._to_json, payloads)
-        bodies = [payload[PREFIX_LENGTH:] if payload and looks_framed(payload) else None for payload in payloads]
-        framed = transcode_each(self._to_json, bodies)[0]
+        texts, faults = gathered(len(payloads), _parts(self._to_json, _present(payloads)))
+        bodies = {n: payload[PREFIX_LENGTH:] for n, payload in _present(payloads).items() if looks_framed(payload)}
+        framed = gathered(len(payloads), _parts(self._to_json, bodies))[0]
         self._lead += texts.count(None) - framed.count(None)
         for position, text in enumerate(framed):
             if text and (faults.pop(position, None) or self._lead > 0):
@@ -58,28 +58,38 @@ class _Protobuf:
         except DecodeError:
             raise BadSchema("give an .avsc file, a .proto file or a descriptor set from protoc") from None
         # protoc puts the file that it was given last, after those that it imports.
-        types = [found for file in files[::-1] for _, found in protobuf.messages(file.message_types_by_name.values())]
+        types = [found for file in files[::-1] for found in protobuf.types_in(file).values()]
         chosen = [found for found in types if message in (None, found.name, found.full_name)]
         if not chosen:
             hint = suggestion(message or "", (found.name for found in types))
             raise BadSchema(f"it has no message {message or 'type'}{hint}")
         self._name = chosen[0].full_name
         self._bare = protobuf.reader(chosen[0], wanted)
-        self._is_named = message is not None
-        self._name_of, self._indexed = protobuf.indexed_reader(files[-1], wanted)
+        self._indexed = None if message else protobuf.Indexed(files[-1], wanted)
 
     def to_json(self, payloads: list[Any], records: Sequence[Record] | None) -> Transcoded:
-        return transcode_each(self._to_json, payloads)
+        bare = _present(payloads)
+        # No bare message begins with a zero.
+        framed = {n: bare.pop(n)[PREFIX_LENGTH:] for n in [n for n, payload in bare.items() if looks_framed(payload)]}
+        others = _parts(self._indexed.to_json if self._indexed else self._whatever_index, framed)
+        return gathered(len(payloads), [*_parts(self._bare, bare), *others])
 
-    def _to_json(self, payload: bytes) -> bytes:
-        if not looks_framed(payload):  # No bare message begins with a zero.
-            return self._bare(payload)
-        body = payload[PREFIX_LENGTH:]
-        return self._bare(protobuf.split_indexes(body)[1]) if self._is_named else self._indexed(body)
+    def _whatever_index(self, bodies: list[bytes]) -> Transcoded:
+        damaged = b"\0"
+        return self._bare([damaged if rest is None else rest for _, rest in map(protobuf.split_indexes, bodies)])
 
     def format_of(self, payload: bytes, record: Record | None) -> str:
-        indexed = looks_framed(payload) and not self._is_named
-        return f"Protobuf {self._name_of(payload[PREFIX_LENGTH:]) if indexed else self._name}"
+        if self._indexed and looks_framed(payload):
+            return self._indexed.describe(payload[PREFIX_LENGTH:])
+        return f"Protobuf {self._name}"
+
+
+def _present(payloads: list[Any]) -> dict[int, bytes]:
+    return {position: payload for position, payload in enumerate(payloads) if payload is not None}
+
+
+def _parts(to_json: ToJson, bodies: dict[int, bytes]) -> list[tuple[dict[int, bytes], Transcoded]]:
+    return [(bodies, to_json(list(bodies.values())))] if bodies else []
 
 
 def _compiled(file: Path) -> bytes:

@@ -1,32 +1,28 @@
-"""Protobuf to JSON. Only wanted fields leave the parsed message.
+"""Protobuf to JSON: linking a schema's files, and parsing the messages of a batch in one call."""
 
-A field that can tell unset from zero is missing when unset; any other has its zero value.
-"""
-
-from collections.abc import Callable, Iterable, Iterator
-from operator import attrgetter
+from collections.abc import Iterable, Iterator
+from functools import cache
+from operator import itemgetter
 from typing import Any
 
 import confluent_kafka.schema_registry.protobuf  # noqa: F401  It loads the files that registries take as given.
 from google.protobuf import descriptor_pool, message_factory
-from google.protobuf.descriptor import FieldDescriptor
-from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
+from google.protobuf.message import DecodeError
 
-from streameval.events.schemas import transcoding
-from streameval.events.schemas.transcoding import BadSchema, ToJson, Wanted, dumps
+from streameval.events.schemas.messages import Converters
+from streameval.events.schemas.transcoding import (
+    BadSchema,
+    ToJson,
+    Transcoded,
+    Wanted,
+    all_begin_with,
+    encode,
+    gathered,
+    transcode_each,
+)
 
-Convert = Callable[[Any], Any]
-
-_SCALARS: dict[int, Convert] = {
-    FieldDescriptor.TYPE_FLOAT: transcoding.single,
-    FieldDescriptor.TYPE_DOUBLE: transcoding.double,
-    FieldDescriptor.TYPE_BYTES: transcoding.text,
-}
-_VALUES: dict[str, Convert] = {
-    "google.protobuf.Timestamp": lambda time: time.seconds * 1000 + time.nanos // 1_000_000,
-    "confluent.type.Decimal": lambda number: transcoding.decimal(number.value, number.scale),
-}
-_CONTAINERS = ("google.protobuf.Struct", "google.protobuf.ListValue")
+Indexes = tuple[int, ...]  # A message type's position in its file.
 
 
 def link(files: Iterable[Any]) -> list[Any]:
@@ -51,15 +47,17 @@ def link(files: Iterable[Any]) -> list[Any]:
         raise BadSchema(f"it is incomplete or invalid ({str(error)[:200]})") from None
 
 
-def messages(types: Iterable[Any], above: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], Any]]:
-    """Each message type, nested ones too, with its position in the file."""
-    for index, descriptor in enumerate(types):
-        yield (*above, index), descriptor
-        yield from messages(descriptor.nested_types, (*above, index))
+def types_in(file: Any) -> dict[Indexes, Any]:
+    def walk(types: Iterable[Any], above: Indexes) -> Iterator[tuple[Indexes, Any]]:
+        for index, descriptor in enumerate(types):
+            yield (*above, index), descriptor
+            yield from walk(descriptor.nested_types, (*above, index))
+
+    return dict(walk(file.message_types_by_name.values(), ()))
 
 
-def split_indexes(body: bytes) -> tuple[tuple[int, ...], bytes]:
-    """After the schema's ID come zigzag varints: a count, then the message's position. A count of 0 means (0,)."""
+def split_indexes(body: bytes) -> tuple[Indexes, bytes | None]:
+    """After the schema's ID come zigzag varints: a count, then the indexes. A count of 0 means (0,)."""
     numbers: list[int] = []
     number = shift = 0
     for end, byte in enumerate(body[:64], 1):
@@ -69,80 +67,58 @@ def split_indexes(body: bytes) -> tuple[tuple[int, ...], bytes]:
             number = shift = 0
             if len(numbers) == numbers[0] + 1:
                 return tuple(numbers[1:]) or (0,), body[end:]
-    raise ValueError("the message's position is damaged")
-
-
-def indexed_reader(file: Any, wanted: Wanted) -> tuple[Callable[[bytes], str], ToJson]:
-    """For payloads that say which of the file's messages they are: that message's name, and the reader."""
-    types = dict(messages(file.message_types_by_name.values()))
-    readers: dict[tuple[int, ...], ToJson] = {}
-    first = reader(types[0,], wanted) if types else None
-
-    def to_json(body: bytes) -> bytes:
-        if first and not body[0]:
-            return first(body[1:])
-        indexes, rest = split_indexes(body)
-        if indexes not in readers:
-            readers[indexes] = reader(types[indexes], wanted)
-        return readers[indexes](rest)
-
-    return lambda body: types[split_indexes(body)[0]].full_name, to_json
+    return (), None
 
 
 def reader(descriptor: Any, wanted: Wanted) -> ToJson:
     parse = message_factory.GetMessageClass(descriptor).FromString
-    convert = _Converters().of(descriptor, wanted)
-    return lambda payload: dumps(convert(parse(payload)))
+    of_bytes, of_messages = _lists(descriptor)
+    convert = Converters().of(descriptor, wanted)
+
+    def to_json(payloads: list[bytes]) -> Transcoded:
+        try:
+            # In a list each has its length before it, so none can run into the next.
+            messages = of_messages.FromString(of_bytes(items=payloads).SerializeToString()).items[:]
+        except DecodeError:
+            parsed, faults = transcode_each(parse, payloads)
+            texts = map(encode, convert([message for message in parsed if message is not None]))
+            return [None if message is None else next(texts) for message in parsed], faults
+        return list(map(encode, convert(messages))), {}
+
+    return to_json
 
 
-class _Converters:
-    def __init__(self) -> None:
-        self._known: dict[tuple[str, Wanted], Convert] = {}
+def _lists(descriptor: Any) -> list[Any]:
+    """Two message classes that are alike on the wire: a list of bytes, and a list of these messages."""
+    package = f"streameval_lists.{descriptor.full_name}_"
+    file = FileDescriptorProto(name=package, package=package, dependency=[descriptor.file.name])
+    items: Any = {"name": "items", "number": 1, "label": FieldDescriptorProto.LABEL_REPEATED}
+    file.message_type.add(name="Bytes").field.add(**items, type="TYPE_BYTES")
+    file.message_type.add(name="Parsed").field.add(**items, type="TYPE_MESSAGE", type_name=f".{descriptor.full_name}")
+    added = descriptor.file.pool.AddSerializedFile(file.SerializeToString())
+    return list(map(message_factory.GetMessageClass, added.message_types_by_name.values()))
 
-    def of(self, descriptor: Any, wanted: Wanted) -> Convert:
-        if (key := (descriptor.full_name, wanted)) not in self._known:
-            self._known[key] = lambda message: self._known[key](message)  # For a message that holds its own type.
-            self._known[key] = self._message(descriptor, wanted)
-        return self._known[key]
 
-    def _message(self, descriptor: Any, wanted: Wanted) -> Convert:
-        name, fields = descriptor.full_name, descriptor.fields
-        if name in _VALUES and not wanted.keys:
-            return _VALUES[name]
-        if name in _CONTAINERS or (descriptor.file.name == "google/protobuf/wrappers.proto" and not wanted.keys):
-            return self._field(fields[0], wanted)
-        if name == "google.protobuf.Value":
-            kinds = {field.name: self._field(field, wanted) for field in fields if field.name != "null_value"}
-            return lambda value: get(value) if (get := kinds.get(value.WhichOneof("kind"))) else None
-        getters = [
-            (key, self._field(field, wanted.under(key)))
-            for field in fields
-            for key in {field.name, field.json_name} & (wanted.keys if wanted.paths is not None else {field.name})
-        ]
-        return lambda message: {key: get(message) for key, get in getters}
+class Indexed:
+    """Reads bodies that begin by saying which of a file's messages they are."""
 
-    def _field(self, field: Any, wanted: Wanted) -> Convert:
-        name, get = field.name, attrgetter(field.name)
-        if field.message_type and field.message_type.GetOptions().map_entry:
-            return self._map(field, wanted)
-        convert = self._value(field, wanted)
-        if field.is_repeated:
-            return lambda message: list(map(convert, get(message)) if convert else get(message))
-        read: Convert = (lambda message: convert(get(message))) if convert else get
-        return (lambda message: read(message) if message.HasField(name) else None) if field.has_presence else read
+    def __init__(self, file: Any, wanted: Wanted) -> None:
+        self._types = types_in(file)
+        self._reader = cache(lambda indexes: reader(self._types[indexes], wanted))
 
-    def _map(self, field: Any, wanted: Wanted) -> Convert:
-        get, (key, value) = attrgetter(field.name), field.message_type.fields
-        convert = self._value(value, wanted.under(None)) or (lambda same: same)
-        if key.type == FieldDescriptor.TYPE_STRING and (keys := wanted.keys):
-            return lambda message: {k: convert(held[k]) for held in [get(message)] for k in keys if k in held}
-        return lambda message: {str(k): convert(v) for k, v in get(message).items()}
+    def describe(self, body: bytes) -> str:
+        return f"Protobuf {self._types[split_indexes(body)[0]].full_name}"
 
-    def _value(self, field: Any, wanted: Wanted) -> Convert | None:
-        """None if the value will do as it is."""
-        if field.message_type:
-            return self.of(field.message_type, wanted)
-        if field.enum_type:
-            names = {value.number: value.name for value in reversed(field.enum_type.values)}
-            return lambda number: names.get(number, number)
-        return _SCALARS.get(field.type)
+    def to_json(self, bodies: list[bytes]) -> Transcoded:
+        indexes, rest = split_indexes(bodies[0])
+        start = len(bodies[0]) - len(rest or b"")
+        if indexes in self._types and all_begin_with(bodies, bodies[0][:start]):
+            return self._reader(indexes)(list(map(itemgetter(slice(start, None)), bodies)))
+        groups: dict[Indexes, dict[int, Any]] = {}
+        for position, (indexes, rest) in enumerate(map(split_indexes, bodies)):
+            groups.setdefault(indexes, {})[position] = rest
+        parts = (
+            (group, self._reader(indexes)(list(group.values())) if indexes in self._types else "malformed")
+            for indexes, group in groups.items()
+        )
+        return gathered(len(bodies), parts)

@@ -9,8 +9,10 @@ from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.error import OAuthTokenError, SchemaRegistryError
 
 from streameval.config import Config, values
+from streameval.config.sources import client_settings
 from streameval.errors import Failure, UsageError
 from streameval.events.decoding import RegistryDown
+from streameval.events.schemas import without_login
 
 T = TypeVar("T")
 
@@ -31,14 +33,12 @@ class Found(NamedTuple):
     references: dict[str, str]  # Sources by name, each after those that it uses.
 
 
-def without_login(url: str) -> str:
-    return ",".join(re.sub(r"^(\s*\w+://)?.*@", r"\1", part) for part in re.split(r",(?=\s*https?://)", url))
-
-
 class Registry:
     def __init__(self, config: Config) -> None:
         url = str(config.schema_registry)
-        if not url.startswith(("http://", "https://")) or not all(re.match(r"\s*https?://.", u) for u in url.split(",")):
+        if not url.startswith(("http://", "https://")) or not all(
+            re.match(r"\s*https?://.", u) for u in url.split(",")
+        ):
             raise UsageError("--schema-registry: write a URL such as http://localhost:8081")
         self._name = f"the schema registry at {without_login(url)}"
         try:
@@ -50,14 +50,14 @@ class Registry:
 
     def find(self, schema_id: int | uuid.UUID) -> Found:
         if isinstance(schema_id, uuid.UUID):
-            schema = self._ask(lambda: self._client.get_schema_by_guid(str(schema_id), _FORMAT))
+            schema = self._ask(lambda: _whole(self._client.get_schema_by_guid(str(schema_id), _FORMAT)))
         else:
-            schema = self._ask(lambda: self._client.get_schema(schema_id, fmt=_FORMAT))
+            schema = self._ask(lambda: _whole(self._client.get_schema(schema_id, fmt=_FORMAT)))
         kind = schema.schema_type or "AVRO"
         references: dict[str, str] = {}
         if kind != "JSON":
             self._gather(schema, references, set())
-        return Found(kind, schema.schema_str or "", references)
+        return Found(kind, schema.schema_str, references)
 
     def _gather(self, schema: Any, sources: dict[str, str], seen: set[str]) -> None:
         for reference in schema.references or ():
@@ -68,7 +68,7 @@ class Registry:
                 sources[reference.name] = inner.schema_str
 
     def _version(self, subject: str, version: int) -> Any:
-        return self._ask(lambda: self._client.get_version(subject, version, deleted=True, fmt=_FORMAT)).schema
+        return self._ask(lambda: _whole(self._client.get_version(subject, version, True, _FORMAT).schema))
 
     def _ask(self, question: Callable[[], T]) -> T:
         """The text of an error is left out unless it cannot hold a secret."""
@@ -89,6 +89,7 @@ class Registry:
                 raise self._refusal(refused[0]) from None
             cause = "no OAuth token could be had"
         except Exception as error:
+            self._client.clear_caches()  # It would keep an answer that is not whole.
             kind = type(error).__name__
             cause = str(error) if kind == "ConnectError" else kind
 
@@ -114,13 +115,18 @@ class Registry:
         )
 
 
+class NotASchema(Exception):
+    """Something else answered in the registry's place."""
+
+
+def _whole(schema: Any) -> Any:
+    if schema.schema_str is None:
+        raise NotASchema
+    return schema
+
+
 def _settings(config: Config) -> dict[str, Any]:
-    settings: dict[str, Any] = dict(config.registry)
-    for key, path in config.registry_file:
-        try:
-            settings[key] = values.secret(f"file:{path}")
-        except ValueError as error:
-            raise UsageError(f"--registry-file {key}: {error}") from None
+    settings = client_settings(config.registry, config.registry_file, "--registry-file")
     for key in _NUMBERS & settings.keys():
         try:
             settings[key] = values.number(0)(settings[key])

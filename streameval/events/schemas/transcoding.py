@@ -1,20 +1,18 @@
 """What the formats share: which fields are wanted, and how a value is spelled in JSON."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Protocol
 
-import numpy as np
-import orjson
+import msgspec
 
 from streameval.events.decoding import Decoded, JsonDecoder, Record
 from streameval.events.fields import Field
 
-ToJson = Callable[[bytes], bytes]  # Raises whatever its library does if the payload is damaged.
-Transcoded = tuple[list[bytes | None], dict[int, str]]  # JSON or None for each payload, and the reasons for faults.
+Transcoded = tuple[list[Any], dict[int, str]]  # JSON or None for each payload, and the reasons for faults.
+ToJson = Callable[[list[bytes]], Transcoded]  # For one or more payloads of one schema.
 
-dumps = partial(orjson.dumps, option=orjson.OPT_SERIALIZE_NUMPY)
+encode = msgspec.json.Encoder().encode  # orjson would hold kilobytes for each short text.
 
 
 class Transcoder(Protocol):
@@ -65,29 +63,46 @@ class Wanted:
         return Wanted(frozenset(path[1:] for path in self.paths if path and key in (None, path[0])))
 
 
-def transcode_each(to_json: ToJson, payloads: Iterable[Any]) -> Transcoded:
-    texts: list[bytes | None] = []
+def transcode_each(read: Callable[[bytes], Any], payloads: Iterable[bytes]) -> Transcoded:
+    found: list[Any] = []
     faults: dict[int, str] = {}
     for payload in payloads:
         try:
-            texts.append(None if payload is None else to_json(payload))
+            found.append(read(payload))
         except Exception:  # Decoders raise many kinds.
-            faults[len(texts)] = "malformed" if payload else "empty"
-            texts.append(None)
+            faults[len(found)] = "malformed" if payload else "empty"
+            found.append(None)
+    return found, faults
+
+
+def gathered(size: int, parts: Iterable[tuple[Collection[int], Transcoded | str]]) -> Transcoded:
+    """Each part is some positions, and what became of them or why all of them failed. The rest stay None."""
+    texts: list[Any] = [None] * size
+    faults: dict[int, str] = {}
+    for positions, outcome in parts:
+        if isinstance(outcome, str):
+            faults |= dict.fromkeys(positions, outcome)
+        elif len(positions) == size:
+            return outcome
+        else:
+            for n, (position, text) in enumerate(zip(positions, outcome[0], strict=True)):
+                texts[position] = text
+                if n in outcome[1]:
+                    faults[position] = outcome[1][n]
     return texts, faults
 
 
-# These take and ignore what else fastavro passes to the reader of a logical type.
+def all_begin_with(payloads: list[bytes], prefix: bytes) -> bool:
+    """All that sort between two with one prefix have it too."""
+    return min(payloads).startswith(prefix) and max(payloads).startswith(prefix)
+
+
+# These two take and ignore what else fastavro passes to the reader of a logical type.
 
 
 def double(value: float, *_: object) -> float | str:
     """JSON has no NaN or infinity, and as null they would pass for missing."""
     return value if value - value == 0 else str(value)
-
-
-def single(value: float, *_: object) -> Any:
-    """Written as the shortest decimal that gives the same 32 bits: widened, 0.29 would fall below 0.29."""
-    return np.float32(value) if value - value == 0 else str(value)
 
 
 def text(value: bytes, *_: object) -> str:
@@ -96,7 +111,7 @@ def text(value: bytes, *_: object) -> str:
 
 def decimal(unscaled: bytes, scale: int) -> float | str:
     """A whole number stays text, since it may be a long ID."""
-    if not 0 <= scale <= 400:
-        raise ValueError("the scale is out of range")
+    if len(unscaled) > 64 or abs(scale) > 150:
+        return "out of range"
     number = int.from_bytes(unscaled, signed=True)
-    return float(number / 10**scale) if scale else str(number)
+    return float(number / 10**scale) if scale > 0 else str(number * 10**-scale)
