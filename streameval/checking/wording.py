@@ -1,0 +1,40 @@
+"""How `check` spells values. A user's text is cut short, and cannot move the cursor or break a line."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+
+from streameval.outputs.table import printable
+from streameval.units import DAY, HOUR, MINUTE, SECOND
+
+
+def short(text: str, length: int = 40) -> str:
+    return printable(text if len(text) <= length else f"{text[: length - 3]}...")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def percent(part: float, whole: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    share = 100 * part / (whole or 1)
+    return "<0.1%" if 0 < share < 0.1 else ">99.9%" if 99.9 < share < 100 else f"{share:.1f}".removesuffix(".0") + "%"
+
+
+def span(ms: float) -> str:
+    """Roughly."""
+    unit, name = next(
+        (u, n) for u, n in ((DAY, "d"), (HOUR, "h"), (MINUTE, "m"), (SECOND, "s")) if ms >= 2 * u or n == "s"
+    )
+    return f"{max(ms, 0) / unit:.0f}{name}"
+
+
+def commonest(counts: Counter[str], most: int = 4) -> str:
+    shown = [f"{short(value) or '(missing)'} ({count:,})" for value, count in counts.most_common(most)]
+    return ", ".join(shown + [f"and {len(counts) - most:,} more"] * (len(counts) > most))
+
+
+def as_flags(option: str, texts: Iterable[str]) -> str:
+    """Ready for a shell."""
+    return " ".join(f"--{option} {printable(shlex.quote(text))}" for text in texts)
