@@ -14,23 +14,25 @@ import pyarrow.parquet
 from benchmarks.contenders import PEERS, python_peer
 from benchmarks.measure import STREAMEVAL, Failed, interleave, new_parser, print_table, spread, time_command
 
-WRITERS = {"csv": pa.csv.CSVWriter, "parquet": pa.parquet.ParquetWriter}
+COLUMNS = {"timestamp": pa.int64(), "model": pa.string(), "score": pa.float64(), "label": pa.int8()}
+# The peers read only scores and labels. In a log, streameval also checks each time and groups by model.
+FILES = {"scores.csv": ["score", "label"], "log.csv": list(COLUMNS), "log.parquet": list(COLUMNS)}
 PEER_NAMES = ("rapidstats", "scikit-learn")
 CHUNK_ROWS = 1_000_000
 TINY_ROWS = 1000
 
 
 def main(argv):
-    parser = new_parser(__name__, __doc__, WRITERS)
+    parser = new_parser(__name__, __doc__, FILES)
     parser.add_argument("--rows", type=int, default=20_000_000, help="also run at a tenth of this, and on a tiny file")
     args = parser.parse_args(argv)
     peer = python_peer("polars_auc", "polars", "rapidstats", "scikit-learn")
     table = []
-    for format_ in args.only:
+    for file in args.only:
         with tempfile.TemporaryDirectory() as directory:
             cases = {}
-            for rows in (TINY_ROWS, args.rows // 10, args.rows):
-                path = write(Path(directory, f"{rows}.{format_}"), rows)
+            for rows in (TINY_ROWS, args.rows // 10, args.rows)[0 if file.startswith("log") else 2 :]:
+                path = write(Path(directory, f"{rows}-{file}"), FILES[file], rows)
                 cases[rows, "streameval"] = partial(time_command, [STREAMEVAL, "evaluate", path, "--format", "json"])
                 for name in PEER_NAMES if rows != args.rows // 10 else ():
                     cases[rows, f"polars + {name}"] = partial(time_command, [*peer, path, name], cwd=PEERS.parents[1])
@@ -40,25 +42,22 @@ def main(argv):
             check(rows, json.loads(ours[0].stdout), json.loads(runs[0].stdout))
             ratio = statistics.median(r.wall_s for r in runs) / statistics.median(r.wall_s for r in ours)
             seconds = [spread((getattr(run, kind) for run in runs), ".2f") for kind in ("wall_s", "cpu_s")]
-            table.append(
-                [f"{format_}, {name}", f"{rows:,}", *seconds, spread(r.peak_mib for r in runs), f"{ratio:.1f}x"]
-            )
+            table.append([f"{file}, {name}", f"{rows:,}", *seconds, spread(r.peak_mib for r in runs), f"{ratio:.1f}x"])
     print_table(["", "rows", "wall s", "CPU s", "peak MiB", "time against streameval"], table)
 
 
-def write(path, rows):
-    """An inference log: 5% positives, scores in full precision, and a time and a model that the peers need not read."""
+def write(path, names, rows):
+    """5% positives, and scores in full precision."""
     random = np.random.default_rng(0)
-    schema = pa.schema({"timestamp": pa.int64(), "model": pa.string(), "score": pa.float64(), "label": pa.int8()})
-    options = {"write_options": pa.csv.WriteOptions(quoting_style="none")} if path.suffix == ".csv" else {}
-    with WRITERS[path.suffix[1:]](path, schema, **options) as writer:
+    schema = pa.schema({name: COLUMNS[name] for name in names})
+    as_csv = partial(pa.csv.CSVWriter, write_options=pa.csv.WriteOptions(quoting_style="none"))
+    with (as_csv if path.suffix == ".csv" else pa.parquet.ParquetWriter)(path, schema) as writer:
         for start in range(0, rows, CHUNK_ROWS):
             ids = np.arange(start, min(start + CHUNK_ROWS, rows))
             labels = (random.random(len(ids)) < 0.05).astype(np.int8)
             scores = 1 / (1 + np.exp(3 - 2 * labels - 1.5 * random.normal(size=len(ids))))
-            writer.write(
-                pa.table([1_700_000_000_000 + 50 * ids, pa.repeat("fraud", len(ids)), scores, labels], schema=schema)
-            )
+            columns = [1_700_000_000_000 + 50 * ids, pa.repeat("fraud", len(ids)), scores, labels]
+            writer.write(pa.table(columns, list(COLUMNS)).select(names))
     return path
 
 

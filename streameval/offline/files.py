@@ -2,12 +2,12 @@
 
 import collections
 import logging
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
+from streameval import processes
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.core.counter import Delta
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 def count_files(history: History, config: Config) -> None:
     reading = Reading(config, now_ms())
     sizes = [source.size_of(path) for path in config.files]
-    jobs = config.jobs or min(os.cpu_count() or 1, _MOST_JOBS)
+    jobs = config.jobs or min(processes.cores(), _MOST_JOBS)
     total = None if None in sizes else sum(filter(None, sizes))
     empty = []
     with progress("Reading", total) as advance, ThreadPoolExecutor(jobs) as pool:

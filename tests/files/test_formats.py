@@ -128,8 +128,15 @@ def test_parquet_rows_may_hold_batches(evaluate):
 def test_parquet_paths_that_lead_nowhere(evaluate):
     with pytest.raises(UsageError, match=r"its columns are out.p\[0\], out.id, classes.KEY"):
         evaluate(as_parquet(NESTED), "--score", "out.q")
-    with pytest.raises(UsageError, match="name a single value"):
-        evaluate(as_parquet(NESTED), "--score", "out.p")
+    for options in (("--score", "out.p"), ("--score", "out.id", "--segment", "classes")):
+        with pytest.raises(UsageError, match="name a single value"):
+            evaluate(as_parquet(NESTED), *options)
+
+
+@pytest.mark.parametrize("threshold", ["0.29", "7e-9", "0.4321876"])
+def test_a_32_bit_score_meets_the_threshold_that_it_is_written_as(evaluate, threshold):
+    columns = {"score": pa.array([float(threshold)], pa.float32()), "label": [1]}
+    assert evaluate(as_parquet(columns), "--threshold", threshold)[0]["thresholds"][0]["tp"] == 1
 
 
 def test_a_time_can_also_be_a_segment(evaluate):

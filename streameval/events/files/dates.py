@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.arrays import Floats
 from streameval.core.batch import Coded
 from streameval.errors import UsageError
 from streameval.events import times
@@ -89,12 +88,12 @@ def read(column: Column, style: str | None, decimal: str = "point") -> Column:
             return column
     codes, values = coded(column)
     style = style or settle(partial(style_of, decimal=decimal), [values])
-    if style in NATIVE and not any(map(_needs_reading, values)):
-        ms = times.milliseconds(list(values))
-        rows = np.isinf(ms).nonzero()[0]
-        ms[rows] = _milliseconds([values[row] for row in rows.tolist()], style, decimal)
-    else:
-        ms = _milliseconds(list(values), style, decimal)
+    ms = np.full(len(values), INVALID)
+    if style in NATIVE:  # A blank among them would make all the others slow.
+        ms[list(map(bool, values))] = times.milliseconds(list(filter(None, values)))
+    # Only what a topic's rules cannot read, or put outside the years 1977 to 2571, needs a second look.
+    rows = (~((ms >= _COMPACT_RANGES[1][1]) & (ms < _COMPACT_RANGES[2][0]))).nonzero()[0]
+    ms[rows] = times.milliseconds([_moment(text_of(values[row]).strip(), style, decimal) for row in rows.tolist()])
     if np.isinf(ms).any():
         return Coded(codes, [_for_the_rules(each) for each in ms.tolist()])
     return ms.astype("datetime64[ms]").take(codes)
@@ -105,16 +104,8 @@ def _for_the_rules(ms: float) -> float | str:
     return ms if not abs(ms) < 1e11 else str(np.datetime64(int(ms), "ms"))
 
 
-def _needs_reading(value: Any) -> bool:
-    return not isinstance(value, str) or value[4:5] != "-"
-
-
 def _may_be_compact(least: float, most: float) -> bool:
     return any(least < high and most >= low for low, high in _COMPACT_RANGES)
-
-
-def _milliseconds(values: list[Any], style: str | None, decimal: str) -> Floats:
-    return times.milliseconds([_moment(text_of(value).strip(), style, decimal) for value in values])
 
 
 def _moment(text: str, style: str | None, decimal: str) -> datetime | float | str | None:

@@ -16,12 +16,11 @@ from streameval.core.batch import Coded
 from streameval.events.columns import INVALID, Column, numbers
 from streameval.events.fields import Field
 from streameval.events.files import header
-from streameval.events.files.arrow import Arrays, Converter
+from streameval.events.files.converter import Arrays, Converter
 from streameval.events.files.quotes import Block, Quotes
 from streameval.events.files.reading import TIME, Part, Piece, Reading, position_of
 from streameval.events.files.source import BLOCK_BYTES, Source, lines_in
 
-_CODED = pa.dictionary(pa.int32(), pa.string())
 _UNDECODED = "\ufffd"
 
 
@@ -51,7 +50,7 @@ class _Table:
             return (self._as_text(block.text)[0] for block in self.blocks(ahead=True))
 
         self._converter = Converter.settled(reading, ahead, point_is_usual=separator != ";")
-        self._types = dict.fromkeys(self._positions, _CODED) | dict.fromkeys(reading.amounts, pa.float64())
+        self._types = dict.fromkeys(self._positions, pa.string()) | dict.fromkeys(reading.amounts, pa.float64())
         if (time := reading.mapping.time) in self._positions and time not in reading.mapping.texts:
             self._types[time] = self._converter.time_type(next(ahead())[time])
 

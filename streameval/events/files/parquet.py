@@ -9,9 +9,10 @@ import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from streameval.errors import Failure
+from streameval.errors import Failure, UsageError
 from streameval.events.fields import EACH, Field, Step
-from streameval.events.files.arrow import Arrays, Converter
+from streameval.events.files.arrays import is_text
+from streameval.events.files.converter import Arrays, Converter
 from streameval.events.files.json_lines import line_pieces
 from streameval.events.files.reading import Part, Piece, Reading, position_of
 from streameval.events.files.source import Source
@@ -38,7 +39,7 @@ def _pieces(source: Source, reading: Reading) -> Iterator[Piece]:
     paths = {field: path for field in reading.fields if (path := _path(field, record))}
     reading.require(paths, list(_leaves(record, "")))
     chosen = list({_prefix(path, record): None for path in paths.values()})
-    texts = [_prefix(paths[field], record) for field in reading.mapping.texts if len(paths.get(field, ())) == 1]
+    texts = [path[0] for f, path in paths.items() if f in reading.mapping.texts and is_text(record[path[0]].type)]
 
     def batches(rows: int) -> Iterator[Any]:
         file = pq.ParquetFile(
@@ -55,7 +56,7 @@ def _pieces(source: Source, reading: Reading) -> Iterator[Piece]:
         return
 
     def arrays(batch: Any) -> Arrays:
-        return {field: reduce(_step_into, path[1:], batch.column(path[0])) for field, path in paths.items()}
+        return {field: _values(batch, field, path) for field, path in paths.items()}
 
     converter = Converter.settled(reading, lambda: map(arrays, batches(_BATCH_ROWS // 32)), point_is_usual=True)
 
@@ -99,6 +100,15 @@ def _prefix(path: Path, kind: Any) -> str:
         names.append(str(step))
         kind = kind[step].type
     return ".".join(names)
+
+
+def _values(batch: Any, field: Field, path: Path) -> Any:
+    array = reduce(_step_into, path[1:], batch.column(path[0]))
+    if pa.types.is_nested(array.type):
+        raise UsageError(f"{field.text} holds {array.type}; name a single value, such as scores[1] or a.b")
+    if isinstance(array.type, pa.BaseExtensionType):  # Such as a UUID.
+        return pa.array([None if value is None else str(value) for value in array.to_pylist()], pa.string())
+    return array
 
 
 def _step_into(array: Any, step: Any) -> Any:

@@ -27,8 +27,9 @@ _JSON = re.compile(rb"""\s*(?:\{\s*["}]|\[\s*(?:["{\[]|[-\d.e]+\s*,))""")
 
 
 def lines_in(text: bytes) -> int:
-    """Thrice as fast as `bytes.count`, and other threads run meanwhile."""
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))) or text.count(b"\r")
+    """Several times as fast as `bytes.count`, since each slice stays in the processor's cache."""
+    slices = np.array_split(np.frombuffer(text, np.uint8), 1 + len(text) // (1 << 18))
+    return sum(int(np.count_nonzero(each == ord("\n"))) for each in slices) or text.count(b"\r")
 
 
 def size_of(path: str) -> int | None:

@@ -1,4 +1,4 @@
-"""Arrow arrays to the raw columns that the rules take. Python touches only distinct or unusual values."""
+"""A table's columns in the form that the rules take. Python touches only distinct or unusual values."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from streameval.core import grid
 from streameval.core.arrays import Floats
-from streameval.core.batch import Coded
-from streameval.errors import UsageError
 from streameval.events.columns import Column
 from streameval.events.fields import Field
 from streameval.events.files import dates, notation
+from streameval.events.files.arrays import coded, floats, is_number, is_text, moments
 from streameval.events.files.reading import TIME, Reading
+from streameval.events.float32 import as_written
 
 Arrays = dict[Field, Any]
 
+_FLOAT32_STEP = 2.0**-23
 _SAMPLE_ROWS = 500
 _TIME_TYPES = (pa.int64(), pa.float64(), pa.timestamp("ns", "UTC"), pa.timestamp("ns"))
 
@@ -53,8 +55,6 @@ class Converter:
     def columns(self, arrays: Arrays) -> dict[Field, Column]:
         columns: dict[Field, Column] = {}
         for field, array in arrays.items():
-            if pa.types.is_nested(array.type):
-                raise UsageError(f"{field.text} holds {array.type}; name a single value, such as scores[1] or a.b")
             if field == self.reading.mapping.time:
                 columns[TIME] = self._times(array)
             if field in self.reading.amounts:
@@ -73,64 +73,39 @@ class Converter:
 
     def _numbers(self, array: Any) -> Column:
         if pa.types.is_decimal(array.type):  # By way of text, which gives the nearest double.
-            return _floats(array.cast(pa.string()).cast(pa.float64()))
-        if not _is_text(array.type):
-            return _floats(array) if _is_number(array.type) else coded(array)
+            return floats(array.cast(pa.string()).cast(pa.float64()))
+        if pa.types.is_float32(array.type):
+            return self._widened(floats(array))
+        if not is_text(array.type):
+            return floats(array) if is_number(array.type) else coded(array)
         import pyarrow.compute as pc
 
         texts = pc.utf8_trim_whitespace(array.cast(pa.string()))
         decimal = self.decimal or notation.decimal_of(texts.unique().to_pylist(), point_is_usual=self.point_is_usual)
         mark = "," if decimal == "comma" else "."
         usual = pc.match_substring_regex(texts, rf"^-?\d+([{mark}]\d+)?([eE][-+]?\d+)?$")
-        rows = usual.to_numpy(zero_copy_only=False).astype(bool)
-        values = np.empty(len(texts))
-        values[rows] = _floats(pc.replace_substring(texts.filter(usual), mark, ".").cast(pa.float64()))
+        rows = floats(usual) == 1
+        found = np.empty(len(texts))
+        found[rows] = floats(pc.replace_substring(texts.filter(usual), mark, ".").cast(pa.float64()))
         codes, others = coded(texts.filter(pc.invert(usual), null_selection_behavior="emit_null"))
-        values[~rows] = np.array([notation.number(cell, decimal or "point") for cell in others]).take(codes)
-        return values
+        found[~rows] = np.array([notation.number(cell, decimal or "point") for cell in others]).take(codes)
+        return found
+
+    def _widened(self, found: Floats) -> Floats:
+        """Finding the decimal that a float32 stands for is slow, and matters only next to an edge or a threshold."""
+        finite = np.where(np.isfinite(found), found, 0)
+        near = grid.bins_of(finite * (1 - _FLOAT32_STEP)) != grid.bins_of(finite * (1 + _FLOAT32_STEP))
+        near |= np.isin(found, np.array([each.value for each in self.reading.config.threshold], np.float32))
+        found[near] = as_written(found[near])
+        return found
 
     def _times(self, array: Any) -> Column:
-        if _is_text(array.type):
+        if is_text(array.type):
             texts = array.cast(pa.string())
             with suppress(pa.ArrowInvalid):
                 array = texts.cast(self.time_type(texts[:_SAMPLE_ROWS]))
         if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
-            moments: Column = array.to_numpy(zero_copy_only=False)
-            return moments
-        column = _floats(array) if _is_number(array.type) else coded(array)
+            found: Column = moments(array)
+            return found
+        column = floats(array) if is_number(array.type) else coded(array)
         return dates.read(column, self.time_style, self.decimal or "point")
-
-
-def coded(array: Any) -> Coded:
-    if (pa.types.is_integer(array.type) or pa.types.is_boolean(array.type)) and not array.null_count and len(array):
-        values = array.to_numpy(zero_copy_only=False)
-        if (values.min(), values.max()) == (0, 1):  # The usual labels are their own codes.
-            return Coded(values.astype(np.uint8), [values.dtype.type(bit).item() for bit in (0, 1)])
-    if not pa.types.is_dictionary(array.type):
-        array = array.dictionary_encode()
-    found = array.dictionary.to_pylist()
-    if found and isinstance(found[0], bytes):
-        found = [value.decode(errors="replace") for value in found]
-    codes = array.indices.to_numpy(zero_copy_only=False)
-    if array.null_count:
-        return Coded(np.nan_to_num(codes, nan=len(found)).astype(np.int32), [*found, None])
-    return Coded(codes, found)
-
-
-def _floats(array: Any) -> Floats:
-    found = array.to_numpy(zero_copy_only=False)
-    values: Floats = found.astype(np.float64, copy=False)
-    if found.dtype != np.float32:
-        return values
-    # The float32 for 0.29 lies just under the threshold 0.29. In a CSV file it would be 0.29, and so it is here.
-    short = values.round(6)
-    return np.where(short.astype(np.float32) == found, short, values)
-
-
-def _is_number(kind: Any) -> bool:
-    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind))
-
-
-def _is_text(kind: Any) -> bool:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
