@@ -23,17 +23,20 @@ _UNREADABLE: list[Any] = []  # A union with no branches.
 _SKIPPED = "-"  # No Avro field can have this name. Skipped values overwrite one another under it.
 _WIDTHS = {"null": 0, "boolean": 1, "float": 4, "double": 8}
 
+
+def _decimal(value: bytes, schema: Any, _: object) -> float | str:
+    return transcoding.decimal(value, schema["places"])
+
+
 _READERS: dict[str, Callable[..., Any]] = {
     "float-streameval": lambda value, *_: transcoding.double(float32.one_as_written(value)),
     "double-streameval": transcoding.double,
     "bytes-streameval": transcoding.text,
     "fixed-streameval": transcoding.text,
     "fixed-streameval-uuid": lambda value, *_: str(uuid.UUID(bytes=value)),
-    **dict.fromkeys(
-        ("bytes-streameval-decimal", "fixed-streameval-decimal"),
-        lambda value, schema, _: transcoding.decimal(value, schema["places"]),
-    ),
-}  # fmt: skip
+    "bytes-streameval-decimal": _decimal,
+    "fixed-streameval-decimal": _decimal,
+}
 LOGICAL_READERS.update(_READERS)
 
 
