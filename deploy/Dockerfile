@@ -6,7 +6,7 @@ FROM base AS build
 ARG EXTRAS=files,join,schemas
 COPY . /source
 RUN python -m venv --without-pip /opt/streameval \
-    && pip --python /opt/streameval/bin/python install --no-cache-dir "/source[${EXTRAS}]"
+    && pip --python /opt/streameval/bin/python install --no-cache-dir "/source${EXTRAS:+[$EXTRAS]}"
 
 FROM base
 COPY --from=build /opt/streameval /opt/streameval

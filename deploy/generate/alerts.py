@@ -113,6 +113,7 @@ def pipeline(s):
         return every(f"{part} / ({whole}) > {limit}", f"{part} >= 10")
 
     lost = "max by (job) (streameval_lost_records_total)"
+    join_lost = "streameval_join_lost_records_total"  # Each replica counts its own, from 0.
     labels_read = f"{added('join_matched')} + {added('join_orphan_labels')}"
 
     # fmt: off
@@ -125,10 +126,12 @@ def pipeline(s):
         Alert("Lagging", "critical", s.long_hold, "Results are behind the input, so quality alerts are held back",
               f"max by (job) (avg_over_time(streameval_caught_up[{s.recent}])) < 0.5"),
         Alert("RejectsHigh", "warning", s.hold, "A share of %.3f of the records is rejected",
-              share_over(added("rejected_records"), added("records"), s.rejected_share)),
+              "\nor ".join(share_over(added(f"{stage}rejected_records"), added(f"{stage}records"), s.rejected_share)
+                           for stage in ("", "join_"))),
         # A loss is mostly found at a start, by a new instance, whose first sample `increase` would not count.
         Alert("RecordsLost", "warning", "0s", "Input was deleted before it was counted: %.0f records so far",
-              f"{lost} > 0\nunless {lost} == last_over_time({lost}[{s.history}:{s.step}] offset {s.offset})"),
+              f"{lost} > 0\nunless {lost} == last_over_time({lost}[{s.history}:{s.step}] offset {s.offset})\n"
+              f"or sum by (job) ({join_lost} > 0 unless {join_lost} == {join_lost} offset {s.offset})"),
         Alert("SnapshotStale", "warning", s.hold, "The state was last stored %.0f seconds ago",
               f"min by (job) (streameval_snapshot_age_seconds) > {s.snapshot_age_s}"),
         Alert("JoinLabelsLagging", "warning", s.long_hold, "The join is %.0f records behind its labels",

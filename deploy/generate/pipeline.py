@@ -15,7 +15,7 @@ def rate(name, combine="max", by="job"):
 
 
 def of_replicas(query):
-    return f"{query} and on (job, instance) streameval_broker_up"
+    return f"{query} and on (job, instance) (streameval_broker_up or streameval_join_broker_up)"
 
 
 def label_delay(quantile):
@@ -66,10 +66,10 @@ SECTIONS = {
     "The join, if one runs": [
         lines("Pending predictions", "Within --label-horizon.", now("join_pending_predictions", "sum"),
               unit="short", width=6, min=0),
-        lines("Matches a second", "With labels that found no prediction, and predictions that got no label.",
+        lines("Matches a second", "Orphans are labels with no prediction; expired predictions got no label.",
               rate("join_matched_total", "sum"), unit="short", width=6, min=0,
-              beside={"orphans": rate("join_orphan_labels_total", "sum"),
-                      "expired": rate("join_expired_total", "sum")}),
+              beside={"orphans": rate("join_orphan_labels_total", "sum"), "expired": rate("join_expired_total", "sum"),
+                      "rejected": rate("join_rejected_records_total", "sum")}),
         lines("Label delay", "The median time from a prediction to its label. Set --delay to cover most of it.",
               label_delay(0.5), beside={"95%": label_delay(0.95)}, unit="s", width=6, min=0),
         lines("Join lag", "Records not yet read, for each input.", now("join_lag_records", "sum", "job, input"),

@@ -120,6 +120,8 @@ groups:
     expr: |-
       sum by (job) (increase(streameval_rejected_records_total[5m])) / (sum by (job) (increase(streameval_records_total[5m]))) > 0.01
       and sum by (job) (increase(streameval_rejected_records_total[5m])) >= 10
+      or sum by (job) (increase(streameval_join_rejected_records_total[5m])) / (sum by (job) (increase(streameval_join_records_total[5m]))) > 0.01
+      and sum by (job) (increase(streameval_join_rejected_records_total[5m])) >= 10
     keep_firing_for: 5m
     for: 5m
     labels:
@@ -131,6 +133,7 @@ groups:
     expr: |-
       max by (job) (streameval_lost_records_total) > 0
       unless max by (job) (streameval_lost_records_total) == last_over_time(max by (job) (streameval_lost_records_total)[7d:15m] offset 30m)
+      or sum by (job) (streameval_join_lost_records_total > 0 unless streameval_join_lost_records_total == streameval_join_lost_records_total offset 30m)
     keep_firing_for: 5m
     for: 0s
     labels:

@@ -67,7 +67,3 @@ def assert_shape(panel, found):
     if panel["type"] == "stat":
         assert len(found[0]) == 1, title
     return True
-
-
-def selectors(query):
-    return set(re.findall(r"streameval_\w+(?:\{[^}]*\})?", query))

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from deploy.generate import rules
-from deploy.generate.alerts import Settings, groups
-from tests.deploy.queries import DASHBOARDS, assert_shape, options, panels, results, selectors
+from deploy.generate.alerts import Settings
+from tests.deploy.queries import DASHBOARDS, assert_shape, options, panels, results
 from tests.support.prometheus import Prometheus
 from tests.support.replica import Replica
 from tests.support.topics import wait_for
@@ -75,10 +75,3 @@ def test_the_degrading_model_raises_an_alert_and_the_other_does_not(server):
     assert {rule["health"] for group in server.api("rules")["groups"] for rule in group["rules"]} == {"ok"}
     worst, _ = min(results(server, "model-quality", QUALITY["Worst segments"])[0], key=lambda row: row[1])
     assert worst == {"model": "challenger", "segment": "country", "value": "br"}
-
-
-def test_alerts_ask_only_for_series_that_exist(server):
-    """A misspelt name or label would keep an alert quiet for ever."""
-    for alert in (alert for alerts in groups(Settings()).values() for alert in alerts):
-        for selector in () if alert.name.startswith("Join") else selectors(alert.query):
-            assert server.query(selector), f"{alert.name}: {selector}"

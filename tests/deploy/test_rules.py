@@ -124,6 +124,10 @@ STORIES = {
     "old loss": (handover({"lost_records_total": 25}, at=60, overlap=1), []),
     "stale snapshot": (replica({"snapshot_age_seconds": then(30, 900)}), ["SnapshotStale"]),
 
+    "the join rejects": (replica({"join_records_total": rising(1000), "join_rejected_records_total": rising(0, 50)}),
+                         ["RejectsHigh"]),
+    "the join lost input": (replica({"join_lost_records_total": then(None, 25)}), ["RecordsLost"]),
+    "the join lost input long ago": (replica({"join_lost_records_total": 25}), []),
     "labels pile up": (replica({LABEL_LAG: then(50, 9000)}), ["JoinLabelsLagging"]),
     "a slow feed is stuck": (replica({LABEL_LAG: 200, "join_matched_total": 7, "join_orphan_labels_total": 0}),
                              ["JoinLabelsLagging"]),

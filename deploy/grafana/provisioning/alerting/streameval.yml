@@ -342,6 +342,8 @@ groups:
         expr: |-
           sum by (job) (increase(streameval_rejected_records_total[5m])) / (sum by (job) (increase(streameval_records_total[5m]))) > 0.01
           and sum by (job) (increase(streameval_rejected_records_total[5m])) >= 10
+          or sum by (job) (increase(streameval_join_rejected_records_total[5m])) / (sum by (job) (increase(streameval_join_records_total[5m]))) > 0.01
+          and sum by (job) (increase(streameval_join_rejected_records_total[5m])) >= 10
         instant: true
         range: false
     - refId: B
@@ -376,6 +378,7 @@ groups:
         expr: |-
           max by (job) (streameval_lost_records_total) > 0
           unless max by (job) (streameval_lost_records_total) == last_over_time(max by (job) (streameval_lost_records_total)[7d:15m] offset 30m)
+          or sum by (job) (streameval_join_lost_records_total > 0 unless streameval_join_lost_records_total == streameval_join_lost_records_total offset 30m)
         instant: true
         range: false
     - refId: B
