@@ -11,7 +11,7 @@ from streameval.core.report import Reporter, Row, View
 from streameval.core.series import Series
 from streameval.live.sweeper import Swept
 from streameval.outputs.page import document
-from streameval.outputs.page.content import FINE, Content, champion_of, ids_of, worst_first
+from streameval.outputs.page.content import FINE, Content, ids_of, worst_first
 from streameval.outputs.page.history import History
 from streameval.units import HOUR, SECOND
 
@@ -39,7 +39,7 @@ class LivePage:
         group = groups.get(query.get("model", ""), next(iter(groups.values()), ()))
         segments = [row for row in rows if row.series.segment and row.series.group == group]
         chosen = next((r.series for r in segments if ids_of(r.series)[1] == query.get("segment")), Series(group))
-        needed = {chosen, champion_of(chosen, self._plan)}
+        needed = {chosen, self._plan.champion_of(chosen) or chosen}
         compared = [row for row in rows if row.series in needed]
         narrowed = [v._replace(histograms={s: v.histograms[s] for s in needed & v.histograms.keys()}) for v in views]
         with self._lock:

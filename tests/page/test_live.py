@@ -62,6 +62,8 @@ def test_an_empty_topic_then_events_and_a_replica_that_only_counts(page, brokers
         expect(page.locator("#notice")).to_contain_text("This replica is not the aggregator")
         page.goto(f"http://{addresses['aggregator']}/")
         expect(page.locator("#notice")).to_contain_text("No events yet")
+        produce(brokers, topic, [{"probability": 0.3, "label": 1}])
+        expect(page.locator("#notice")).to_contain_text("records were rejected")
         produce(brokers, topic, [{"score": s, "label": y} for s, y in ((0.1, 0), (0.6, 0), (0.7, 1), (0.9, 1))])
         expected = {"tp": 2, "fp": 1, "tn": 1, "fn": 0}
         wait_for(lambda: page.locator("#tp").count() and shown_counts(page) == (0.5, expected))

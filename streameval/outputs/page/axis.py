@@ -107,8 +107,9 @@ def _linear(low: float, high: float, *, ends_at_high: bool = True) -> Axis:
     step = _round_step(max((high - low) / _MOST_BARS, *(grid.EDGES[ends + 1] - grid.EDGES[ends])))
     first, last = floor(low / step + 1e-6), floor(high / step + 1e-6) + (not ends_at_high)
     tick = _round_step((last - first) * step / 10)
-    ticks = np.arange(floor(low / tick), ceil(high / tick) + 1) * tick
-    return Axis("linear", _on_grid(np.arange(first, last + 1) * step), lambda scores: scores, ticks)
+    ticks = np.arange(floor(low / tick), ceil(high / tick) + 1, dtype=np.float64) * tick
+    edges = _on_grid(np.arange(first, last + 1, dtype=np.float64) * step)
+    return Axis("linear", edges, lambda scores: scores, ticks)
 
 
 def _multiples(log_range: float) -> list[int]:

@@ -27,11 +27,6 @@ def ids_of(series: Series) -> tuple[str, str]:
     return model, segment if series.segment else ""
 
 
-def champion_of(series: Series, plan: Plan) -> Series:
-    """The same segment of the model that it is compared with, or else itself."""
-    return series._replace(group=tuple((name, plan.champion.get(name, value)) for name, value in series.group))
-
-
 def worst_first(row: Row) -> float:
     auc = row.values["roc_auc"]
     return 2 if auc is None else auc
@@ -60,7 +55,7 @@ class Content:
                 "segment": segment,
                 "model_name": printable(", ".join(_field(*pair) for pair in series.group)) or "All events",
                 "segment_name": printable(_field(series.segment, series.value)) if series.segment else "Total",
-                "champion": ids_of(champion_of(series, self._plan))[0],
+                "champion": ids_of(self._plan.champion_of(series) or series)[0],
                 "summaries": {},
                 "details": {},
             }

@@ -34,7 +34,7 @@ def detail(
     stops = stops[np.isfinite(stops)]
     matrices = _matrices(s, stops, configured)
     columns = {"threshold": stops, "place": axis.place(stops), **_measured(metrics.OF_THRESHOLD, matrices)}
-    columns |= {cell: list(map(tidy, counts.tolist())) for cell, counts in zip(CELLS, matrices, strict=False)}
+    columns |= {cell: _tidied(getattr(matrices, cell)) for cell in CELLS}
     del columns["cost"]  # Its prices can be changed on the page.
     found = {
         "values": row.values,
@@ -43,8 +43,8 @@ def detail(
         "probabilities": bool(s.holds_probabilities),
         "histogram": bars,
         "stops": columns,
-        "calibration": {name: _short(column) for name, column in calibration.equal_weight(s)._asdict().items()},
-        "deciles": {name: _short(column) for name, column in curves.gains_table(s).items()},
+        "calibration": {name: _tidied(column) for name, column in calibration.equal_weight(s)._asdict().items()},
+        "deciles": {name: _tidied(column) for name, column in curves.gains_table(s).items()},
     }
     if past and (cells := (view.recent or {}).get(row.series)) is not None:
         recent = Sweep(cells, goals)
@@ -66,8 +66,7 @@ def _matrices(s: Ranking, stops: Floats, configured: Sequence[Any] = ()) -> Conf
 
 def _hull(s: Ranking) -> Ints:
     """The ranks on the ROC curve's convex hull. Whatever the errors cost, the lowest cost is at one of them."""
-    ranks = np.arange(len(s.tp))
-    ranks = ranks[np.append(True, np.diff(s.flagged) > 0)]
+    ranks: Ints = np.append(True, np.diff(s.flagged) > 0).nonzero()[0]
     while True:
         up, across = np.diff(s.tp[ranks]), np.diff(s.fp[ranks])
         corners = up[:-1] * across[1:] > up[1:] * across[:-1]
@@ -80,7 +79,7 @@ def _measured(table: list[metrics.Metric[Confusion]], matrices: Confusion) -> di
     return {metric.name: metric.compute(matrices).round(6) for metric in table}
 
 
-def _short(column: Floats) -> list[float | None]:
+def _tidied(column: Floats) -> list[float | None]:
     return list(map(tidy, column.tolist()))
 
 

@@ -16,7 +16,7 @@ from streameval.core.metrics import METRICS
 from streameval.core.report import Plan
 from streameval.outputs.table import printable
 
-_SCRIPTS = ("format", "dom", "charts", "curves", "threshold", "tables", "headline", "app")
+_SCRIPTS = ("format", "dom", "charts", "curves", "threshold", "tables", "headline", "notices", "app")
 _SPELLINGS = {
     "roc auc": "AUC", "ks": "KS", "psi": "PSI", "mcc": "MCC", "f1": "F1", "fpr": "FPR", "stderr": "standard error"
 }  # fmt: skip

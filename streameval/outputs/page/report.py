@@ -28,7 +28,8 @@ class Report:
         rows = Reporter(self._plan).rows(views)
         content = Content(self._plan, views, rows, self._history)
         room, charted = _MOST_CHART_BYTES, set()
-        for number, row in enumerate(sorted(rows, key=lambda row: (bool(row.series.segment), worst_first(row)))):
+        rows.sort(key=lambda row: (bool(row.series.segment), bool(row.span), worst_first(row)))
+        for number, row in enumerate(rows):
             room -= len(document.to_json(content.add_detail(row, FINE if number < _MOST_FINE_CHARTS else COARSE)))
             if row.series not in charted:
                 charted.add(row.series)

@@ -49,7 +49,7 @@ function show() {
   const span = content.windows.find(({ name }) => name === window)?.span;
   const bounds = span && `${instant(span[0])} to ${instant(span[1]).replace(instant(span[0]).slice(0, 11), "")} UTC`;
   fill(byId("status"), [health && (outage ? "Not live" : "Live"), bounds].filter(Boolean).join(" · "));
-  if (!series) return notice(health ? "No events yet. This page fills in when they come." : "No events were counted.");
+  if (!series) return notice(health ? waitingNotice(health) : "No events were counted.");
 
   // Otherwise a new model with an earlier name would take over the page.
   choices.model ??= total.model;
@@ -110,13 +110,6 @@ function followThreshold() {
   if (detail.drift) showEstimates(detail, stop);
 }
 
-function healthNotice(health) {
-  if (health && !health.ready) return `These figures may be behind: ${health.status}.`;
-  return health?.caught_up === 0 && health.consumer_lag_records > 0
-    ? `Catching up: ${amount(health.consumer_lag_records)} records are not counted yet.`
-    : "";
-}
-
 function choose(change) {
   Object.assign(choices, change);
   if ("threshold" in change) {
@@ -142,16 +135,9 @@ async function refresh() {
   timer = setTimeout(() => document.hidden || refresh(), given.refresh_ms);
   // An answer to an older question may lack the stop that the threshold is on now.
   if (dragging || asked !== query(everything)) return;
-  outage = answer?.series ? "" : outageNotice(answer);
+  outage = answer?.series ? "" : outageNotice(answer, content);
   if (!outage) content = answer;
   content ? show() : notice();
-}
-
-function outageNotice(answer) {
-  const kept = content?.series.length ? " The figures below are the last that it gave." : "";
-  if (!answer?.role) return `Cannot reach the monitor; trying again.${kept}`;
-  if (answer.role !== "counter") return `The monitor has no results just now (${answer.error}).${kept}`;
-  return `This replica is not the aggregator: it only counts. Open the one where streameval_aggregator is 1.${kept}`;
 }
 
 function listen() {

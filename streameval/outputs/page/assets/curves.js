@@ -107,11 +107,13 @@ function drawHistory(timeline, chosen, lines) {
   const x = timeline.ends_ms.map((ms) => new Date(ms).toISOString());
   const traces = lines.map(([, colour, series], index) => {
     const y = series.history[window][0];
-    const alone = y.map((_, at) => (y[at - 1] == null && y[at + 1] == null ? 6 : 0));
+    // A file may skip empty steps; dots show where there is one. A lone point has no line to show it.
+    const dot = given.content && y.length < 60 ? 4 : 0;
+    const size = y.map((_, at) => (y[at - 1] == null && y[at + 1] == null ? 6 : dot));
     return {
       ...line(x, y, colour, { width: index ? 1.5 : 2.5 }),
       mode: "lines+markers",
-      marker: { size: alone, line: { width: 0 }, opacity: 1 },
+      marker: { size, line: { width: 0 }, opacity: 1 },
       xhoverformat: "%Y-%m-%d %H:%M:%S",
     };
   });

@@ -12,9 +12,10 @@ function element(tag, attributes = {}, ...children) {
 // Changes only what differs, so that a refresh keeps the focus, a scroll position and an open menu.
 function fill(parent, ...children) {
   children = children.filter(Boolean).map((child) => (child instanceof Node ? child : new Text(child)));
-  children.forEach((child, index) => {
-    const old = parent.childNodes[index];
-    if (!old) parent.append(child);
+  const olds = [...parent.childNodes];
+  olds.forEach((old, index) => {
+    const child = children[index];
+    if (!child) old.remove();
     else if (old.nodeName !== child.nodeName) old.replaceWith(child);
     else if (old.isEqualNode(child)) return;
     else if (child instanceof Text) old.data = child.data;
@@ -24,7 +25,7 @@ function fill(parent, ...children) {
       fill(old, ...child.childNodes);
     }
   });
-  while (parent.childNodes.length > children.length) parent.lastChild.remove();
+  parent.append(...children.slice(olds.length));
 }
 
 const tableRow = (cells, attributes) => element("tr", attributes, ...cells.map((cell) => element("td", {}, cell)));

@@ -5,9 +5,8 @@ const given = JSON.parse(document.getElementById("given").textContent);
 const defined = (write) => (value) => (value == null ? "–" : write(value));
 const tiny = (value, limit) => value !== 0 && Math.abs(value) < limit;
 
-const amount = defined((v) =>
-  v.toLocaleString("en", tiny(v, 1) ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 }),
-);
+const grouped = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
+const amount = defined((v) => (tiny(v, 1) ? String(+v.toPrecision(3)) : grouped.format(v)));
 // Rounding must not make a figure look like exactly 0 or 1.
 const moreDigits = (v) => (tiny(1 - v, 0.0005) ? 2 : 0);
 const decimal = defined((v) => (tiny(v, 0.0005) ? v.toExponential(1) : v.toFixed(3 + moreDigits(v))).replace("-", "−"));
@@ -24,6 +23,7 @@ const FORMATS = [
   [/positives|negatives|events|cost/, amount],
   [/difference/, signed],
   [/lift/, times],
+  [/psi/, defined((v) => v.toFixed(3))],
   [/average_precision/, decimal],
   [/precision|recall|specificity|accuracy|_rate|share|coverage/, percent],
   [/./, decimal],
