@@ -15,6 +15,7 @@ from streameval.units import DAY, HOUR
 log = logging.getLogger(__name__)
 
 MESSAGE_LIMIT = 1_000_000  # The producer's default, and just under the broker's.
+UNLIMITED = (1 << 63) - 1  # As a floor.
 
 
 class Needs(NamedTuple):
@@ -81,7 +82,7 @@ def _check(cluster: Cluster, topic: Topic, needs: Needs) -> None:
     wrong = [] if found["cleanup.policy"] == needs.cleanup else [("cleanup.policy", needs.cleanup)]
     for key, least in (("max.message.bytes", MESSAGE_LIMIT), *needs.least):
         if 0 <= int(found.get(key) or -1) < least:
-            wrong.append((key, f"{least} or more"))
+            wrong.append((key, "-1" if least == UNLIMITED else f"{least} or more"))
     if wrong:
         has = ", ".join(f"{key}={found[key]}" for key, _ in wrong)
         remedy = ", ".join(f"{key}={value}" for key, value in wrong)

@@ -1,7 +1,9 @@
 """A transaction that writes records and commits the offsets that they came from, or does neither."""
 
 import logging
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException
@@ -36,10 +38,29 @@ def membership_of(consumer: Consumer) -> Any:
     return membership
 
 
+def _in_time(call: Callable[[], None]) -> None:
+    """librdkafka ignores its timeout while it waits for the group's coordinator, and can wait for ever."""
+    outcome: Future[None] = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as exception:
+            outcome.set_exception(exception)
+
+    threading.Thread(target=attempt, daemon=True).start()
+    try:
+        outcome.result(_CALL_TIMEOUT_S)
+    except TimeoutError:  # The next Transactor with this ID fences the one that is left waiting.
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the group's coordinator does not answer")) from None
+
+
 class Transactor:
     def __init__(self, cluster: Cluster, transactional_id: str, timeout_ms: int) -> None:
         """Fences any earlier producer with this ID, and settles the transaction that it left open."""
-        self._producer = cluster.producer({"transactional.id": transactional_id, "transaction.timeout.ms": timeout_ms})
+        ours = {"transactional.id": transactional_id, "transaction.timeout.ms": timeout_ms}
+        # Bootstrapping again after an outage would leave it waiting on a coordinator that it has discarded.
+        self._producer = cluster.producer(ours | {"metadata.recovery.strategy": "none"})
         self._sparing = Sparing()
         try:
             self._producer.init_transactions(_CALL_TIMEOUT_S)
@@ -59,7 +80,7 @@ class Transactor:
         try:
             for record in records:
                 self._produce(record)
-            producer.send_offsets_to_transaction(as_positions(offsets), membership, _CALL_TIMEOUT_S)
+            _in_time(lambda: producer.send_offsets_to_transaction(as_positions(offsets), membership, _CALL_TIMEOUT_S))
             producer.commit_transaction(_CALL_TIMEOUT_S)
         except KafkaException as exception:
             error = error_of(exception)
