@@ -24,6 +24,9 @@ class Counting(Scenario):
         for partition, payload in enumerate(self.tally.draw(PARTITIONS)):
             self.producer.produce(self.topic, payload, partition=partition)
 
+    def progress(self):
+        return self.committed(self.group, self.topic, PARTITIONS)
+
     def check(self, replicas):
         exporting = [scrape for replica in replicas if (scrape := replica.scrape()).value("aggregator")]
         assert len(exporting) == 1, f"{len(exporting)} replicas export results"

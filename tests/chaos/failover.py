@@ -39,9 +39,8 @@ def measure(brokers, random, say):
             began = time.monotonic()
             wait_for(lambda heir=heir: heir.scrape().select("roc_auc"))
             took_s = time.monotonic() - began
-            say(
-                f"gauges back {took_s:.1f} s after {name}; target {target_s} s {'met' if took_s <= target_s else 'MISSED'}"
-            )
+            verdict = "met" if took_s <= target_s else "MISSED"
+            say(f"gauges back {took_s:.1f} s after {name}; target {target_s} s {verdict}")
             chaos.replicas.remove(owner)
             owner = heir
         say(f"after the failovers: {chaos.check()}")

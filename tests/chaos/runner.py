@@ -100,11 +100,15 @@ class Chaos(contextlib.ExitStack):
         self.compacted_records += sum(compact(self.scenario.brokers, t, PATIENCE_S) for t in self.scenario.compacted)
 
     def kill_broker(self):
-        self._broker.kill()
-        self._broker.start()
+        self._restart_broker(self._broker.kill)
 
     def stop_broker(self):
-        self._broker.stop()
+        self._restart_broker(self._broker.stop)
+
+    def _restart_broker(self, end):
+        for replica in self.replicas:  # One that cannot reach Kafka as it starts is meant to exit.
+            wait_for(lambda replica=replica: replica.get("/healthz"), PATIENCE_S)
+        end()
         self._broker.start()
 
     def _resize(self, least, most):

@@ -4,6 +4,8 @@ import collections
 import json
 import random
 
+from tests.support.topics import wait_for
+
 THRESHOLDS = (0.5, 0.43218765)  # The second is off the grid.
 OPTIONS = ["--segment", "country", *(word for x in THRESHOLDS for word in ("--threshold", str(x)))]
 BAD = {
@@ -18,21 +20,23 @@ class Tally:
     def __init__(self, seed=0, thresholds=THRESHOLDS):
         self.records = 0
         self.counts = collections.Counter()  # By (model, country, what is counted).
-        self._random, self._thresholds = random.Random(seed), thresholds
+        self.random, self._thresholds = random.Random(seed), thresholds
 
     def draw(self, count):
         """So many more payloads, one in twenty of them bad."""
-        return [self._bad() if self._random.random() < 0.05 else self._good() for _ in range(count)]
+        return [self._bad() if self.random.random() < 0.05 else self._good() for _ in range(count)]
 
     def _bad(self):
-        reason = self._random.choice(list(BAD))
-        self.records += 1
-        self.counts[None, None, reason] += 1
+        self.reject(reason := self.random.choice(list(BAD)))
         return BAD[reason]
 
+    def reject(self, reason):
+        self.records += 1
+        self.counts[None, None, reason] += 1
+
     def _good(self):
-        choice = self._random.choice
-        score = choice([self._random.random(), self._random.random(), choice(self._thresholds)])
+        choice = self.random.choice
+        score = choice([self.random.random(), self.random.random(), choice(self._thresholds)])
         event = {"model": choice("ab"), "country": choice(["de", "fr", "us"]), "label": choice([0, 0, 1, None])}
         return self.add(**event, score=score)
 
@@ -51,10 +55,20 @@ class Tally:
 
     def await_in(self, replica, window="all"):
         """Wait until the replica has covered as many records, and assert that every count is right."""
-        scrape = replica.scrape_after(self.records)
+        scrape = scrape_after(replica, self.records)
         assert in_scrape(scrape, window) == self.counts
         assert scrape.value("records_total") == self.records
         return scrape
+
+
+def health(replica):
+    return json.loads(replica.get("/healthz")[1])
+
+
+def scrape_after(replica, records, timeout=60):
+    """Like the replica's own, but it waits on the health, which is much cheaper to parse."""
+    wait_for(lambda: health(replica).get("records_total", -1) >= records, timeout)
+    return replica.scrape_after(records)
 
 
 def in_scrape(scrape, window="all"):

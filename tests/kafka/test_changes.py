@@ -1,0 +1,130 @@
+"""Offsets, topics and stored state that are changed behind the monitor's back."""
+
+import re
+
+import pytest
+from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka.admin import NewPartitions
+
+from tests.kafka import tally
+from tests.kafka.sites import error_of
+from tests.support.topics import create_topic, produce, read_all, wait_for
+
+
+def move_offsets(site, offset, partitions):
+    moved = ConsumerGroupTopicPartitions(site.group, [TopicPartition(site.topic, p, offset) for p in partitions])
+    site.admin.alter_consumer_group_offsets([moved])[site.group].result()
+
+
+def test_rewound_and_expired_offsets_repeat_nothing(site):
+    site.send(90)
+    site.count_and_stop()
+    move_offsets(site, 5, range(3))
+    site.send(30)
+    assert "expired or been rewound" in site.count_and_stop()[1]
+
+    for deleted in site.admin.delete_consumer_groups([site.group, f"{site.group}-aggregator"]).values():
+        deleted.result()
+    site.send(30)
+    scrape, log = site.count_and_stop("--start", "latest")
+    assert scrape.value("lost_records_total") == 0 and "expired or been rewound" in log
+
+
+def test_input_and_deltas_lost_to_retention_are_exported_as_a_gap(new_site, brokers):
+    site = new_site(brokers, partitions=1)
+    site.send(50)
+    site.count_and_stop()
+    produce(brokers, site.topic, tally.Tally().draw(25))
+    site.send(25)
+    site.delete_records(site.topic, 75)
+    replica = site.run()
+    assert site.tally.await_in(replica).value("lost_records_total") == 25
+    assert f"25 offsets of {site.topic} partition 0 (from 50) were never counted" in replica.log
+    replica.stop()
+
+    replica = site.run()
+    wait_for(lambda: replica.scrape().value("snapshot_age_seconds") is not None)
+    produce(brokers, site.topic, tally.Tally().draw(10))
+    replica.scrape_after(85)
+    replica.kill()
+    site.delete_records(site.deltas)
+    replica = site.run()
+    wait_for(lambda: replica.scrape().value("lost_records_total") == 35)
+    site.send(20)
+    site.tally.await_in(replica)
+
+
+def test_added_partitions_are_counted_from_their_start(site):
+    refresh = ["--start", "latest", "--kafka", "topic.metadata.refresh.interval.ms=1000"]
+    replicas = [site.run(*refresh, read_only=read_only) for read_only in (False, True)]
+    for replica in replicas:
+        replica.wait_until_ready()
+    site.admin.create_partitions([NewPartitions(site.topic, 5)])[site.topic].result()
+    wait_for(lambda: len(site.admin.list_topics(timeout=30).topics[site.topic].partitions) == 5)
+    site.send(100)
+    for replica in replicas:
+        assert site.tally.await_in(replica).value("lost_records_total") == 0
+
+
+def test_another_topic_or_mapping_is_refused_and_so_is_a_recreated_topic(site):
+    site.send(90)
+    replica, read_only = site.run(), site.run(read_only=True)
+    site.tally.await_in(replica), site.tally.await_in(read_only)
+    second = create_topic(site.brokers)
+    assert f"counts topic {site.topic}, not " in site.refusal("--topic", second)
+    assert "--score was the default and is now 'p'" in site.refusal("--score", "p")
+
+    site.delete_topic(site.topic)
+    create_topic(site.brokers, 3, name=site.topic)
+    produce(site.brokers, site.topic, tally.Tally(1).draw(300))
+    for error in (error_of(replica, 2), error_of(read_only, 2), site.refusal()):
+        assert f"topic {site.topic} has been deleted and recreated" in error
+    assert tally.in_rows(site.query()) == site.tally.events
+
+
+def test_a_damaged_or_newer_snapshot_is_refused_and_left_as_it_is(site):
+    site.send(90)
+    site.count_and_stop()
+    stored = {message.key(): message.value() for message in read_all(site.brokers, site.snapshots)}
+    manifest, chunk = stored[b"manifest"], next(key for key in stored if key != b"manifest" and stored[key])
+    for key, value, expected in (
+        (b"manifest", manifest[:4] + b"\x63\0" + manifest[6:], "format version 99.*upgrade streameval"),
+        (b"manifest", manifest[:-1], "checksum is wrong.*streameval reset"),
+        (chunk, stored[chunk][::-1], "is damaged.*streameval reset"),
+        (chunk, None, "is missing"),
+    ):
+        produce(site.brokers, site.snapshots, [value], key=key)
+        assert re.search(expected, site.refusal(status=1))
+        assert read_all(site.brokers, site.snapshots)[-1].value() == value
+        produce(site.brokers, site.snapshots, [stored[key]], key=key)
+    site.count_and_stop()
+
+
+def test_a_snapshot_topic_that_is_recreated_under_a_running_monitor_is_filled_again(site):
+    site.send(90)
+    replica = site.run("--snapshot-interval", "200ms")
+    site.tally.await_in(replica)
+    wait_for(lambda: replica.scrape().value("snapshot_age_seconds") is not None)
+    site.delete_topic(site.snapshots)
+    create_topic(site.brokers, 1, {"cleanup.policy": "compact"}, name=site.snapshots)
+    wait_for(lambda: read_all(site.brokers, site.snapshots))
+    replica.stop()
+    assert tally.in_rows(site.query()) == site.tally.events
+
+
+@pytest.mark.parametrize(
+    ("suffix", "partitions", "config", "expected"),
+    [
+        ("snapshots", 1, {"cleanup.policy": "compact,delete"}, "set cleanup.policy=compact"),
+        (
+            "deltas",
+            1,
+            {"retention.ms": 60_000, "max.message.bytes": 9999},
+            "max.message.bytes=9999, retention.ms=60000",
+        ),
+        ("deltas", 2, {}, "has 2 partitions and must have 1"),
+    ],
+)
+def test_own_topics_with_wrong_settings_are_refused(site, suffix, partitions, config, expected):
+    create_topic(site.brokers, partitions, config, name=f"{site.group}-{suffix}")
+    assert expected in site.refusal()
