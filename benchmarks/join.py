@@ -172,7 +172,7 @@ def measure_pending(count):
 def main(argv):
     contenders = {"streameval": run_streameval, "quix-streams": run_quix}
     parser = new_parser(__name__, __doc__, [*contenders, "pending"])
-    workload.add_options(parser, events=400_000)
+    workload.add_options(parser, events=300_000)
     parser.add_argument("--pending", type=int, default=20_000_000, help="predictions in the pending case")
     args = parser.parse_args(argv)
     if names := [name for name in contenders if name in args.only]:

@@ -1,7 +1,8 @@
 """Quix Streams: the same join, exactly-once, with RocksDB and its changelog.
 
-Both inputs are unkeyed, so both go through `group_by`. Its `join_asof` and `join_interval` can neither drop a
-duplicate nor take back an earlier result, so one stateful step does the join. Payloads and state use msgspec.
+Both inputs are unkeyed, so both go by id into one topic, which spares the time alignment that `concat` would
+turn on. `join_asof` and `join_interval` can neither drop a duplicate nor take back an earlier result, so one
+stateful step does the join. Payloads and state use msgspec.
 Leaves out the end of waits, the forgetting of ids, and checks of the records.
 
 It is given BROKERS PREDICTIONS LABELS OUTPUT GROUP RECORDS DIRECTORY, and prints a line when it has read its
@@ -13,6 +14,7 @@ import sys
 
 import msgspec
 from quixstreams import Application
+from quixstreams.models import TopicConfig
 from quixstreams.models.serializers import Deserializer, Serializer
 
 BROKERS, PREDICTIONS, LABELS, OUTPUT, GROUP, RECORDS, DIRECTORY = sys.argv[1:]
@@ -22,7 +24,7 @@ REPLACES = {None: {"replaces": "unlabelled"}, 0: {"replaces": "negative"}, 1: {"
 gc.disable()
 
 
-class Prediction(msgspec.Struct, gc=False):
+class Prediction(msgspec.Struct, tag=0, gc=False):
     id: str
     timestamp: int
     model: str
@@ -30,7 +32,7 @@ class Prediction(msgspec.Struct, gc=False):
     score: float
 
 
-class Label(msgspec.Struct, gc=False):
+class Label(msgspec.Struct, tag=1, gc=False):
     id: str
     at: int
     label: int
@@ -93,30 +95,24 @@ def join(event, state):
     return joined
 
 
-def by_id(topic, kind):
-    events = app.dataframe(app.topic(topic, value_deserializer=Reads(msgspec.json.Decoder(kind))))
-    return events.group_by(
-        key_of,
-        name="id",
-        key_serializer="bytes",
-        key_deserializer="bytes",
-        value_serializer=Writes(msgspec.msgpack.Encoder()),
-        value_deserializer=Reads(msgspec.msgpack.Decoder(kind)),
-    )
-
-
 app = Application(
     BROKERS,
     consumer_group=GROUP,
     auto_offset_reset="earliest",
     processing_guarantee="exactly-once",
-    commit_interval=1,
     consumer_extra_config={"fetch.queue.backoff.ms": 5, "fetch.wait.max.ms": 10},
     producer_extra_config={"linger.ms": 20},
     state_dir=DIRECTORY,
     loglevel="WARNING",
 )
-both = by_id(PREDICTIONS, Prediction).concat(by_id(LABELS, Label))
+by_id = app.topic(
+    f"{GROUP}-by-id",
+    value_serializer=Writes(msgspec.msgpack.Encoder()),
+    value_deserializer=Reads(msgspec.msgpack.Decoder(Prediction | Label)),
+    config=TopicConfig(num_partitions=8, replication_factor=1),
+)
+for name, kind in ((PREDICTIONS, Prediction), (LABELS, Label)):
+    app.dataframe(app.topic(name, value_deserializer=Reads(msgspec.json.Decoder(kind)))).to_topic(by_id, key=key_of)
 output = app.topic(OUTPUT, value_serializer=Writes(msgspec.json.Encoder()))
-both.apply(join, stateful=True, expand=True).to_topic(output)
+app.dataframe(by_id).apply(join, stateful=True, expand=True).to_topic(output)
 app.run()

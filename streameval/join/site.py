@@ -59,9 +59,7 @@ class Site:
         if config.dead_letter_topic:
             topics.ensure(cluster, config.dead_letter_topic, topics.DEAD_LETTERS)
         self._source = self._source_of([*inputs, self.routed, self.state, output])
-        if self._read_ledger()[0] is None:
-            self._found(inputs, output)
-        self._require_same(self._read_ledger()[0], self._source)
+        self._require_same(self._stored_source() or self._found(inputs, output), self._source)
 
     def look(self) -> list[Topic]:
         """The inputs as they are now, once all topics are seen to be the same ones."""
@@ -71,7 +69,7 @@ class Site:
 
     def routed_offsets(self) -> Offsets:
         """A consumer group's own offsets would not do: they expire, and can be rewound."""
-        source, offsets = self._read_ledger()
+        source, offsets = self._read_ledger(stable=False)
         if source is None:
             raise Failure(f"topic {self.names.ledger} has lost its records; {AFRESH}")
         return offsets
@@ -100,12 +98,12 @@ class Site:
         except UsageError as error:
             raise UsageError(str(error).replace(ledger.AFRESH, AFRESH).replace("counted", "joined")) from None
 
-    def _found(self, inputs: list[Topic], output: Topic) -> None:
+    def _found(self, inputs: list[Topic], output: Topic) -> Source | None:
         """Fix a new join's source and first offsets. Of replicas that start together, the first one's stand."""
         cluster = self.cluster
         used = [t for t in (self.state, output) if any(cluster.end_offsets(partitions_of([t]), stable=False).values())]
-        if self._read_ledger()[0]:
-            return
+        if stored := self._stored_source():  # Another replica was quicker, and may be what has used them.
+            return stored
         if self.state in used:
             raise Failure(f"topic {self.names.ledger} has lost its records; {AFRESH}")
         if used:
@@ -118,10 +116,15 @@ class Site:
         producer.flush()
         for error in filter(None, errors):
             raise KafkaException(error)
+        return self._stored_source()
 
-    def _read_ledger(self) -> tuple[Source | None, Offsets]:
+    def _stored_source(self) -> Source | None:
+        """It comes before every transaction, so none need be waited for."""
+        return self._read_ledger(stable=True)[0]
+
+    def _read_ledger(self, *, stable: bool) -> tuple[Source | None, Offsets]:
         where = (self.names.ledger, 0)
-        first, end = self.cluster.first_offsets([where])[where], self.cluster.end_offsets([where], stable=False)[where]
+        first, end = self.cluster.first_offsets([where])[where], self.cluster.end_offsets([where], stable=stable)[where]
         source, offsets = None, {}
         try:
             for message in read_to_end(self.cluster, self.names.ledger, first, end):

@@ -1,5 +1,6 @@
 """Reading both inputs, and writing events that `run` reads back."""
 
+import io
 import json
 import shlex
 import subprocess
@@ -8,6 +9,7 @@ import tempfile
 from contextlib import closing
 from random import Random
 
+import fastavro
 import pytest
 
 from streameval.cli.parser import parse
@@ -84,6 +86,20 @@ def test_a_batch_may_hold_no_event_at_all(kind, value):
 def test_a_label_may_be_all_headers():
     events, _ = read(Labels, "--id header:id --label header:y", Record({}, id="a", y="0"))
     assert events == [(b"a", Label(NOW_MS, NOW_MS, 7, 0))]
+
+
+def test_each_input_has_its_own_schema(tmp_path):
+    options, payloads = "--id id", []
+    for flag, name, kind, value in (("schema", "score", "double", 0.25), ("label-schema", "label", "boolean", True)):
+        fields = [{"name": name, "type": kind}, {"name": "id", "type": "long"}]
+        schema = {"type": "record", "name": "Event", "fields": fields}
+        (tmp_path / f"{name}.avsc").write_text(json.dumps(schema))
+        fastavro.schemaless_writer(payload := io.BytesIO(), schema, {name: value, "id": 2**62 + 1})
+        options += f" --{flag} {tmp_path / name}.avsc"
+        payloads.append(payload.getvalue())
+    id_ = b"%d" % (2**62 + 1)
+    assert read(Predictions, options, payloads[0]) == ([(id_, Prediction(NOW_MS, 0.25, None, b"", b""))], {})
+    assert read(Labels, options, payloads[1]) == ([(id_, Label(NOW_MS, NOW_MS, 7, 1))], {})
 
 
 def test_rows_that_share_an_id_pair_up_by_their_order():
