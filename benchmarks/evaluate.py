@@ -26,7 +26,7 @@ def main(argv):
     parser = new_parser(__name__, __doc__, FILES)
     parser.add_argument("--rows", type=int, default=20_000_000, help="also run at a tenth of this, and on a tiny file")
     args = parser.parse_args(argv)
-    peer = python_peer("polars_auc", "polars", "rapidstats", "scikit-learn")
+    peer = python_peer("polars_auc", "polars", "pyarrow", "rapidstats", "scikit-learn")
     table = []
     for file in args.only:
         with tempfile.TemporaryDirectory() as directory:

@@ -60,7 +60,8 @@ class _Table:
         return self._quotes.whole(chain([b"\n" * lines_in(head[:end]) + head[end:]], blocks))
 
     def read(self, block: Block) -> Part:
-        ragged, spoiled = 0, np.empty(0, np.int64)
+        ragged = 0
+        spoiled: Ints = np.empty(0, np.int64)
         try:
             columns = self._converter.columns(self._parsed(block.text, self._types))
         except pa.ArrowInvalid:

@@ -62,7 +62,7 @@ class Source:
         self.unit = "line"
         self.position = 0  # How far the reading has come, in the file's own bytes.
         self._raw, self._held, self._config = raw, held, config
-        self._stream = gzip.GzipFile(fileobj=raw) if raw.peek(1).startswith(b"\x1f") else raw
+        self._stream: Any = gzip.GzipFile(fileobj=raw) if raw.peek(1).startswith(b"\x1f") else raw
         try:
             "".encode(config.encoding)
         except LookupError:
