@@ -23,11 +23,10 @@ SHARDS = 8
 AFRESH = "start the join afresh, with a new --group and a new --output-topic"
 
 _FIXED = ("topic", "label_topic", "output_topic", "id", "label_id", "label_time", "label_where", "no_label")
-_UNLIMITED = (1 << 63) - 1
 # No retention could be right, since a join may be stopped for any time. It deletes what it is done with.
 _TRIMMED = topics.Needs(
     "delete",
-    least=(("retention.ms", _UNLIMITED), ("retention.bytes", _UNLIMITED)),
+    least=(("retention.ms", topics.UNLIMITED), ("retention.bytes", topics.UNLIMITED)),
     made_with=(("retention.ms", -1), ("retention.bytes", -1), ("segment.bytes", 64 << 20), ("segment.ms", HOUR)),
 )
 _LEDGER = topics.Needs("compact", partitions=1, made_with=(("segment.bytes", 1 << 20),))
