@@ -77,8 +77,11 @@ class Histogram:
     def _count(self, arrays: dict[str, NDArray[Any]], start: int) -> Cells:
         columns: dict[Field, Column] = {}
         for name, array in arrays.items():
-            read = inputs.label_column if name == "label" else inputs.number_column
-            columns[Field(name)] = read(array[start : start + _BLOCK])
+            block = array[start : start + _BLOCK]
+            is_label = name == "label"
+            columns[Field(name)] = (
+                inputs.label_column(block) if is_label else inputs.number_column(block, self.thresholds)
+            )
         batch, rejects = (self._weighted_rules if "weight" in arrays else self._rules).apply(columns, now_ms=0)
         for reason, rows in rejects.items():
             name, row = reason.partition("_")[2], start + int(rows[0])

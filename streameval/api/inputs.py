@@ -1,5 +1,6 @@
 """Lists, and NumPy, pandas, polars and Arrow columns, as the raw columns that the shared rules read."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from streameval.core.batch import Coded
 from streameval.events.columns import Column
+from streameval.events.float32 import widened
 
 
 def as_array(values: Any, name: str) -> NDArray[Any]:
@@ -21,7 +23,9 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
     return np.atleast_1d(array)
 
 
-def number_column(array: NDArray[Any]) -> Column:
+def number_column(array: NDArray[Any], thresholds: Sequence[float] = ()) -> Column:
+    if array.dtype == np.float32:
+        return widened(array, thresholds)
     return array.astype(np.float64, copy=False) if array.dtype.kind in "fiub" else list(array.tolist())
 
 

@@ -96,10 +96,11 @@ class Config:
 
     input_format: str | None = _files(
         "FORMAT", "csv, jsonl or parquet (default: by content)", values.choice("csv", "tsv", "jsonl", "parquet"))
-    separator: str | None = _files("CHARACTER", "between columns (default: found from the header)")
+    separator: str | None = _files("CHARACTER", "between columns, or `tab` (default: found from the header)")
     decimal: str | None = _files(
         "point|comma", "the decimal mark, where it is ambiguous", values.choice("point", "comma"))
-    time_format: str | None = _files("FORMAT", "a strptime format such as %d/%m/%Y, where dates are ambiguous")
+    time_format: str | None = _files(
+        "FORMAT", "where dates are ambiguous: day-first, month-first, excel, epoch, or a format like %d/%m/%Y")
     encoding: str = _files("NAME", "of text files", str, "utf-8")
 
     from_: int | None = _history("TIME", "the first event time: ISO 8601, or 7d for a week ago", values.instant)

@@ -49,6 +49,8 @@ def test_bins_are_fine_at_the_ends():
 
 def test_an_edge_is_not_lost_to_rounding():
     assert cells(of([0.29], []).metrics([0.29])["thresholds"][0]) == [1, 0, 0, 0]
+    narrow = Histogram([0.29, 0.12345]).update(np.array([0.29, 0.12345], np.float32), [1, 1])
+    assert [at["tp"] for at in narrow.metrics()["thresholds"]] == [1, 2]
     assert cells(of([0.9], [], score_of="negative").metrics([0.1])["thresholds"][0]) == [1, 0, 0, 0]
 
 

@@ -9,18 +9,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streameval.core import grid
-from streameval.core.arrays import Floats
 from streameval.events.columns import Column
 from streameval.events.fields import Field
 from streameval.events.files import dates, notation
 from streameval.events.files.arrays import coded, floats, is_number, is_text, moments
 from streameval.events.files.reading import TIME, Reading
-from streameval.events.float32 import as_written
+from streameval.events.float32 import widened
 
 Arrays = dict[Field, Any]
 
-_FLOAT32_STEP = 2.0**-23
 _SAMPLE_ROWS = 500
 _TIME_TYPES = (pa.int64(), pa.float64(), pa.timestamp("ns", "UTC"), pa.timestamp("ns"))
 
@@ -75,7 +72,7 @@ class Converter:
         if pa.types.is_decimal(array.type):  # By way of text, which gives the nearest double.
             return floats(array.cast(pa.string()).cast(pa.float64()))
         if pa.types.is_float32(array.type):
-            return self._widened(floats(array))
+            return widened(floats(array), [each.value for each in self.reading.config.threshold])
         if not is_text(array.type):
             return floats(array) if is_number(array.type) else coded(array)
         import pyarrow.compute as pc
@@ -89,14 +86,6 @@ class Converter:
         found[rows] = floats(pc.replace_substring(texts.filter(usual), mark, ".").cast(pa.float64()))
         codes, others = coded(texts.filter(pc.invert(usual), null_selection_behavior="emit_null"))
         found[~rows] = np.array([notation.number(cell, decimal or "point") for cell in others]).take(codes)
-        return found
-
-    def _widened(self, found: Floats) -> Floats:
-        """Finding the decimal that a float32 stands for is slow, and matters only next to an edge or a threshold."""
-        finite = np.where(np.isfinite(found), found, 0)
-        near = grid.bins_of(finite * (1 - _FLOAT32_STEP)) != grid.bins_of(finite * (1 + _FLOAT32_STEP))
-        near |= np.isin(found, np.array([each.value for each in self.reading.config.threshold], np.float32))
-        found[near] = as_written(found[near])
         return found
 
     def _times(self, array: Any) -> Column:
