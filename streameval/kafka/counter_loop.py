@@ -72,7 +72,7 @@ class CounterLoop:
         transactor = Transactor(self._cluster, self._transactional_id, _TRANSACTION_TIMEOUT_MS)
         # An eager strategy: every rebalance takes all partitions away first, so there is one case to handle.
         with self._cluster.consumer(self._store.group, {"partition.assignment.strategy": "roundrobin"}) as consumer:
-            self._found(consumer)
+            self._found()
             consumer.subscribe(list(self._config.topic), self._on_assign, self._release, self._release)
             while not self._stop.is_set():
                 self._rebalanced = False
@@ -86,15 +86,13 @@ class CounterLoop:
                     self._flush(consumer, transactor)
             self._flush(consumer, transactor)
 
-    def _found(self, consumer: Consumer) -> None:
+    def _found(self) -> None:
         """Fix a new group's source and first offsets. Of replicas that start together, the first one's stand."""
         stored = self._store.ledger().source
         if stored is None:
             partitions = partitions_of(map(self._cluster.current, self._config.topic))
-            committed = self._committed(consumer, partitions)
-            if committed:
-                log.warning("group %s has committed offsets but no stored counts; it begins at them", self._store.group)
-            starts = self._cluster.offsets_at(partitions, self._config.start) | committed
+            # Offsets that the group has committed beyond these will show as a gap: their counts are gone.
+            starts = self._cluster.offsets_at(partitions, self._config.start)
             self._store.append(Counts(self._source, ledger.ranges(starts, starts), now_ms(), founding=True))
             stored = self._store.ledger().source
         ledger.require_same(stored, self._source, self._store.group)

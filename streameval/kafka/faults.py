@@ -1,5 +1,6 @@
 """Which Kafka errors only a person can mend, and riding out the rest."""
 
+import gc
 import logging
 import threading
 from collections.abc import Callable
@@ -65,3 +66,4 @@ def keep_running(
             if sparing.due(error.code()):
                 log.warning("%s was interrupted (%s); resuming from what is committed", doing, error.str())
             stop.wait(0.5)
+        gc.collect()  # The traceback's cycles hold the failed session's clients, with their threads and sockets.

@@ -36,4 +36,5 @@ def read_to_end(
                 raise KafkaException(error)
             elif (message.offset() or 0) >= end_offset:
                 return
-    raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"{topic} gave nothing for {_PATIENCE_S} s"))
+    cause = f"{topic} gave nothing for {_PATIENCE_S} s; if Kafka is up, see hanging transactions in docs/operations.md"
+    raise KafkaException(KafkaError(KafkaError._TIMED_OUT, cause))

@@ -38,9 +38,9 @@ def membership_of(consumer: Consumer) -> Any:
     return membership
 
 
-def _in_time(call: Callable[[], None]) -> None:
+def _in_time(call: Callable[[], object]) -> None:
     """librdkafka ignores its timeout while it waits for the group's coordinator, and can wait for ever."""
-    outcome: Future[None] = Future()
+    outcome: Future[object] = Future()
 
     def attempt() -> None:
         try:

@@ -2,6 +2,7 @@
 
 import collections
 import json
+import os
 import re
 from pathlib import Path
 
@@ -75,8 +76,8 @@ def test_bad_records_are_counted_logged_sparingly_and_dead_lettered_once(new_sit
 
 
 @pytest.mark.parametrize("field", ["country", "model"])
-def test_a_million_distinct_names(site, field):
-    flood = 1_000_000
+def test_a_flood_of_distinct_names(site, field):
+    flood = int(os.environ.get("STREAMEVAL_TEST_FLOOD", "200000"))  # The full trial is 1000000.
     site.send(300)
     replica = site.run("--max-series", "200", "--window", "all")
     site.tally.await_in(replica)

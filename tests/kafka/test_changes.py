@@ -54,6 +54,15 @@ def test_input_and_deltas_lost_to_retention_are_exported_as_a_gap(new_site, brok
     site.tally.await_in(replica)
 
 
+def test_counts_that_are_gone_with_both_topics_are_exported_as_a_gap(site):
+    site.send(90)
+    site.count_and_stop()
+    site.delete_topic(site.deltas), site.delete_topic(site.snapshots)
+    site.tally = tally.Tally(1)
+    site.send(30)
+    assert site.count_and_stop()[0].value("lost_records_total") == 90
+
+
 def test_added_partitions_are_counted_from_their_start(site):
     refresh = ["--start", "latest", "--kafka", "topic.metadata.refresh.interval.ms=1000"]
     replicas = [site.run(*refresh, read_only=read_only) for read_only in (False, True)]
