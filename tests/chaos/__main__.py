@@ -9,7 +9,7 @@ from functools import partial
 from random import Random
 
 from tests.chaos import failover, mutants
-from tests.chaos.runner import BROKER, Chaos, plan
+from tests.chaos.runner import Chaos, plan
 from tests.chaos.scenario import Miscounted
 from tests.support.broker import QUICK_FAILOVER, Broker, why_unavailable
 from tests.support.replica import COMMAND
@@ -39,7 +39,7 @@ def main():
 
 def inflict(options):
     random, began = Random(options.seed), time.monotonic()
-    with Broker(QUICK_FAILOVER | BROKER) as broker, tempfile.TemporaryDirectory() as directory:
+    with Broker(QUICK_FAILOVER) as broker, tempfile.TemporaryDirectory() as directory:
         command = mutants.build(options.without, directory) if options.without else COMMAND
         scenario = pkgutil.resolve_name(SCENARIOS[options.scenario])(broker.bootstrap, Random(options.seed))
         try:

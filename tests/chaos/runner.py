@@ -21,9 +21,6 @@ QUICK_RECOVERY = [
 # Each is a method of `Chaos`, with how often it comes in a hundred faults.
 MIX = {"kill": 32, "pause": 22, "join": 21, "leave": 18, "compact": 4, "kill_broker": 2, "stop_broker": 1}
 PATIENCE_S = 120
-# A lone node's controlled shutdown leaves its partitions leaderless while it still ends transactions. Kafka 4.3.1
-# then skips their markers, and they stay open for good (KAFKA-20734).
-BROKER = {"controlled.shutdown.enable": "false"}
 
 
 def plan(random, count, mix=MIX):

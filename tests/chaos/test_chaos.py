@@ -6,13 +6,13 @@ import pytest
 
 from tests.chaos import mutants
 from tests.chaos.counting import Counting
-from tests.chaos.runner import BROKER, MIX, Chaos, plan
+from tests.chaos.runner import MIX, Chaos, plan
 from tests.chaos.scenario import Miscounted
 
 
-def test_every_count_is_exact_after_every_kind_of_fault(start_broker):
-    random, broker = Random(1), start_broker(BROKER)
-    with Chaos(Counting(broker.bootstrap, Random(1)), random, broker) as chaos:
+def test_every_count_is_exact_after_every_kind_of_fault(own_broker):
+    random = Random(1)
+    with Chaos(Counting(own_broker.bootstrap, Random(1)), random, own_broker) as chaos:
         chaos.run(plan(random, 10), check_every=10)
     assert chaos.inflicted.keys() == MIX.keys()
     assert chaos.compacted_records > 0
