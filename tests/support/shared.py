@@ -10,7 +10,7 @@ from multiprocessing.connection import Client, Listener
 from tests.support.broker import SINGLE_NODE, Broker, new_cluster_id, why_unavailable
 from tests.support.topics import create_topic, free_port
 
-IMAGE = "apache/kafka:4.3.1"
+IMAGE = "apache/kafka:4.1.1"
 
 
 class NoBroker(Exception):
