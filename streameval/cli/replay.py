@@ -30,13 +30,13 @@ def main(config: Config) -> None:
             raise UsageError(f"group {config.group} has counted nothing yet, so its topic is unknown; give --topic")
     with History(config) as history:
         with cluster.explained("finding the range"):
-            chunks, whole_from_ms = extent.survey(cluster, config, history.steps.needed.start_ms, began_ms)
+            chunks, size, whole_from_ms = extent.survey(cluster, config, history.steps.needed.start_ms, began_ms)
         history.complete = Span(whole_from_ms, began_ms)
         if whole_from_ms > max(history.steps.needed.start_ms, EVER.start_ms):
             consequence = "windows that begin earlier are left out" if config.step else "the results lack the rest"
             log.warning("Kafka retains every event only from %s on, so %s", format_instant(whole_from_ms), consequence)
         with progress("Reading", sum(chunk.size for chunk in chunks)) as advance:
-            for counted, chunk in zip(topic.count(chunks, config, began_ms), chunks, strict=True):
+            for counted, chunk in zip(topic.count(chunks, size, config, began_ms), chunks, strict=True):
                 history.examples = counted.examples | history.examples
                 for delta in counted.deltas:
                     history.add(delta)

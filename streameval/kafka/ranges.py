@@ -11,7 +11,6 @@ from streameval.errors import Failure
 from streameval.kafka.cluster import Offsets, Partition
 from streameval.kafka.settings import Settings
 
-CHUNK_OFFSETS = 250_000
 BATCH_SIZE = 2000
 SETTINGS: Settings = {"enable.partition.eof": True, "fetch.wait.max.ms": 10}
 
@@ -28,15 +27,12 @@ class Chunk(NamedTuple):
         return self.end_offset - self.first_offset
 
 
-def chunks(starts: Offsets, ends: Offsets) -> list[Chunk]:
+def chunks(starts: Offsets, ends: Offsets, size: int) -> list[Chunk]:
     """All partitions advance together, so that the parts of a pane tend to arrive together."""
     found = [
-        (
-            (first - start) / (ends[partition] - start),
-            Chunk(partition, first, min(first + CHUNK_OFFSETS, ends[partition])),
-        )
+        ((first - start) / (ends[partition] - start), Chunk(partition, first, min(first + size, ends[partition])))
         for partition, start in starts.items()
-        for first in range(start, ends[partition], CHUNK_OFFSETS)
+        for first in range(start, ends[partition], size)
     ]
     return [chunk for _, chunk in sorted(found)]
 

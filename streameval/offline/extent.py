@@ -1,16 +1,21 @@
 """Which offsets of a topic can hold the wanted event times, and from which time on Kafka still holds every event."""
 
 import logging
+import threading
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from confluent_kafka import Consumer, KafkaException
+from confluent_kafka import Consumer, KafkaException, Message
 from confluent_kafka.admin import ConfigResource, ResourceType
 
 from streameval.config import Config
 from streameval.core.arrays import Ints
+from streameval.core.batch import Batch
 from streameval.core.schedule import EVER
+from streameval.events.decoding import RegistryDown
 from streameval.events.reader import Reader
+from streameval.events.reasons import Rejects
 from streameval.events.rules import FUTURE_ALLOWANCE_MS
 from streameval.kafka import ranges
 from streameval.kafka.cluster import Cluster, partitions_of
@@ -18,11 +23,15 @@ from streameval.kafka.ranges import Chunk
 
 log = logging.getLogger(__name__)
 
+CHUNK_EVENTS = 250_000
 _SAMPLE_OFFSETS = 2000
+_GLANCE_OFFSETS = 100
+_REGISTRY_PATIENCE_S = 60
 
 
 class Extent(NamedTuple):
     chunks: list[Chunk]
+    chunk_size: int
     whole_from_ms: int  # Events before this may have been deleted.
 
 
@@ -49,22 +58,41 @@ def survey(cluster: Cluster, config: Config, from_ms: int, now_ms: int) -> Exten
                 times_ms = _times(consumer, reader, oldest, now_ms)
                 lost_ms = _latest_lost(times_ms) if len(times_ms) else _expired_before(cluster, partition[0], now_ms)
                 whole_from_ms = max(whole_from_ms, lost_ms + 1)
-    return Extent(ranges.chunks(starts, ends), whole_from_ms)
+        # A chunk's counts wait in memory, so records that each hold many events get shorter chunks.
+        heads = ranges.chunks(starts, {p: min(starts[p] + _GLANCE_OFFSETS, ends[p]) for p in partitions}, CHUNK_EVENTS)
+        per_record = max([1, *(len(_times(consumer, reader, head, now_ms)) // head.size for head in heads[:1])])
+    size = max(CHUNK_EVENTS // per_record, _GLANCE_OFFSETS)
+    return Extent(ranges.chunks(starts, ends, size), size, whole_from_ms)
+
+
+def read_patiently(reader: Reader, records: Sequence[Message], now_ms: int) -> tuple[Batch, Rejects]:
+    """Rides out a short outage of the schema registry."""
+    try:
+        return reader.read(records, now_ms)
+    except RegistryDown as down:
+        log.warning("waiting up to %s s: %s", _REGISTRY_PATIENCE_S, down)
+        timer = threading.Timer(_REGISTRY_PATIENCE_S, (given_up := threading.Event()).set)
+        timer.daemon = True
+        timer.start()
+        down.wait(given_up)
+        return reader.read(records, now_ms)
 
 
 def _times(consumer: Consumer, reader: Reader, chunk: Chunk, now_ms: int) -> Ints:
-    found = [reader.read(records, now_ms)[0].times_ms for records in ranges.batches(consumer, chunk)]
+    found = [read_patiently(reader, records, now_ms)[0].times_ms for records in ranges.batches(consumer, chunk)]
     return np.concatenate([np.empty(0, np.int64), *(times_ms for times_ms in found if times_ms is not None)])
 
 
 def _latest_lost(times_ms: Ints) -> int:
     """Judged by the oldest records that are left: the deleted ones were as far out of order as these."""
-    disorder_ms = (np.maximum.accumulate(times_ms) - times_ms).max()
-    return int(min(times_ms[0] + disorder_ms, times_ms.max()))
+    behind_ms = np.maximum.accumulate(times_ms) - times_ms
+    # The very first may be a late one. A few late events, however, do not make the deleted ones any newer.
+    front_ms = times_ms[: 16 if behind_ms.any() else 1].max()
+    return int(min(front_ms + np.quantile(behind_ms, 0.75, method="higher"), times_ms.max()))
 
 
 def _expired_before(cluster: Cluster, topic: str, now_ms: int) -> int:
-    """For a partition with no event left to judge by."""
+    """For a partition with no event left to judge by. Without a time limit, any event so far may be gone."""
     (future,) = cluster.admin.describe_configs([ConfigResource(ResourceType.TOPIC, topic)]).values()
     try:
         retention_ms = int(cluster.answer(future)["retention.ms"].value)

@@ -20,10 +20,14 @@ def deliver(history: History, config: Config, reasons: Mapping[str, str] = REASO
     _check_rejected(history, config, reasons)
     if history.index.refusals:
         log.warning("the series limit was reached, so some segment values count as %s; raise --max-series", OVERFLOW)
-    if not history.index.names:
-        log.warning("there are no events to count%s", " between --from and --to" if history.events else "")
     if for_prometheus(config):  # A sample from the future would make Prometheus refuse the live ones.
         history.complete = Span(history.complete.start_ms, min(history.complete.end_ms, now_ms() - config.delay))
+    if not history.index.names:
+        log.warning("there are no events to count%s", " between --from and --to" if history.events else "")
+    elif not config.step and "window" in config.given and any(config.window):
+        log.info("without --step there are no windows, only `all`")
+    elif config.step and not next(history.views(), None):
+        log.warning("no whole window with events has ended in the range; try a shorter --step or --window")
     series = list(history.index.names.values())
     destination.write(destination.Results(history.views, history.total, series, history.ends()), config)
 

@@ -1,30 +1,20 @@
 """Counting a topic's chunks on every core. Chunks are fixed and are added in order, so --jobs changes no result."""
 
 import gc
-import logging
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import NamedTuple
 
-from confluent_kafka import Message
-
 from streameval import processes
 from streameval.config import Config
-from streameval.core.batch import Batch
 from streameval.core.counter import Delta
-from streameval.events.decoding import RegistryDown
 from streameval.events.reader import Reader
-from streameval.events.reasons import Rejects
 from streameval.kafka import ranges
 from streameval.kafka.cluster import Cluster
 from streameval.kafka.ranges import Chunk
+from streameval.offline.extent import read_patiently
 from streameval.offline.steps import Steps
-
-log = logging.getLogger(__name__)
-
-_REGISTRY_PATIENCE_S = 60
 
 
 class Counted(NamedTuple):
@@ -50,7 +40,7 @@ class ChunkCounter:
         topic, number = chunk.partition
         with self._cluster.explained(f"reading {topic}"):
             for records in ranges.batches(self._consumer, chunk):
-                batch, rejects = self._read(records)
+                batch, rejects = read_patiently(self._reader, records, self._now_ms)
                 counter.add(batch)
                 for reason, positions in rejects.items():
                     counter.rejected[reason] += len(positions)
@@ -61,22 +51,11 @@ class ChunkCounter:
         counted.deltas.append(counter.flush())
         return counted
 
-    def _read(self, records: Sequence[Message]) -> tuple[Batch, Rejects]:
-        try:
-            return self._reader.read(records, self._now_ms)
-        except RegistryDown as down:
-            log.warning("waiting up to %s s: %s", _REGISTRY_PATIENCE_S, down)
-            timer = threading.Timer(_REGISTRY_PATIENCE_S, (given_up := threading.Event()).set)
-            timer.daemon = True
-            timer.start()
-            down.wait(given_up)
-            return self._reader.read(records, self._now_ms)
 
-
-def count(chunks: Sequence[Chunk], config: Config, now_ms: int) -> Iterator[Counted]:
-    """One result for each chunk, in their order."""
+def count(chunks: Sequence[Chunk], size: int, config: Config, now_ms: int) -> Iterator[Counted]:
+    """One result for each chunk, in their order. `size` is that of a full chunk."""
     # A process takes about as long to start as a chunk takes to count.
-    worthwhile = sum(chunk.size for chunk in chunks) // (2 * ranges.CHUNK_OFFSETS)
+    worthwhile = sum(chunk.size for chunk in chunks) // (2 * size)
     if (jobs := min(config.jobs or min(processes.cores(), worthwhile), len(chunks))) > 1:
         yield from processes.in_order(partial(ChunkCounter, config, now_ms), chunks, jobs)
     else:

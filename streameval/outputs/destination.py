@@ -127,10 +127,12 @@ def _page(results: Results, plan: Plan, config: Config) -> bytes:
         last[:] = views
         return views
 
-    with _steps(results, "Drawing") as steps:
-        for rows in swept(map(noted, steps), planning.plan, config):
-            if results.times:
+    if results.times:
+        with _steps(results, "Drawing") as steps:
+            for rows in swept(map(noted, steps), planning.plan, config):
                 report.add_step(_end_ms(rows), rows)
+    else:
+        last = next(iter(results.steps()), [])
     return report.html([*(view for view in last if view.window != ALL), results.total()])
 
 

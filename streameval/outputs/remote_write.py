@@ -8,6 +8,7 @@ import struct
 import time
 from collections.abc import Iterable
 from functools import lru_cache
+from importlib.metadata import version
 from urllib.error import HTTPError
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
@@ -15,7 +16,6 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 import cramjam
 import numpy as np
 
-from streameval import __version__
 from streameval.config import Config
 from streameval.core.arrays import Ints
 from streameval.errors import Failure, UsageError
@@ -32,7 +32,7 @@ _TIMEOUT_S = 30
 _PROTOCOL = {
     "Content-Encoding": "snappy",
     "Content-Type": "application/x-protobuf",
-    "User-Agent": f"streameval/{__version__}",
+    "User-Agent": f"streameval/{version('streameval')}",
     "X-Prometheus-Remote-Write-Version": "0.1.0",
 }
 _STALE = struct.pack("<Q", 0x7FF0000000000002)  # The NaN that ends a series.

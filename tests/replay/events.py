@@ -1,6 +1,7 @@
 """Seeded events, and what scikit-learn makes of any window of them."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from streameval.cli.parser import parse
 from streameval.core.batch import Batch, Coded
 from streameval.offline.history import History
 from streameval.offline.results import deliver
+from streameval.units import epoch_ms
 
 MODELS = ["a", "b"]
 
@@ -54,6 +56,10 @@ class Events:
         assert (result["positives"], result["negatives"]) == (labels.sum(), len(labels) - labels.sum())
         assert result["roc_auc"] == pytest.approx(self.auc(rows, weights), abs=1e-9)
         assert result["log_loss"] == pytest.approx(log_loss(labels, scores, sample_weight=weights, labels=[0, 1]))
+
+
+def bounds(row):
+    return tuple(epoch_ms(datetime.fromisoformat(row[name])) for name in ("start", "end"))
 
 
 def config_of(*options):

@@ -1,5 +1,4 @@
 import json
-from datetime import datetime
 
 import numpy as np
 import pytest
@@ -11,8 +10,8 @@ from streameval.errors import Failure, UsageError
 from streameval.offline import history as history_module
 from streameval.offline.history import History
 from streameval.offline.results import deliver
-from streameval.units import DAY, HOUR, SECOND, epoch_ms, format_instant
-from tests.replay.events import MODELS, Events, config_of, deliver_batches
+from streameval.units import DAY, HOUR, SECOND, format_instant
+from tests.replay.events import MODELS, Events, bounds, config_of, deliver_batches
 
 START = 20_000 * DAY
 
@@ -26,10 +25,6 @@ def results(tmp_path_factory):
         return [json.loads(line) for line in path.read_text().splitlines()]
 
     return run
-
-
-def bounds(row):
-    return tuple(epoch_ms(datetime.fromisoformat(row[name])) for name in ("start", "end"))
 
 
 @settings(max_examples=25)

@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from datetime import datetime
 
 import numpy as np
 import pytest
@@ -9,25 +8,31 @@ from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from streameval.clock import now_ms
-from streameval.units import DAY, HOUR, MINUTE, epoch_ms, format_instant
-from tests.replay.events import Events
+from streameval.offline import extent
+from streameval.units import DAY, HOUR, MINUTE, format_instant
+from tests.replay.events import Events, bounds
 from tests.support.replica import QUICK, Replica, environment, json_rows, streameval
 from tests.support.topics import Record, client_config, create_topic, produce, unique
 
 START = now_ms() // DAY * DAY - 3 * DAY
 
 # Small chunks, so that a small topic is shared between processes.
-IN_SMALL_CHUNKS = (
-    "from streameval import cli; from streameval.kafka import ranges; ranges.CHUNK_OFFSETS = 700; cli.main()"
-)
+IN_SMALL_CHUNKS = """
+from streameval import cli
+from streameval.offline import extent
+extent.CHUNK_EVENTS = 700
+cli.main()
+"""
 
 
 def replay(brokers, topic, *options):
     return json_rows("replay", "--brokers", brokers, "--topic", topic, *options)
 
 
-def bounds(row):
-    return tuple(epoch_ms(datetime.fromisoformat(row[name])) for name in ("start", "end"))
+def delete_before(brokers, topic, partition, offset):
+    admin = AdminClient(client_config(brokers))
+    for deleted in admin.delete_records([TopicPartition(topic, partition, offset)]).values():
+        deleted.result(60)
 
 
 def test_output_is_the_same_for_any_jobs_and_from_a_file(brokers, tmp_path):
@@ -45,6 +50,16 @@ def test_output_is_the_same_for_any_jobs_and_from_a_file(brokers, tmp_path):
     (path := tmp_path / "events.jsonl").write_text("".join(f"{json.dumps(r)}\n" for r in events.records()))
     options = ["--step", "6h", "--window", "9h"]
     assert replay(brokers, topic, *options) == json_rows("evaluate", path, *options)
+
+
+def test_records_that_hold_many_events(brokers):
+    events = Events.at(START + np.arange(3000))
+    records = events.records()
+    produce(brokers, topic := create_topic(brokers), [json.dumps(records[n::150]).encode() for n in range(150)])
+    rows = replay(brokers, topic)
+    assert len(rows) == 2
+    for row in rows:
+        events.check(row, START, START + DAY)
 
 
 def test_events_are_found_whatever_their_kafka_timestamps(brokers):
@@ -81,9 +96,7 @@ def test_only_committed_records_count_and_an_open_transaction_holds_nothing_up(b
 def test_windows_that_retention_cut_into_and_the_unfinished_step_are_withheld(brokers):
     events = Events.at([*(START + MINUTE * np.arange(600)), now_ms() + 50 * MINUTE])
     produce(brokers, topic := create_topic(brokers, 2), events.records())
-    admin = AdminClient(client_config(brokers))
-    for deleted in admin.delete_records([TopicPartition(topic, 1, 75)]).values():  # The first 150 minutes.
-        deleted.result(60)
+    delete_before(brokers, topic, 1, 75)  # The first 150 minutes.
     done = streameval(
         *("replay", "--brokers", brokers, "--topic", topic, "--format", "json"),
         *("--from", "7d", "--step", "1h", "--window", "1h", "--window", "4h"),
@@ -95,6 +108,24 @@ def test_windows_that_retention_cut_into_and_the_unfinished_step_are_withheld(br
     for row in rows:
         assert bounds(row)[1] < START + DAY
         events.check(row, *bounds(row))
+
+
+@pytest.mark.parametrize("late_share", [0, 0.1, 1])
+def test_the_newest_deleted_event_is_judged_safely_and_closely(late_share):
+    rng = np.random.default_rng(4)
+    for _ in range(200):
+        times_ms = 1000 * np.arange(4000) - (rng.random(4000) < late_share) * rng.integers(0, 600_000, 4000)
+        excess_ms = extent._latest_lost(times_ms[2000:]) - times_ms[:2000].max()
+        assert 0 <= excess_ms <= (600_000 if late_share == 1 else 60_000)
+
+
+def test_an_emptied_partition_is_judged_by_the_retention_time(brokers):
+    topic = create_topic(brokers, 2, {"retention.ms": 2 * DAY})
+    records = Events.at(START + HOUR * np.arange(70)).records()
+    produce(brokers, topic, [Record(records[0], 1), *records], partition=0)
+    delete_before(brokers, topic, 1, 1)
+    expired_ms = now_ms() - 2 * DAY
+    assert expired_ms < bounds(replay(brokers, topic, "--step", "1h")[0])[0] < now_ms() - 2 * DAY + HOUR
 
 
 def test_a_group_lends_its_settings_and_is_left_alone(brokers):
@@ -113,7 +144,11 @@ def test_a_group_lends_its_settings_and_is_left_alone(brokers):
 
 @pytest.mark.parametrize(
     ("records", "status", "said"),
-    [([], 0, "no events"), ([{"prob": 0.5}], 1, "missing_score (the first is offset 0 of")],
+    [
+        ([], 0, "no events"),
+        ([{"score": 1, "timestamp": now_ms() + 50 * MINUTE}], 0, "no whole window"),
+        ([{"prob": 0.5}], 1, "missing_score (the first is offset 0 of"),
+    ],
 )
 def test_a_topic_with_nothing_to_count(brokers, records, status, said):
     produce(brokers, topic := create_topic(brokers), records)
