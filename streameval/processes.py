@@ -1,6 +1,7 @@
 """Work shared between processes, with results in the order of the tasks and only a few tasks under way."""
 
 import collections
+import gc
 import multiprocessing
 import os
 import signal
@@ -21,6 +22,12 @@ _work: Callable[[Any], Any]  # In a child.
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def rest_the_collector() -> None:
+    """Every batch makes thousands of objects and no cycles; the collector would only walk them again and again."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 def in_order(prepare: Callable[[], Callable[[Task], Result]], tasks: Iterable[Task], jobs: int) -> Iterator[Result]:

@@ -148,7 +148,7 @@ def _crossed(left: Coded, right: Coded) -> tuple[Ints, Ints]:
     size = len(left.values) * width
     if size in (len(left.values), width):
         return (left.codes if width == 1 else right.codes), np.arange(size)
-    codes = left.codes.astype(np.int32 if size < 1 << 31 else np.int64)
+    codes: Any = left.codes.astype(np.int32 if size < 1 << 31 else np.int64)
     codes *= width
     np.add(codes, right.codes, out=codes, casting="unsafe")
     if size <= _FEW_CODES:

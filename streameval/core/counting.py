@@ -1,6 +1,7 @@
 """From events to cells, with no Python statement per event."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,7 @@ def count(batch: Batch, thresholds: Sequence[float] = (), histograms: Sequence[I
 def _tally(batch: Batch, found: Ints, histograms: Sequence[Ints], size: int, slot_bits: int) -> Cells:
     """Keys are packed as narrowly as they can be here, since 32 bits sort twice as fast as 64."""
     key_count = size << slot_bits
-    narrow = np.uint32 if key_count < 1 << 32 else np.int64
+    narrow: Any = np.uint32 if key_count < 1 << 32 else np.int64
     keys = np.concatenate([ids.astype(narrow) << slot_bits | found for ids in histograms]) if histograms else found
     signs, weights = batch.signs, batch.weights
     if signs is not None:

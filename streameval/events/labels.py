@@ -49,6 +49,9 @@ class Labels:
         codes, values = _bits(column) or coded(column)
         return np.frombuffer(bytes(map(self._class_of, values)), np.uint8).take(codes)
 
+    def listing(self) -> str:
+        return f"seen: {', '.join(map(repr, list(self.unlisted)[:5]))}" if self.unlisted else ""
+
     def _look_up(self, value: Any) -> int:
         text = canonical(value)
         if text in self._classes:

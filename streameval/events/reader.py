@@ -10,7 +10,7 @@ from streameval.config import Config
 from streameval.core.batch import Batch
 from streameval.events.decoding import Record
 from streameval.events.marks import MARKS
-from streameval.events.reasons import Rejects
+from streameval.events.reasons import REASONS, Rejects
 from streameval.events.records import Extractor, Table, headers, payloads_of, timestamps
 from streameval.events.rules import Rules
 
@@ -38,6 +38,15 @@ class Reader:
         batch, by_row = self.rules.apply(table.columns, now_ms, default_times)
         rejects = {reason: table.records_of(rows) for reason, rows in by_row.items()}
         return batch, rejects | self.undecoded(table, payloads, records)
+
+    def explain(self, reason: str, payload: bytes | None) -> str:
+        """The cause and the remedy, with what is known of the field or the values at fault."""
+        detail = ""
+        if reason == "wrong_type":
+            detail = self.extractor.type_fault(payload)
+        elif reason == "unknown_label":
+            detail = self.rules.labels.listing()
+        return f"{REASONS[reason]} ({detail})" if detail else REASONS[reason]
 
     def undecoded(self, table: Table, payloads: list[Any], records: Sequence[Record] | None) -> Rejects:
         """On a shared topic, a record that --where leaves out is no fault, whatever its shape."""

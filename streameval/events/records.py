@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from streameval.config import Config
@@ -55,6 +56,14 @@ class Extractor:
             column = column or [None] * len(payloads)
             columns[field] = column if origins is None else take(column, origins)
         return Table(columns, origins, rejects)
+
+    def type_fault(self, payload: bytes | None) -> str:
+        """Which field of a JSON payload has which type. It holds no value."""
+        try:
+            msgspec.json.decode(payload or b"", type=self._shape.type)
+        except (ValueError, RecursionError) as error:
+            return str(error) if isinstance(error, msgspec.ValidationError) else ""
+        return ""
 
     def _oversized(self, payloads: list[Any]) -> dict[int, str]:
         if sum(map(len, filter(None, payloads))) <= self._max_payload:

@@ -20,11 +20,12 @@ from streameval.join.matching import Matching, Tally
 from streameval.join.output import Output
 from streameval.join.shard import Shard
 from streameval.join.site import AFRESH, Site
-from streameval.join.stage import Commit, Stage
 from streameval.kafka.cluster import Offsets, Partition
 from streameval.kafka.formats import Assembler, keyed_parts
 from streameval.kafka.reading import read_to_end
+from streameval.kafka.stage import Commit, Stage
 from streameval.kafka.transactions import Outgoing
+from streameval.units import HOUR
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +33,12 @@ _MOST_HELD = 100_000  # Joined events and changed keys, in one transaction.
 
 
 class Matcher(Stage):
-    role = "matcher"
     batch_size = 8
+    max_poll_interval_ms = HOUR  # A restore happens between two polls, and may be long.
 
     def __init__(self, site: Site, disk: Disk, meters: Meters, stop: threading.Event) -> None:
-        super().__init__(site, [site.routed.name], meters, stop)
+        group, self._site, self._meters = f"{site.config.group}-join-matcher", site, meters
+        super().__init__("matcher", site.cluster, group, [site.routed.name], site.config.flush_interval, stop)
         self._disk, self._output = disk, Output(site.config)
         self._matching = Matching(site.config.label_horizon, CLASS_NAMES.index(site.config.no_label), self._output.add)
         self._shards: dict[int, Shard] = {}
@@ -53,8 +55,9 @@ class Matcher(Stage):
         for shard in self._shards.values():
             shard.drop()
 
-    def _resume(self, partitions: list[Partition]) -> Offsets:
+    def _resume(self, consumer: Consumer, partitions: list[Partition], committed: Offsets) -> Offsets:
         site, began = self._site, time.monotonic()
+        site.look()
         self._shards, shards = {}, {}
         firsts = site.cluster.first_offsets(partitions)
         for number in range(site.routed.partition_count):

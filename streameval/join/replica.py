@@ -2,8 +2,6 @@
 
 import logging
 import threading
-import time
-from collections.abc import Callable
 from functools import partial
 
 from streameval.join.disk import Disk
@@ -14,6 +12,7 @@ from streameval.join.router import Router
 from streameval.join.site import Site
 from streameval.live.server import Response, Route, json_response
 from streameval.outputs.exposition import CONTENT_TYPE
+from streameval.threads import Crew, finished
 
 log = logging.getLogger(__name__)
 
@@ -26,32 +25,17 @@ class Replica:
         self._meters, self._probe = Meters(site.config), Probe(site)
         self._router = Router(site, self._probe, self._meters, stop)
         self._matcher = Matcher(site, disk, self._meters, stop)
-        self._failures: list[BaseException] = []
 
     def run(self) -> None:
         """Until `stop` is set, by the caller or by a failure, which is then raised."""
         watch = partial(self._probe.run, self._matcher.progress, self._stop)
-        threads = [self._start(work) for work in (self._router.run, self._matcher.run, watch)]
+        crew = Crew(self._stop)
+        threads = [crew.start(self._router.run), crew.start(self._matcher.run), crew.start(watch)]
         self._stop.wait()
-        deadline = time.monotonic() + _STOP_PATIENCE_S
-        for thread in threads:
-            thread.join(max(deadline - time.monotonic(), 0))
-        if self._failures:
-            raise self._failures[0]
-        if any(thread.is_alive() for thread in threads):
+        in_time = finished(threads, _STOP_PATIENCE_S)
+        crew.raise_failure()
+        if not in_time:
             log.warning("Kafka did not answer in time; what is not committed will be joined at the next start")
-
-    def _start(self, work: Callable[[], None]) -> threading.Thread:
-        def guarded() -> None:
-            try:
-                work()
-            except BaseException as failure:
-                self._failures.append(failure)
-                self._stop.set()
-
-        thread = threading.Thread(target=guarded, daemon=True)
-        thread.start()
-        return thread
 
     def routes(self) -> dict[str, Route]:
         return {

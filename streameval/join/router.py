@@ -7,7 +7,7 @@ no part in that, so neither a backlog nor one odd timestamp can end a wait early
 import logging
 import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -22,13 +22,13 @@ from streameval.join.inputs import REASONS, Labels, Predictions
 from streameval.join.matching import Tally
 from streameval.join.probe import Ends, Probe
 from streameval.join.site import Site
-from streameval.join.stage import Commit, Stage
 from streameval.kafka.cluster import Offsets, Partition
-from streameval.kafka.counter_loop import positions, within_log
 from streameval.kafka.dead_letters import DeadLetters
 from streameval.kafka.formats import PART_BYTES
+from streameval.kafka.offsets import positions, within_log
+from streameval.kafka.reject_log import RejectLog
+from streameval.kafka.stage import Commit, Stage
 from streameval.kafka.transactions import Outgoing
-from streameval.logs import Sparing
 from streameval.units import SECOND
 
 log = logging.getLogger(__name__)
@@ -38,14 +38,13 @@ _MOST_PER_PARCEL = 2000
 
 
 class Router(Stage):
-    role = "router"
-    batch_size = 2000
-
     def __init__(self, site: Site, probe: Probe, meters: Meters, stop: threading.Event) -> None:
-        super().__init__(site, site.inputs, meters, stop)
-        config, self._probe = site.config, probe
+        config, self._site, self._probe, self._meters = site.config, site, probe, meters
+        super().__init__(
+            "router", site.cluster, f"{config.group}-join-router", site.inputs, config.flush_interval, stop
+        )
         self._predictions, self._labels = Predictions(config), Labels(config)
-        self._dead_letters, self._sparing = DeadLetters(config.dead_letter_topic), Sparing()
+        self._dead_letters, self._reject_log = DeadLetters(config.dead_letter_topic), RejectLog(_explain)
         self._idle_timer = Timer(min(config.label_horizon / 10, 5 * SECOND), due=True)
         self._recorded: Offsets = {}  # What the ledger says.
         self._awaited: Ends | None = None
@@ -56,7 +55,8 @@ class Router(Stage):
         self._tally, self._held = Tally(), 0
         self._dead_letters.clear()
 
-    def _resume(self, partitions: list[Partition]) -> Offsets:
+    def _resume(self, consumer: Consumer, partitions: list[Partition], committed: Offsets) -> Offsets:
+        self._site.look()
         recorded = self._site.routed_offsets()
         self._recorded = {partition: recorded.get(partition, 0) for partition in partitions}
         return within_log(self._site.cluster, self._recorded)
@@ -84,17 +84,9 @@ class Router(Stage):
                 earlier, later = rejects.get(reason, found[:0]), np.take(places, found)
                 rejects[reason] = np.concatenate([earlier, later[~np.isin(later, earlier)]])
         self._tally.counts["records"] += len(messages)
-        self._reject(messages, rejects)
-
-    def _reject(self, messages: Sequence[Message], rejects: Rejects) -> None:
+        self._tally.rejected.update({reason: len(found) for reason, found in rejects.items()})
+        self._reject_log.note(messages, rejects)
         self._dead_letters.add(messages, rejects)
-        for reason, found in rejects.items():
-            self._tally.rejected[reason] += len(found)
-            if self._sparing.due(reason):
-                first = messages[found[0]]
-                where = first.topic(), first.partition(), first.offset()
-                hint = " (for labels, the option is --label-time)" if reason.endswith("_time") else ""
-                log.warning("rejected %s partition %s offset %s as %s: %s%s", *where, reason, REASONS[reason], hint)
 
     def _flush(self, consumer: Consumer, starts: Offsets, commit: Commit) -> Offsets | None:
         ends = positions(consumer, starts)
@@ -131,6 +123,10 @@ class Router(Stage):
             mine = (topic, number) in offsets
             found.setdefault(topic, {})[number] = Position(offsets[topic, number], complete_ms) if mine else Position()
         return found
+
+
+def _explain(reason: str, _: Message) -> str:
+    return REASONS[reason] + " (for labels, the option is --label-time)" * reason.endswith("_time")
 
 
 def _sealed(parcel: Parcel) -> Iterator[bytes]:

@@ -4,8 +4,6 @@ import logging
 import uuid
 from typing import NamedTuple
 
-from confluent_kafka import KafkaError, KafkaException
-
 from streameval.config import Config
 from streameval.config.model import OPTIONS
 from streameval.core.envelope import seal, unseal
@@ -14,7 +12,7 @@ from streameval.kafka import ledger, topics
 from streameval.kafka.cluster import Cluster, Offsets, Partition, Topic, partitions_of
 from streameval.kafka.formats import Source
 from streameval.kafka.reading import read_to_end
-from streameval.kafka.transactions import Outgoing
+from streameval.kafka.transactions import Outgoing, write_plainly
 from streameval.units import HOUR, format_duration
 
 log = logging.getLogger(__name__)
@@ -108,13 +106,8 @@ class Site:
         if used:
             log.warning("%s already holds events: any that this new join writes again will count twice", output.name)
         starts = list(cluster.offsets_at(partitions_of(inputs), self.config.start).items())
-        errors: list[KafkaError | None] = []
-        producer = cluster.producer({"message.timeout.ms": 15_000})
         key, value = _FOUNDING + uuid.uuid4().hex.encode(), seal((self._source, starts))
-        producer.produce(self.names.ledger, value, key, 0, on_delivery=lambda error, _: errors.append(error))
-        producer.flush()
-        for error in filter(None, errors):
-            raise KafkaException(error)
+        write_plainly(cluster, [Outgoing(self.names.ledger, key, value, partition=0)])
         return self._stored_source()
 
     def _stored_source(self) -> Source | None:

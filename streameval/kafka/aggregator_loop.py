@@ -19,9 +19,9 @@ from streameval.config.model import RESULTS
 from streameval.kafka import ledger
 from streameval.kafka.books import Books
 from streameval.kafka.cluster import Cluster
-from streameval.kafka.counter_loop import positions
 from streameval.kafka.faults import keep_running
 from streameval.kafka.formats import Manifest, Source
+from streameval.kafka.offsets import positions
 from streameval.kafka.reading import raise_errors
 from streameval.kafka.store import Loaded, Store
 from streameval.kafka.transactions import Outgoing, Transactor, membership_of

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from streameval.config import Config
 from streameval.config.model import MAPPING, OPTIONS, flag, names_in
 from streameval.errors import UsageError
-from streameval.kafka.cluster import Offsets, Topic
+from streameval.kafka.cluster import Cluster, Offsets, Topic
 from streameval.kafka.formats import Counts, Ledger, Range, Source
 
 AFRESH = "use a new --group, or start this one afresh with `streameval reset`"
@@ -37,6 +37,13 @@ def require_same(stored: Source | None, wanted: Source, group: str | None) -> No
         if stored.mapping.get(name) != wanted.mapping.get(name)
     ]
     raise UsageError(f"group {group} was counted with another field mapping ({'; '.join(changes)}); {AFRESH}")
+
+
+def require_unchanged(source: Source, config: Config, cluster: Cluster) -> list[Topic]:
+    """The input topics as they are now, once they are seen to be the same ones."""
+    topics = list(map(cluster.current, config.topic))
+    require_same(source, source_of(config, topics), config.group)
+    return topics
 
 
 def _shown(source: Source, name: str) -> str:

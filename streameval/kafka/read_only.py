@@ -7,10 +7,11 @@ from streameval.clock import Timer
 from streameval.config import Config
 from streameval.kafka import ledger
 from streameval.kafka.cluster import Cluster, Offsets, as_positions, partitions_of
-from streameval.kafka.counter_loop import Progress, positions, within_log
 from streameval.kafka.faults import keep_running
 from streameval.kafka.formats import Counts, Source
-from streameval.kafka.intake import BATCH_SIZE, Intake
+from streameval.kafka.intake import Intake
+from streameval.kafka.offsets import positions, within_log
+from streameval.kafka.reading import BATCH_SIZE, patience_s, raise_errors
 from streameval.units import SECOND
 
 
@@ -20,45 +21,48 @@ class ReadOnlyLoop:
         config: Config,
         cluster: Cluster,
         source: Source,
-        starts: Offsets,
+        stop: threading.Event,
+        firsts: Offsets,
         job: int,
         emit: Callable[[Counts], None],
-        progress: Progress,
-        stop: threading.Event,
     ) -> None:
-        self._config, self._source, self._starts, self._job = config, source, starts, job
-        self._emit, self._progress, self._stop = emit, progress, stop
-        self._cluster = cluster
-        self._intake = Intake(config)
+        self._config, self._cluster, self._source, self._stop = config, cluster, source, stop
+        self._counted, self._job, self._emit = firsts, job, emit
+        self.intake = Intake(config)
+        self.starts: Offsets | None = None  # Where what is held begins; None while it is not reading.
 
     def run(self) -> None:
         while not self._stop.is_set():
-            keep_running(self._session, "counting", self._stop, lambda: self._progress(self._intake.consumed, None))
+            keep_running(self._session, "the counter", self._stop, self._release)
+
+    def _release(self) -> None:
+        self.starts = None
+        self.intake.drop()
 
     def _share(self) -> Offsets:
         """This job's partitions, and where each has got to. One that was added later begins at its start."""
-        topics = list(map(self._cluster.current, self._config.topic))
-        ledger.require_same(self._source, ledger.source_of(self._config, topics), None)
-        jobs = self._config.jobs or 1
-        mine = [p for p in partitions_of(topics) if (self._config.topic.index(p[0]) + p[1]) % jobs == self._job]
-        return {partition: self._starts.get(partition, 0) for partition in mine}
+        config = self._config
+        partitions = partitions_of(ledger.require_unchanged(self._source, config, self._cluster))
+        mine = [p for p in partitions if (config.topic.index(p[0]) + p[1]) % (config.jobs or 1) == self._job]
+        return {partition: self._counted.get(partition, 0) for partition in mine}
 
     def _session(self) -> None:
         """Returns when told to stop, or when there are new partitions to take on."""
-        self._intake.drop()
-        starts, announced = within_log(self._cluster, self._share()), None
-        look_again = Timer(5 * SECOND)
+        self._release()
+        self.starts, announced = within_log(self._cluster, self._share()), None
+        flush, look_again = Timer(self._config.flush_interval), Timer(5 * SECOND)
         with self._cluster.consumer() as consumer:
-            consumer.assign(as_positions(starts))
+            consumer.assign(as_positions(self.starts))
             while not self._stop.is_set():
-                self._intake.take(consumer.consume(BATCH_SIZE, self._intake.patience_s))
-                self._progress(self._intake.consumed, len(starts))
-                if not self._intake.flush_due():
+                if messages := consumer.consume(BATCH_SIZE, patience_s(flush)):
+                    raise_errors(messages)
+                    self.intake.take(messages)
+                if not (flush.due() or self.intake.full):
                     continue
-                ends = positions(consumer, starts)
-                if (ends != announced or look_again.due()) and self._share().keys() != starts.keys():
+                ends = positions(consumer, self.starts)
+                if (ends != announced or look_again.due()) and self._share().keys() != ends.keys():
                     return
                 if ends != announced:
-                    self._emit(self._intake.flush(self._source, ledger.ranges(starts, ends)))
-                    starts = announced = ends
-                    self._starts |= ends
+                    self._emit(self.intake.flush(self._source, ledger.ranges(self.starts, ends)))
+                    self.starts = announced = ends
+                    self._counted |= ends

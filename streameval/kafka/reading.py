@@ -5,10 +5,18 @@ from collections.abc import Iterator, Sequence
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
+from streameval.clock import Timer
 from streameval.kafka.cluster import Cluster
+
+BATCH_SIZE = 2000
 
 # Longer than a dead producer's open transaction can hold a reader up.
 _PATIENCE_S = 90
+
+
+def patience_s(flush: Timer) -> float:
+    """How long to wait for a batch to fill."""
+    return min(max(flush.remaining_s, 0.005), 0.25)
 
 
 def raise_errors(messages: Sequence[Message]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from confluent_kafka import KafkaError, KafkaException, Message
+from confluent_kafka import Message
 
 from streameval import planning
 from streameval.config import Config
@@ -15,7 +15,7 @@ from streameval.kafka.books import Books
 from streameval.kafka.cluster import Cluster, Topic
 from streameval.kafka.formats import Assembler, Counts, Entry, Ledger, Manifest, keyed_parts
 from streameval.kafka.reading import read_to_end
-from streameval.kafka.transactions import Outgoing
+from streameval.kafka.transactions import Outgoing, write_plainly
 
 
 class DeltaReader:
@@ -79,13 +79,7 @@ class Store:
 
     def append(self, entry: Entry) -> None:
         """Write an entry that goes with no input offsets."""
-        errors: list[KafkaError | None] = []
-        producer = self.cluster.producer({"message.timeout.ms": 15_000})
-        for record in self.records(entry):
-            producer.produce(record.topic, record.value, record.key, 0, on_delivery=lambda e, _: errors.append(e))
-        producer.flush()
-        for error in filter(None, errors):
-            raise KafkaException(error)
+        write_plainly(self.cluster, self.records(entry))
 
     def manifest(self) -> Manifest | None:
         """Only the manifest. It ends each snapshot, so look from the end, further back each time."""

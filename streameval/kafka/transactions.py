@@ -30,6 +30,17 @@ class Outgoing(NamedTuple):
     partition: int = -1
 
 
+def write_plainly(cluster: Cluster, records: Iterable[Outgoing]) -> None:
+    """For records that go with no offsets, and so need no transaction."""
+    errors: list[KafkaError | None] = []
+    producer = cluster.producer({"message.timeout.ms": 15_000, "on_delivery": lambda error, _: errors.append(error)})
+    for record in records:
+        producer.produce(record.topic, record.value, record.key, record.partition)
+    producer.flush()
+    for error in filter(None, errors):
+        raise KafkaException(error)
+
+
 def membership_of(consumer: Consumer) -> Any:
     """For `commit`. Take it on assignment: by the time of a commit it could be that of a later generation."""
     membership = consumer.consumer_group_metadata()

@@ -3,8 +3,6 @@
 import logging
 import os
 import threading
-import time
-from collections.abc import Callable
 from functools import partial
 
 from streameval import planning
@@ -21,6 +19,7 @@ from streameval.live.health import Health
 from streameval.live.probe import Probe
 from streameval.live.sweeper import Sweeper, Swept, views_of
 from streameval.live.worker import Orders, Worker
+from streameval.threads import Crew, finished
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +33,6 @@ class Monitor:
         self._source = ledger.source_of(config, topics)
         self._connect = type(cluster)
         self._workers: list[Worker] = []
-        self._failures: list[BaseException] = []
         self._stop_aggregating = threading.Event()
         self._aggregator: AggregatorLoop | None = None
         self._own_books: Books | None = None
@@ -54,41 +52,25 @@ class Monitor:
         level = log.getEffectiveLevel()
         for job in range(self.config.jobs or 1):
             self._workers.append(Worker(Orders(self.config, self._connect, self._source, self._starts, job, level)))
-        counting = [self._start(partial(worker.follow, self._apply), stop) for worker in self._workers]
-        aggregating = [self._start(self._aggregator.run, stop)] if self._aggregator else []
-        self._start(partial(self._probe.run, self._stop_aggregating), stop)
-        self._start(partial(self.sweeper.run, self._books, self._stop_aggregating), stop)
+        crew = Crew(stop)
+        counting = [crew.start(partial(worker.follow, self._apply)) for worker in self._workers]
+        aggregating = [crew.start(self._aggregator.run)] if self._aggregator else []
+        crew.start(partial(self._probe.run, self._stop_aggregating))
+        crew.start(partial(self.sweeper.run, self._books, self._stop_aggregating))
         stop.wait()
         # Counters first, so that the last snapshot holds their last flush.
         for worker in self._workers:
             worker.stop()
-        flushed = self._join(counting)
+        flushed = finished(counting, _STOP_PATIENCE_S, lambda: self._probe.trouble)
         self._stop_aggregating.set()
-        if not ((self._join(aggregating) and flushed) or self._failures):
+        stored = finished(aggregating, _STOP_PATIENCE_S, lambda: self._probe.trouble)
+        try:
+            crew.raise_failure()
+        finally:
+            for worker in self._workers:
+                worker.process.kill()
+        if not (flushed and stored):
             log.warning("Kafka did not answer in time; what is not committed will be counted at the next start")
-        for worker in self._workers:
-            worker.process.kill()
-        if self._failures:
-            raise self._failures[0]
-
-    def _start(self, work: Callable[[], None], stop: threading.Event) -> threading.Thread:
-        def guarded() -> None:
-            try:
-                work()
-            except BaseException as failure:
-                self._failures.append(failure)
-                stop.set()
-
-        thread = threading.Thread(target=guarded, daemon=True)
-        thread.start()
-        return thread
-
-    def _join(self, threads: list[threading.Thread]) -> bool:
-        deadline = time.monotonic() + _STOP_PATIENCE_S
-        for thread in threads:
-            while thread.is_alive() and time.monotonic() < deadline and not self._probe.trouble:
-                thread.join(0.1)
-        return not any(thread.is_alive() for thread in threads)
 
     def _apply(self, counts: Counts) -> None:
         assert self._own_books

@@ -35,8 +35,7 @@ class Probe:
     def look(self) -> None:
         began = time.monotonic()
         try:
-            topics = list(map(self._cluster.current, self._config.topic))
-            ledger.require_same(self._source, ledger.source_of(self._config, topics), self._config.group)
+            topics = ledger.require_unchanged(self._source, self._config, self._cluster)
             self._ends.append((began, self._cluster.end_offsets(partitions_of(topics), stable=True)))
         except KafkaException as exception:
             if failure := lasting(error_of(exception), "checking its own health"):

@@ -3,7 +3,6 @@
 The parent sends its orders on stdin, and reads reports from stdout. If the parent dies, so does this.
 """
 
-import gc
 import logging
 import os
 import pickle
@@ -11,11 +10,11 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from streameval import logs
-from streameval.clock import Timer
+from streameval import logs, processes
 from streameval.config import Config
 from streameval.errors import Failure
 from streameval.kafka.cluster import Cluster, Offsets
@@ -78,7 +77,7 @@ class Worker:
 
 def _report(message: object) -> None:
     try:
-        sys.stdout.buffer.write(pickle.dumps(message))
+        sys.stdout.buffer.write(pickle.dumps(message))  # One write, which the buffer's lock keeps whole.
         sys.stdout.buffer.flush()
     except BrokenPipeError:
         os._exit(1)
@@ -90,27 +89,26 @@ def _obey(stop: threading.Event) -> None:
     os._exit(1)
 
 
+def _report_progress(loop: CounterLoop | ReadOnlyLoop) -> None:
+    last = None
+    while True:
+        starts = loop.starts
+        if (progress := (loop.intake.consumed, None if starts is None else len(starts))) != last:
+            _report(last := progress)
+        time.sleep(0.1)
+
+
 def main() -> None:
     config, connect, source, starts, job, log_level = pickle.load(sys.stdin.buffer)
     logs.configure(timed=True, level=log_level)
     stop = threading.Event()
     threading.Thread(target=_obey, args=[stop], daemon=True).start()
-    timer = Timer(50)
-    last: tuple[int, int | None] = (0, None)
-
-    def progress(consumed: int, partitions: int | None) -> None:
-        nonlocal last
-        if partitions != last[1] or (consumed != last[0] and timer.due()):
-            _report(last := (consumed, partitions))
-
-    # Every batch makes thousands of objects and no cycles; the collector would only walk them again and again.
-    gc.freeze()
-    gc.set_threshold(100_000)
     try:
-        if config.read_only:
-            ReadOnlyLoop(config, connect(config), source, starts, job, _report, progress, stop).run()
-        else:
-            CounterLoop(config, connect(config), source, progress, stop).run()
+        common = config, connect(config), source, stop
+        loop = ReadOnlyLoop(*common, starts, job, _report) if config.read_only else CounterLoop(*common)
+        threading.Thread(target=_report_progress, args=[loop], daemon=True).start()
+        processes.rest_the_collector()
+        loop.run()
     except Failure as failure:
         _report(failure)
     logging.shutdown()

@@ -6,25 +6,27 @@ from pathlib import Path
 
 import streameval
 
+_TRANSACTOR = "        transactor = Transactor(self._cluster, self._transactional_id, _TRANSACTION_TIMEOUT_MS)\n"
+_COMMIT = "            commit = partial(transactor.commit, membership=self._membership)\n"
+_NO_ID = """\
+        transactor = Transactor.__new__(Transactor)
+        transactor._producer = self._cluster.producer()
+"""
 _PLAIN_COMMIT = """\
-        for record in records:
-            transactor._produce(record)
-        transactor._producer.flush()
-        consumer.commit(offsets=as_positions(ends), asynchronous=False)
-        if True:
+            def commit(records, ends):
+                for record in records:
+                    transactor._produce(record)
+                transactor._producer.flush()
+                consumer.commit(offsets=as_positions(ends), asynchronous=False)
+                return True
 """
 # Kafka checks no membership for offsets that come with the metadata of a consumer that never joined.
 _OUTSIDER = """\
-        with self._cluster.consumer(self._store.group) as outsider:
+        with self._cluster.consumer(self._group) as outsider:
             self._anybody = outsider.consumer_group_metadata()
 """
-_COMMIT = "        if transactor.commit(records, ends, self._membership):\n"
-_TRANSACTOR = "        transactor = Transactor(self._cluster, self._transactional_id, _TRANSACTION_TIMEOUT_MS)\n"
-_NO_ID = (
-    "        transactor = Transactor.__new__(Transactor)\n        transactor._producer = self._cluster.producer()\n"
-)
 
-# Replacements in kafka/counter_loop.py.
+# Replacements in kafka/stage.py.
 MUTANTS = {
     "transaction": {_TRANSACTOR: _NO_ID, _COMMIT: _PLAIN_COMMIT},
     "fencing": {_TRANSACTOR: _TRANSACTOR + _OUTSIDER, _COMMIT: _COMMIT.replace("_membership", "_anybody")},
@@ -34,7 +36,7 @@ MUTANTS = {
 def build(without, directory):
     """The command that runs a copy, made in `directory`, without that safeguard."""
     package = shutil.copytree(Path(streameval.__file__).parent, Path(directory) / "streameval")
-    path = package / "kafka" / "counter_loop.py"
+    path = package / "kafka" / "stage.py"
     source = path.read_text()
     for old, new in MUTANTS[without].items():
         assert source.count(old) == 1, f"{path.name} no longer has this line:\n{old}"

@@ -191,7 +191,9 @@ def test_a_change_of_class_takes_back_the_former_event():
     assert read(records)[0].weights.tolist() == [1, 3, 30]
 
 
-@pytest.mark.parametrize("options", [{"score": "a..b"}, {"score": "a\\b"}, {"score": "a", "label": "a.b"}, {"score": "a[*].b[*]"}])
+@pytest.mark.parametrize(
+    "options", [{"score": "a..b"}, {"score": "a\\b"}, {"score": "a", "label": "a.b"}, {"score": "a[*].b[*]"}]
+)
 def test_an_impossible_mapping_is_refused(options):
     with pytest.raises(UsageError, match=r"a\b"):
         read([], **options)

@@ -1,6 +1,7 @@
-"""A member of a consumer group that turns what it reads into transactions.
+"""A member of a consumer group that turns what it reads into transactions: a counter, or either half of a join.
 
-After a rebalance or an abort it drops what it holds and goes back to what is committed.
+Nothing is kept between flushes, so after a rebalance or an abort it drops what it holds and goes back to what is
+committed.
 """
 
 import threading
@@ -13,37 +14,36 @@ from typing import Any
 from confluent_kafka import Consumer, Message, TopicPartition
 
 from streameval.clock import Timer
-from streameval.join.health import Meters
-from streameval.join.site import Site
-from streameval.kafka.cluster import Offsets, Partition, as_positions
+from streameval.kafka.cluster import Cluster, Offsets, Partition, as_positions
 from streameval.kafka.faults import keep_running
-from streameval.kafka.reading import raise_errors
+from streameval.kafka.offsets import committed
+from streameval.kafka.reading import BATCH_SIZE, patience_s, raise_errors
 from streameval.kafka.transactions import Outgoing, Transactor, membership_of
-from streameval.units import HOUR
 
 Commit = Callable[[Iterable[Outgoing], Offsets], bool]
 
 _TRANSACTION_TIMEOUT_MS = 10_000  # A killed replica's open transaction holds up readers for this long.
-_COMMITTED_TIMEOUT_S = 40
-# Eager: every rebalance takes all partitions away first, so there is one case to handle. A restore happens
-# between two polls, and may be long.
-_SETTINGS = {"partition.assignment.strategy": "roundrobin", "max.poll.interval.ms": HOUR}
 
 
 class Stage(ABC):
-    role: str
-    batch_size: int
+    batch_size = BATCH_SIZE
+    max_poll_interval_ms = 300_000
 
-    def __init__(self, site: Site, topics: list[str], meters: Meters, stop: threading.Event) -> None:
-        self._site, self._topics, self._meters, self._stop = site, topics, meters, stop
-        self._group = f"{site.config.group}-join-{self.role}"
-        self._transactional_id = f"{self._group}-{uuid.uuid4().hex[:12]}"
+    def __init__(
+        self, role: str, cluster: Cluster, group: str, topics: Iterable[str], flush_ms: int, stop: threading.Event
+    ) -> None:
+        self._role, self._cluster, self._group, self._topics, self._stop = role, cluster, group, list(topics), stop
+        self._flush_timer = Timer(flush_ms)
+        self._transactional_id = f"{group}-{role}-{uuid.uuid4().hex[:12]}"
         self._membership: Any = None
         self._rebalanced = False
         self.starts: Offsets | None = None  # Where what is held begins; None outside the group.
 
+    def _prepare(self, consumer: Consumer) -> None:  # noqa: B027
+        """Before it joins the group."""
+
     @abstractmethod
-    def _resume(self, partitions: list[Partition]) -> Offsets:
+    def _resume(self, consumer: Consumer, partitions: list[Partition], committed: Offsets) -> Offsets:
         """Where to read from. Former owners have finished, and can commit no more."""
 
     @abstractmethod
@@ -60,23 +60,24 @@ class Stage(ABC):
     def _drop(self) -> None: ...
 
     def run(self) -> None:
-        keep_running(self._session, f"the {self.role}", self._stop, self._release)
+        keep_running(self._session, f"the {self._role}", self._stop, self._release)
 
     def _session(self) -> None:
-        cluster, timer = self._site.cluster, Timer(self._site.config.flush_interval)
-        transactor = Transactor(cluster, self._transactional_id, _TRANSACTION_TIMEOUT_MS)
-        with cluster.consumer(self._group, _SETTINGS) as consumer:
+        transactor = Transactor(self._cluster, self._transactional_id, _TRANSACTION_TIMEOUT_MS)
+        # An eager strategy: every rebalance takes all partitions away first, so there is one case to handle.
+        ours = {"partition.assignment.strategy": "roundrobin", "max.poll.interval.ms": self.max_poll_interval_ms}
+        with self._cluster.consumer(self._group, ours) as consumer:
+            self._prepare(consumer)
             consumer.subscribe(self._topics, self._on_assign, self._release, self._release)
             while not self._stop.is_set():
                 self._rebalanced = False
-                wait_s = 0 if self._full() else min(max(timer.remaining_s, 0.005), 0.15)
-                messages = consumer.consume(self.batch_size, wait_s)
+                messages = consumer.consume(self.batch_size, 0 if self._full() else patience_s(self._flush_timer))
                 raise_errors(messages)
                 if messages and self._rebalanced:
                     self._rewind(consumer)  # Some may be from before the rebalance.
                 elif messages:
                     self._take(messages)
-                if timer.due() or self._full():
+                if self._flush_timer.due() or self._full():
                     self._commit(consumer, transactor)
             self._commit(consumer, transactor)
 
@@ -84,10 +85,7 @@ class Stage(ABC):
         self._release()
         self._membership = membership_of(consumer)
         partitions = [(where.topic, where.partition) for where in assigned]
-        if partitions:  # Waits for the outcome of any transaction that a former owner has under way.
-            consumer.committed([TopicPartition(*partition) for partition in partitions], _COMMITTED_TIMEOUT_S)
-        self._site.look()
-        self.starts = self._resume(partitions)
+        self.starts = self._resume(consumer, partitions, committed(consumer, partitions))
         consumer.assign(as_positions(self.starts))
 
     def _release(self, *_: object) -> None:
