@@ -1,6 +1,7 @@
 """What every benchmark shares: measuring a child process, and reporting medians with their spread."""
 
 import argparse
+import contextlib
 import json
 import os
 import platform
@@ -57,7 +58,7 @@ class Child(subprocess.Popen):
 
     def __init__(self, command, **options):
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._children, self._listed_s = [], None
+        self._children, self._listed_s = [], 0
         super().__init__([str(word) for word in command], **{"stderr": self._log, **options})
 
     def __exit__(self, *error):
@@ -65,23 +66,23 @@ class Child(subprocess.Popen):
         super().__exit__(*error)
         self._log.close()
 
-    def _family(self):
-        """The /proc directories of the process and its children."""
-        if not self._listed_s or time.monotonic() - self._listed_s > 5:
+    def _family(self, file):
+        """The text of this /proc file for the process and each of its children."""
+        if time.monotonic() - self._listed_s > 1:
             listed = subprocess.run(["pgrep", "-P", str(self.pid)], capture_output=True, text=True)
-            self._children = listed.stdout.split()
-            self._listed_s = time.monotonic()
-        return [Path(f"/proc/{pid}") for pid in (self.pid, *self._children)]
+            self._children, self._listed_s = listed.stdout.split(), time.monotonic()
+        for pid in (self.pid, *self._children):
+            with contextlib.suppress(OSError):  # it has just ended
+                yield Path(f"/proc/{pid}/{file}").read_text()
 
     def cpu_s(self):
         """User and system time so far, of all threads and children."""
-        stats = [(process / "stat").read_text().rpartition(")")[2].split() for process in self._family()]
+        stats = (text.rpartition(")")[2].split() for text in self._family("stat"))
         return sum(int(fields[11]) + int(fields[12]) for fields in stats) / os.sysconf("SC_CLK_TCK")
 
     def peak_mib(self):
         """The most resident memory so far, of each process added up."""
-        statuses = [(process / "status").read_text() for process in self._family()]
-        return sum(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) for status in statuses) / 1024
+        return sum(map(int, re.findall(r"VmHWM:\s*(\d+)", "".join(self._family("status"))))) / 1024
 
     def failure(self, what):
         """An error to raise, with the end of what the process wrote to stderr."""

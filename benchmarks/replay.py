@@ -3,12 +3,10 @@
 import collections
 import functools
 import json
-import re
 import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
-from unittest import mock
 
 import numpy as np
 
@@ -36,20 +34,11 @@ def replay(topic, *options):
     began_s, peak_mib = time.perf_counter(), 0
     with Child([*command, *options]) as child:
         while child.poll() is None:
-            peak_mib = max(peak_mib, family_mib(child.pid))
-            time.sleep(0.05)
+            peak_mib = max(peak_mib, child.peak_mib())
+            time.sleep(0.1)
         if child.returncode:
             raise child.failure("replay failed")
     return Run(time.perf_counter() - began_s, peak_mib)
-
-
-def family_mib(pid):
-    try:
-        own = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    except OSError:  # it has just ended
-        return 0
-    return (int(own[1]) / 1024 if own else 0) + sum(map(family_mib, children))
 
 
 def daily(topic, directory, *options):
@@ -101,10 +90,9 @@ def main(argv):
     args = parser.parse_args(argv)
 
     with (
-        mock.patch.object(workload, "SPAN_MS", round(args.days * DAY)),
         workload.broker(args.brokers) as brokers,
         # A day late, so that the last step has ended.
-        workload.filled_topic(brokers, workload.Workload(late_ms=DAY), args.events) as topic,
+        workload.filled_topic(brokers, workload.Workload(late_ms=DAY, span_ms=round(args.days * DAY)), args.events) as topic,
         tempfile.TemporaryDirectory() as directory,
     ):
         cases = {

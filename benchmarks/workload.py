@@ -15,7 +15,6 @@ from tests.support.broker import Broker
 from tests.support.topics import client_config, create_topic, end_offsets, unique
 
 MODELS = ("champion", "challenger")
-SPAN_MS = 60_000  # event times rise evenly over the minute before the topic is filled
 CHUNK = 100_000
 FLAT = (
     '{"id":"event-%(id)s","timestamp":%(time)s,"model":"%(model)s","region":"%(region)s",'
@@ -39,6 +38,7 @@ class Workload:
     labels: tuple = ("0", "1")
     logit_scale: float = 1
     late_ms: int = 0
+    span_ms: int = 60_000  # event times rise evenly over this long before the topic is filled
     iso_times: bool = False
     extras: tuple = ("",)  # each event ends with one of these
     malformed: float = 0
@@ -109,7 +109,7 @@ def _fill(brokers, name, workload, events):
     total_bytes = 0
     for first in range(0, events, CHUNK):
         ids = np.arange(first, min(first + CHUNK, events))
-        times_ms = int(started_s * 1000) - workload.late_ms - SPAN_MS + ids * SPAN_MS // events
+        times_ms = int(started_s * 1000) - workload.late_ms - workload.span_ms + ids * workload.span_ms // events
         payloads, cells[ids] = generate(workload, ids, times_ms, rng)
         total_bytes += sum(map(len, payloads))
         producer.flush()

@@ -9,9 +9,9 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from streameval.errors import Failure
 from streameval.kafka.cluster import Offsets, Partition
+from streameval.kafka.reading import BATCH_SIZE
 from streameval.kafka.settings import Settings
 
-BATCH_SIZE = 2000
 SETTINGS: Settings = {"enable.partition.eof": True, "fetch.wait.max.ms": 10}
 
 _PATIENCE_S = 60

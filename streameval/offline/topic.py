@@ -1,6 +1,5 @@
 """Counting a topic's chunks on every core. Chunks are fixed and are added in order, so --jobs changes no result."""
 
-import gc
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
@@ -28,9 +27,7 @@ class ChunkCounter:
         self._reader, self._counter, self._cluster = Reader(config), Steps(config).counter(), Cluster(config)
         self._open = ExitStack()
         self._consumer = self._open.enter_context(self._cluster.consumer(ours=ranges.SETTINGS))
-        # Every batch makes thousands of objects and no cycles; the collector would only walk them again and again.
-        gc.freeze()
-        gc.set_threshold(100_000)
+        processes.rest_the_collector()
 
     def close(self) -> None:
         self._open.close()
