@@ -66,11 +66,11 @@ class Meter:
         return Result(self.events, read / wall_s, cpu_s / read * 1e6, self.child.peak_mib())
 
 
-def run_streameval(topic):
+def run_streameval(topic, options=()):
     """`streameval run --group` with default settings, scraped at least four times a second."""
     address = f"127.0.0.1:{free_port()}"
     command = [STREAMEVAL, "run", "--brokers", topic.brokers, "--topic", topic.name]
-    command += ["--group", topic.new_group(), "--listen", address, *topic.workload.options]
+    command += ["--group", topic.new_group(), "--listen", address, *topic.workload.options, *options]
     events, expected = len(topic.cells), topic.tally()
     with Child(command) as child:
         meter = Meter(child, events)

@@ -20,6 +20,7 @@ def peer(command, **options):
 # the topic, so that a run takes under 20 s.
 CONTENDERS = {
     "streameval": lambda: run_streameval,
+    "streameval-one-job": lambda: functools.partial(run_streameval, options=["--jobs", "1"]),
     "bare": lambda: peer(python_peer("bare_loop"), decodes=False),
     # librdkafka's thread and Python's contend for the allocator, so one core can beat two.
     "bare-one-core": lambda: peer(["taskset", "-c", ONE_CORE, *python_peer("bare_loop")], decodes=False),

@@ -1,6 +1,5 @@
 """The monitor's histogram for a notebook: the same rules and the same sweep, so the same numbers."""
 
-import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -22,6 +21,7 @@ from streameval.errors import Failure
 from streameval.events.columns import Column, text_of
 from streameval.events.fields import Field
 from streameval.events.rules import Rules
+from streameval.processes import cores
 
 _BLOCK = 1 << 20  # Events that one thread counts at a time.
 _ITSELF, _CHAMPION = Series((("", "itself"),)), Series((("", "champion"),))
@@ -66,7 +66,7 @@ class Histogram:
             raise ValueError("lengths differ: " + ", ".join(f"{len(a)} {name}s" for name, a in arrays.items()))
         starts, count_from = range(0, len(arrays["score"]), _BLOCK), partial(self._count, arrays)
         if len(starts) > 1:
-            with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+            with ThreadPoolExecutor(min(cores(), 8)) as pool:
                 parts = list(pool.map(count_from, starts))
         else:
             parts = list(map(count_from, starts))

@@ -1,6 +1,7 @@
 """streameval run"""
 
 import logging
+from dataclasses import replace
 
 from streameval import planning
 from streameval.cli.signals import stop_event
@@ -8,15 +9,18 @@ from streameval.config import Config
 from streameval.errors import UsageError
 from streameval.events.reader import Reader
 from streameval.kafka import topics as own_topics
-from streameval.kafka.cluster import Cluster, Topic
+from streameval.kafka.cluster import Cluster, Topic, partitions_of
 from streameval.kafka.store import Store
 from streameval.live.monitor import Monitor
 from streameval.live.routes import serve
 from streameval.live.server import Server
 from streameval.outputs.gauges import check_label_names
+from streameval.processes import cores
 from streameval.units import format_duration
 
 log = logging.getLogger(__name__)
+
+_USUAL_JOBS = 2  # Not one per core: a container sees all its host's cores, and each job costs memory.
 
 
 def main(config: Config) -> None:
@@ -30,7 +34,8 @@ def main(config: Config) -> None:
             Store(cluster, config.group).create()
         if config.dead_letter_topic:
             own_topics.ensure(cluster, config.dead_letter_topic, own_topics.DEAD_LETTERS)
-        monitor = Monitor(config, cluster, topics)
+        jobs = config.jobs or min(_USUAL_JOBS, cores(), len(partitions_of(topics)))
+        monitor = Monitor(replace(config, jobs=jobs), cluster, topics)
     _announce(config, topics, server.url)
     serve(monitor, server, stop)
     log.info("stopped")
