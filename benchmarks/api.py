@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.measure import Failed, interleave, new_parser, print_table, spread
 
-PEERS = ("rapidstats", "pyarrow", "scikit-learn", "msgspec", "cramjam")
+PEERS = ("rapidstats", "pyarrow", "scikit-learn", "msgspec", "cramjam", "orjson")
 SHAPES = {"probabilities": (1, -1), "crowded near 0": (2, -10), "crowded near 1": (2, 8)}
 
 

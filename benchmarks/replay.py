@@ -92,7 +92,9 @@ def main(argv):
     with (
         workload.broker(args.brokers) as brokers,
         # A day late, so that the last step has ended.
-        workload.filled_topic(brokers, workload.Workload(late_ms=DAY, span_ms=round(args.days * DAY)), args.events) as topic,
+        workload.filled_topic(
+            brokers, workload.Workload(late_ms=DAY, span_ms=round(args.days * DAY)), args.events
+        ) as topic,
         tempfile.TemporaryDirectory() as directory,
     ):
         cases = {

@@ -36,8 +36,8 @@ class Histogram:
     """Scores of positives, negatives and unlabelled events, in bounded memory however many there are.
 
     Counts are exact at every edge of the grid and at `thresholds`, which are also the ones reported by default.
-    Labels 1, true and yes are positive, and 0, false and no negative, unless `positive` or `negative` names others.
-    With only `positive`, the rest is negative. None and NaN are unlabelled.
+    Labels 1, true and yes are positive, and 0, false and no negative, unless `positive` or `negative` names one or
+    more. With only `positive`, the rest is negative. None and NaN are unlabelled.
     """
 
     def __init__(
@@ -50,7 +50,11 @@ class Histogram:
     ) -> None:
         self.thresholds = _finite(thresholds)
         self._options: dict[str, Any] = {"positive": positive, "negative": negative, "score_of": score_of}
-        given = {name: [text_of(value)] for name, value in self._options.items() if value is not None}
+        given = {
+            name: list(map(text_of, value if isinstance(value, list | tuple | set) else [value]))
+            for name, value in self._options.items()
+            if value is not None
+        }
         try:
             self._rules = Rules(Config.of(given))
             self._weighted_rules = Rules(Config.of(given | {"weight": ["weight"]}))

@@ -13,7 +13,7 @@ from streameval.events.float32 import widened
 
 def as_array(values: Any, name: str) -> NDArray[Any]:
     """Without a copy where the library allows. Each of them turns a null into NaN or None."""
-    array = np.asarray(values)
+    array = np.asarray(values.tolist() if isinstance(values, np.ma.MaskedArray) else values)
     if isinstance(values, list | tuple) and array.dtype.kind == "U":
         array = np.asarray(values, object)  # Or NumPy would turn a mixed list's numbers into text.
     if array.ndim == 2 and array.shape[1] == 1:

@@ -15,7 +15,7 @@ from streameval.config import Config
 from streameval.core.arrays import Floats
 from streameval.events import schemas, times
 from streameval.events.columns import numbers, text_of
-from streameval.events.decoding import ID_HEADER, PREFIX_LENGTH, Record, id_header, looks_framed
+from streameval.events.decoding import ID_HEADER, PREFIX_LENGTH, Record, headers_of, id_header, looks_framed
 from streameval.events.records import payloads_of
 
 _MOST_FIELDS, _MOST_LEVELS, _MOST_ELEMENTS = 2000, 12, 50
@@ -80,7 +80,7 @@ def of(config: Config, records: Sequence[Record]) -> Survey:
             formats[transcoder.format_of(payload or b"", record) if transcoder else "JSON" + " Schema" * framed] += 1
         is_batch = isinstance(document, list) and all(isinstance(item, dict) for item in document)
         found = [leaf for event in (document[:_MOST_ELEMENTS] if is_batch else [document]) for leaf in _leaves(event)]
-        found += [(f"header:{key}", value.decode(errors="replace")) for key, value in record.headers() or () if value]
+        found += [(f"header:{key}", value.decode(errors="replace")) for key, value in headers_of(record) if value]
         for name, value in found:
             if name in fields or _is_worth_adding(name, len(fields)):
                 fields[name].values += [] if value is None else [value]

@@ -21,12 +21,14 @@ class Reliability(NamedTuple):
 def mean_of(s: Sweep, which: int, per: float | None = None) -> float:
     """One of the exact sums over labelled events, divided by their weight or by `per`."""
     total = max(s.sums[which], 0)
-    return float(ratio(total, s.weight if per is None else per)) if s.holds_probabilities else nan
+    return (
+        float(ratio(total, s.weight if per is None else per)) if s.holds_probabilities and not s.overdrawn[0] else nan
+    )
 
 
 def mean_score(s: Sweep) -> float:
     """Over all three classes. Scores need not be probabilities, but must lie inside the grid."""
-    if s.bin_range[0] == 0 or s.bin_range[1] == grid.BINS - 1:
+    if any(s.overdrawn) or s.bin_range[0] == 0 or s.bin_range[1] == grid.BINS - 1:
         return nan
     unlabelled = float(s.unlabelled.mass.sum()) if s.unlabelled_events else 0
     return float(ratio(s.sums[slots.SCORE] + s.sums[slots.UNLABELLED_SCORE], s.weight + unlabelled))

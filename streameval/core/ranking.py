@@ -18,10 +18,12 @@ def effective_sizes(s: Sweep) -> tuple[float, float]:
     """Of positives and of negatives: how many events of equal weight would be as informative (Kish)."""
     if not s.weighted:
         return s.positives, s.negatives
-    return (
-        ratio(s.positive_weight**2, s.sums[slots.SQUARED_POSITIVE_WEIGHT]),
-        ratio(s.negative_weight**2, s.sums[slots.SQUARED_NEGATIVE_WEIGHT]),
-    )
+
+    def size(class_: int, events: int, weight: float) -> float:
+        unweighted = events - s.sums[slots.WEIGHTED_EVENTS + class_]  # Each of these weighs 1.
+        return float(ratio(weight**2, s.sums[slots.SQUARED_WEIGHT + class_] + unweighted))
+
+    return size(slots.POSITIVE, s.positives, s.positive_weight), size(slots.NEGATIVE, s.negatives, s.negative_weight)
 
 
 def auc_stderr(s: Sweep) -> float:

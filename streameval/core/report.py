@@ -49,6 +49,10 @@ class Plan:
     reference: Histograms | str | None = None  # Saved histograms, or the name of a window.
     names: Collection[str] = frozenset(metrics.METRICS)  # Metrics, and CURVES for those of group totals.
 
+    def past_of(self, series: Series, saved: Histograms) -> Cells | None:
+        """Saved histograms without a group, such as one model's holdout, serve every group."""
+        return saved.get(series, saved.get(series._replace(group=())))
+
     def champion_of(self, series: Series) -> Series | None:
         """The series to compare with: this one, with the fields that mark the champion replaced."""
         group = tuple((name, self.champion.get(name, value)) for name, value in series.group)
@@ -92,7 +96,7 @@ class Reporter:
         known, self._known = self._known, {}
         measured = {}
         for series in sorted({series for view in views for series in view.histograms}):
-            past, reference = (saved or {}).get(series), None
+            past, reference = self.plan.past_of(series, saved or {}), None
             for view in views:
                 if (cells := view.histograms.get(series)) is None:
                     continue

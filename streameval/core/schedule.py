@@ -57,7 +57,7 @@ class Schedule:
         return step_of(min((*self.lengths_ms, max(self.delay_ms, 10 * SECOND))))
 
     def windows(self, now_ms: int, *, delayed: bool = True) -> dict[str, Span]:
-        """A window is at least its length, and less than a tenth more."""
+        """Each bound is within a tenth of the window's length of where it would ideally be."""
         delay_ms = self.delay_ms if delayed else 0
         moment_ms = now_ms - delay_ms
         # The pane in progress counts at once, unless its events are meant to wait for the delay.

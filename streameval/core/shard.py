@@ -39,17 +39,15 @@ class Shard:
         old = [self.windows.get(key, Window()) for key in spans]
         moves = [(window.span, span) for window, span in zip(old, spans.values(), strict=True)]
         moved = any(before != after for before, after in moves)
-        arrivals, self._arrivals = self._arrivals, defaultdict(Sum)
         # Panes that enter and leave the same windows are added together once, not once per window.
         changes: dict[tuple[int, ...], Sum] = defaultdict(Sum)
         for pane, chunks in self.panes.items() if moved else ():
             signs = tuple([after.covers(pane) - before.covers(pane) for before, after in moves])
             for chunk in chunks if any(signs) else ():
                 changes[signs].add(unpack(chunk))
-        for pane, parts in arrivals.items():
+        for pane, parts in self._arrivals.items():
             changes[tuple([int(after.covers(pane)) for _, after in moves])].add(parts.total())
-            self.panes.setdefault(pane, []).append(pack(parts.total()))
-        if not (moved or arrivals):
+        if not (self._store_arrivals() or moved):
             return
         self._roll_up(place)
         self.windows = {
@@ -61,13 +59,17 @@ class Shard:
 
     def drop(self, ids: list[int]) -> None:
         """Forget these series. The next `advance` rebuilds the windows."""
-        for pane, parts in self._arrivals.items():
-            self.panes.setdefault(pane, []).append(pack(parts.total()))
+        self._store_arrivals()
         whole = ((pane, Sum(map(unpack, chunks)).total()) for pane, chunks in self.panes.items())
         kept = ((pane, cells[~np.isin(cells.series, ids)]) for pane, cells in whole)
         self.panes = {pane: [pack(cells)] for pane, cells in kept if len(cells)}
         self.windows = {}
-        self._arrivals.clear()
+
+    def _store_arrivals(self) -> bool:
+        arrivals, self._arrivals = self._arrivals, defaultdict(Sum)
+        for pane, parts in arrivals.items():
+            self.panes.setdefault(pane, []).append(pack(parts.total()))
+        return bool(arrivals)
 
     def _roll_up(self, place: Callable[[Ints], Placement]) -> None:
         if not self.panes:

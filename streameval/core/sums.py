@@ -42,9 +42,10 @@ def _terms(batch: Batch, *, apart: bool) -> Iterator[tuple[int, Floats]]:
     probabilities = scores
     if scores.min() < 0 or scores.max() > 1:
         scores, probabilities = scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE), scores.clip(0, 1)
-    if batch.weights is not None:
-        yield slots.SQUARED_POSITIVE_WEIGHT, weighted(batch.weights * (classes == slots.POSITIVE))
-        yield slots.SQUARED_NEGATIVE_WEIGHT, weighted(batch.weights * (classes == slots.NEGATIVE))
+    for class_ in (slots.NEGATIVE, slots.POSITIVE) if batch.weights is not None else ():
+        members = (classes == class_) * (1.0 if batch.signs is None else batch.signs.astype(np.float64))
+        yield slots.WEIGHTED_EVENTS + class_, members
+        yield slots.SQUARED_WEIGHT + class_, members * batch.weights * batch.weights
     if classes.max() == slots.NO_LABEL:
         yield slots.UNLABELLED_SCORE, weighted(scores * (classes == slots.NO_LABEL))
         factors.append(classes != slots.NO_LABEL)

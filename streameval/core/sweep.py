@@ -12,7 +12,7 @@ import numpy as np
 
 from streameval.core import grid, slots, sums
 from streameval.core.arrays import Floats, Ints, run_starts
-from streameval.core.cells import Cells
+from streameval.core.cells import Cells, merge
 
 _LEAST_WEIGHT = 1e-60  # Products of lighter ones could underflow.
 _REGIONS = np.array([slots.UNLABELLED, slots.SUMS, slots.CUTS])
@@ -108,6 +108,8 @@ class Sweep(Ranking):
         a, b, c = cells.keys.searchsorted(_REGIONS).tolist()
         self.labelled, self.unlabelled = _events(cells[:a]), _events(cells[a:b])
         self._digits, self._cuts = cells[b:c], cells[c:]
+        # An event was taken back that this monitor never saw: the bins can leave that out, but the sums cannot.
+        self.overdrawn = len(self.labelled) < a, len(self.unlabelled) < b - a
         self.weighted = cells.weights is not None
 
         keys, counts = self.labelled.keys[::-1], self.labelled.counts[::-1]
@@ -149,12 +151,14 @@ class Sweep(Ranking):
         tp, fp = super().at(threshold)[:2]
         unresolved = 0
         if not grid.is_edge(threshold):
-            first = slots.first_cut_slot(threshold)
-            cut = self._cuts[self._cuts.keys >> 2 == first >> 2]
-            below = np.bincount(cut.keys - first, cut.mass, 4).tolist()
-            tp, fp = max(tp - below[slots.POSITIVE], 0), max(fp - below[slots.NEGATIVE], 0)
-            in_bin = self.labelled.counts[self.labelled.keys >> 1 == grid.bin_of(threshold)]
-            unresolved = abs(int(in_bin.sum() - cut.counts.sum()))
+            own, first = grid.bin_of(threshold), slots.first_cut_slot(threshold)
+            in_bin, cut = self.labelled[self.labelled.keys >> 1 == own], self._cuts[self._cuts.keys >> 2 == first >> 2]
+            rest = merge([in_bin, -Cells(cut.keys - first + 2 * own, cut.counts, cut.weights)[cut.keys < first + 2]])
+            rest = _events(rest)  # By counts, so that no rounding error of a weight is taken for an event.
+            negative, positive = np.bincount(rest.keys & 1, rest.mass, 2).tolist()
+            higher = super().at(float(grid.EDGES[own + 1])) if own + 1 < grid.BINS else self.matrix(0.0, 0.0)
+            tp, fp = min(higher.tp + positive, tp), min(higher.fp + negative, fp)
+            unresolved = abs(int(in_bin.counts.sum() - cut.counts.sum()))
         if self.weighted:
             return self.matrix(tp, fp, unresolved)
         tp, fp = int(tp), int(fp)

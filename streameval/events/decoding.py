@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, Protocol
 
 import msgspec
@@ -55,8 +56,15 @@ def looks_framed(payload: bytes) -> bool:
     return payload.startswith(b"\0\0") and len(payload) > PREFIX_LENGTH
 
 
+def headers_of(record: Record) -> list[tuple[str, Any]]:
+    try:
+        return list(record.headers() or ())
+    except (UnicodeDecodeError, SystemError):  # The client cannot give any if one name is not UTF-8.
+        return []
+
+
 def id_header(record: Record) -> bytes:
-    return dict(record.headers() or ()).get(ID_HEADER) or b""
+    return dict(headers_of(record)).get(ID_HEADER) or b""
 
 
 def decode_each(decode: Callable[[Any], Any], payloads: list[Any], mend: Callable[[Any, Exception], Any]) -> Decoded:
@@ -78,11 +86,12 @@ def decode_each(decode: Callable[[Any], Any], payloads: list[Any], mend: Callabl
 
 class JsonDecoder:
     def __init__(self, shape: Shape) -> None:
+        self._shape = shape
         self._decode = msgspec.json.Decoder(shape.type).decode
 
     def decode(self, payloads: list[Any], records: Sequence[Record] | None) -> Decoded:
         events, faults = decode_each(self._decode, payloads, self.mend)
-        for position, reason in faults.items() if records else ():
+        for position, reason in faults.items():
             if reason == "malformed" and records and id_header(records[position]):
                 faults[position] = "needs_registry"
         return events, faults
@@ -105,4 +114,9 @@ class JsonDecoder:
                 error = second
         if isinstance(error, RecursionError):
             raise BadPayload("too_deep")
-        raise BadPayload("wrong_type" if isinstance(error, msgspec.ValidationError) else "malformed")
+        if not isinstance(error, msgspec.ValidationError):
+            raise BadPayload("malformed")
+        if self._shape.may_repair(str(error)):
+            with suppress(ValueError, RecursionError):
+                return self._shape.repair(msgspec.json.decode(payload))
+        raise BadPayload("wrong_type")

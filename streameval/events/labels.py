@@ -43,17 +43,23 @@ class Labels:
         self._classes |= chosen
         self._rest = NEGATIVE if config.positive and not config.negative else UNKNOWN
         self.unlisted: dict[str, None] = {}  # The first few values that no option names.
+        self._saw_long_value = False
         self._class_of = lru_cache(1024)(self._look_up)
 
     def classes(self, column: Column) -> Ints:
         codes, values = _bits(column) or coded(column)
-        return np.frombuffer(bytes(map(self._class_of, values)), np.uint8).take(codes)
+        classes = np.frombuffer(bytes(map(self._class_of, values)), np.uint8).take(codes)
+        if self._saw_long_value:  # A label may be as large as a payload, and the cache would keep it.
+            self._saw_long_value = False
+            self._class_of.cache_clear()
+        return classes
 
     def listing(self) -> str:
         return f"seen: {', '.join(map(repr, list(self.unlisted)[:5]))}" if self.unlisted else ""
 
     def _look_up(self, value: Any) -> int:
         text = canonical(value)
+        self._saw_long_value |= len(str(value)) > 1000
         if text in self._classes:
             return self._classes[text]
         if len(self.unlisted) < _MOST_LOGGED and text[:40] not in self.unlisted:

@@ -1,9 +1,11 @@
 """Which field of a record plays which part."""
 
+import re
 from dataclasses import dataclass
 
 from streameval.config import Config
 from streameval.errors import UsageError
+from streameval.events.columns import text_of
 from streameval.events.fields import Field, named
 
 
@@ -22,7 +24,7 @@ class Mapping:
     def of(cls, config: Config) -> "Mapping":
         where: dict[Field, set[str]] = {}
         for field, value in config.where:
-            where.setdefault(Field(field), set()).add(value)
+            where.setdefault(Field(field), set()).update([value, _as_events_spell(value)])
         return cls(
             score=Field(config.score),
             label=Field(config.label),
@@ -41,6 +43,15 @@ class Mapping:
     @property
     def texts(self) -> list[Field]:
         return [self.label, *self.by.values(), *self.segments.values(), *self.where]
+
+    @property
+    def only_segments(self) -> set[Field]:
+        return set(self.segments.values()) - {*self.numbers, self.label, *self.by.values(), *self.where}
+
+
+def _as_events_spell(value: str) -> str:
+    """The number 2.0 in an event reads as 2."""
+    return text_of(float(value)) if re.fullmatch(r"-?\d+\.\d+", value) else value
 
 
 def _by_name(option: str, texts: tuple[str, ...]) -> dict[str, Field]:

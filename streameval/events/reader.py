@@ -21,7 +21,7 @@ class Reader:
         mapping = self.rules.mapping
         defaults = {"label": [mapping.label], "time": [mapping.time], "by": list(mapping.by.values())}
         optional = [*MARKS, *(field for name in defaults if name not in config.given for field in defaults[name])]
-        self.extractor = Extractor(config, mapping.numbers, [*mapping.texts, *MARKS], optional)
+        self.extractor = Extractor(config, mapping.numbers, [*mapping.texts, *MARKS], optional, mapping.only_segments)
         self._where_headers = [field for field in mapping.where if field.header]
         where_fields = [field for field in mapping.where if not field.header]
         self._where = Extractor(config, [], where_fields) if where_fields else None

@@ -10,7 +10,7 @@ from streameval.config import Config
 from streameval.core.arrays import Floats, Ints
 from streameval.events import schemas
 from streameval.events.columns import packed
-from streameval.events.decoding import Decoder, JsonDecoder, Record
+from streameval.events.decoding import Decoder, JsonDecoder, Record, headers_of
 from streameval.events.fields import Field
 from streameval.events.reasons import Rejects
 from streameval.events.schemas.transcoding import SchemaDecoder
@@ -28,9 +28,14 @@ class Table(NamedTuple):
 
 class Extractor:
     def __init__(
-        self, config: Config, numbers: Sequence[Field], texts: Sequence[Field], optional: Iterable[Field] = ()
+        self,
+        config: Config,
+        numbers: Sequence[Field],
+        texts: Sequence[Field],
+        optional: Iterable[Field] = (),
+        segments: Iterable[Field] = (),
     ) -> None:
-        self._shape = Shape(numbers, texts, optional)
+        self._shape = Shape(numbers, texts, optional, segments)
         json, transcoder = JsonDecoder(self._shape), schemas.transcoder(config, (*numbers, *texts))
         self._decoder: Decoder = SchemaDecoder(transcoder, json) if transcoder else json
         self._headers = [field for field in (*numbers, *texts) if field.header]
@@ -76,9 +81,9 @@ def payloads_of(records: Sequence[Record]) -> list[Any]:
 
 
 def headers(records: Sequence[Record], fields: Sequence[Field]) -> dict[Field, list[Any]]:
-    found = [dict(record.headers() or ()) for record in records] if fields else []
+    found = [dict(headers_of(record)) for record in records] if fields else []
     return {
-        field: [(each.get(name) or b"").decode(errors="replace") for each in found]
+        field: [(each.get(str(name)) or b"").decode(errors="replace") for each in found]
         for field, name in ((field, field.header) for field in fields)
     }
 

@@ -39,7 +39,7 @@ class Rules:
         batch, kept, rejects = self.read(columns, now_ms, default_times)
         if marks := marks_in(columns):
             return marked(batch, marks, kept, self.weigh), rejects
-        return (batch if self._negative_weight == 1 else replace(batch, weights=self.weigh(batch))), rejects
+        return replace(batch, weights=self.weigh(batch)), rejects
 
     def read(
         self, columns: Columns, now_ms: int, default_times: Callable[[], Floats] | None = None

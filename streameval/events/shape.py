@@ -4,14 +4,17 @@ The type holds only what is mapped, so the decoder skips all else without buildi
 """
 
 from collections.abc import Callable, Iterable
-from functools import cache
+from contextlib import suppress
+from functools import cache, reduce
 from itertools import chain
+from operator import getitem
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from streameval.core.arrays import Ints
+from streameval.core.series import OVERFLOW
 from streameval.errors import UsageError
 from streameval.events.fields import EACH, Field, Step
 
@@ -98,8 +101,14 @@ def _getter(position: int) -> Callable[[list[Any]], list[Any]]:
 
 
 class Shape:
-    def __init__(self, numbers: Iterable[Field], texts: Iterable[Field], optional: Iterable[Field] = ()) -> None:
-        """`optional` fields are left out if the record is an array, where no key can be."""
+    def __init__(
+        self,
+        numbers: Iterable[Field],
+        texts: Iterable[Field],
+        optional: Iterable[Field] = (),
+        segments: Iterable[Field] = (),
+    ) -> None:
+        """`optional` fields are left out if the record is an array. `segments` may hold anything: see `repair`."""
         self._root = _Node()
         leaves = dict.fromkeys(numbers, NUMBER) | dict.fromkeys(texts, SCALAR)
         try:
@@ -119,9 +128,34 @@ class Shape:
                 node = node.children.setdefault(step, _Node())
             node.fields.append(field)
             node.leaf_type = leaves[field]
+        self._segments = [paths[field] for field in segments if field in paths]
+        self._segment_ends = [f".{s[-1]}`" if isinstance(s[-1], str) else "]`" for s in self._segments]
         event: Any = self._root.build().__args__[0]
         self.event_type: Any = event
         self.type: Any = event if self._positional else event | list[event]
+
+    def may_repair(self, error: str) -> bool:
+        """From msgspec's message, which ends in the path of the value at fault."""
+        return (" at `$[" in error and not self._positional) or any(map(error.endswith, self._segment_ends))
+
+    def repair(self, record: Any) -> Any:
+        """An array or object for a segment value must not cost the event, nor one event the others of its array."""
+        is_batch = isinstance(record, list) and not self._positional
+        events = []
+        for event in record if is_batch else [record]:
+            for *steps, last in self._segments:
+                with suppress(LookupError, TypeError):
+                    if isinstance((parent := reduce(getitem, steps, event))[last], list | dict):
+                        parent[last] = OVERFLOW
+            try:
+                events.append(msgspec.convert(event, self.event_type))
+            except msgspec.ValidationError:
+                if not is_batch:
+                    raise
+                events.append(self._root.blank)  # It has no score, and is rejected for that.
+        if all(event is self._root.blank for event in events):
+            raise ValueError
+        return events if is_batch else events[0]
 
     def rows(self, decoded: list[Any]) -> Rows:
         origins: Ints | None = None

@@ -25,6 +25,7 @@ from streameval.kafka.offsets import positions
 from streameval.kafka.reading import raise_errors
 from streameval.kafka.store import Loaded, Store
 from streameval.kafka.transactions import Outgoing, Transactor, membership_of
+from streameval.units import MINUTE
 
 log = logging.getLogger(__name__)
 
@@ -44,12 +45,19 @@ class AggregatorLoop:
         self._lease_s = (setting("session.timeout.ms") - setting("heartbeat.interval.ms")) / 1000
         self._lease_end_s = self._renewal_s = 0.0
         self.standing_by = False  # It has joined the group, and another replica is the owner.
-        self.snapshot_ms: int | None = None
+        self._snapshot_ms: int | None = None
+        self._took_over_ms = 0
 
     @property
     def books(self) -> Books | None:
         owned = self._owned
         return owned[0].books if owned and time.monotonic() < self._lease_end_s else None
+
+    @property
+    def snapshot_age_s(self) -> float | None:
+        """If this owner's first snapshot is overdue, the time since it took over: that must alert too."""
+        age_ms = now_ms() - (self._snapshot_ms or self._took_over_ms)
+        return age_ms / 1000 if self._snapshot_ms or age_ms > self._config.snapshot_interval + MINUTE else None
 
     def run(self) -> None:
         keep_running(self._session, "aggregating", self._stop)
@@ -111,7 +119,7 @@ class AggregatorLoop:
         transactor = Transactor(self._cluster, self._store.aggregator_group, _TRANSACTION_TIMEOUT_MS)
         loaded = self._store.load(self._config, fenced=True)
         ledger.require_same(loaded.books.ledger.source, self._source, self._store.group)
-        self._lease_end_s, self._renewal_s, self.snapshot_ms = 0, 0, None
+        self._lease_end_s, self._renewal_s, self._snapshot_ms, self._took_over_ms = 0, 0, None, now_ms()
         self._owned = loaded, transactor
         self._snapshot_timer = Timer(self._config.snapshot_interval, due=True)
         log.info(
@@ -138,7 +146,7 @@ class AggregatorLoop:
         records = (Outgoing(self._store.snapshot_topic, *change, partition=0) for change in snapshots.changes(manifest))
         if self._commit(records):
             snapshots.committed()
-            self.snapshot_ms = manifest.written_ms
+            self._snapshot_ms = manifest.written_ms
 
     def _commit(self, records: Iterable[Outgoing]) -> bool:
         assert self._owned

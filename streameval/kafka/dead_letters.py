@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from confluent_kafka import Message
 
+from streameval.events.decoding import headers_of
 from streameval.events.reasons import Rejects
 from streameval.kafka.formats import PART_BYTES
 from streameval.kafka.transactions import Outgoing
@@ -44,7 +45,7 @@ class DeadLetters:
             "offset": message.offset(),
         }
         ours = [(f"streameval-{name}", str(value)) for name, value in where.items()]
-        key, value, theirs = message.key(), message.value(), list(dict(message.headers() or ()).items())
+        key, value, theirs = message.key(), message.value(), headers_of(message)
         size = len(key or b"") + len(value or b"") + sum(len(name) + len(text or b"") + 10 for name, text in theirs)
         self._bytes += min(size, PART_BYTES) + _OVERHEAD_BYTES
         if size > PART_BYTES:  # It might not fit the topic, and would then stop the stream.

@@ -14,16 +14,20 @@ from streameval.kafka.dead_letters import DeadLetters
 from streameval.kafka.formats import Counts, Range, Source
 from streameval.kafka.reject_log import RejectLog
 from streameval.logs import Sparing
-from streameval.units import HOUR
+from streameval.units import HOUR, MINUTE
 
 log = logging.getLogger(__name__)
+
+_CLOCK_SLACK_MS = 2 * MINUTE  # The aggregator can widen a pane but not split one, and its clock may be behind.
 
 
 class Intake:
     def __init__(self, config: Config) -> None:
         self._reader = Reader(config)
         self._schedule = planning.schedule(config)
-        self._counter = Counter(lambda times: self._schedule.place(times, now_ms()), planning.thresholds(config))
+        self._counter = Counter(
+            lambda times: self._schedule.place(times, now_ms() - _CLOCK_SLACK_MS), planning.thresholds(config)
+        )
         self.dead_letters = DeadLetters(config.dead_letter_topic)
         self.consumed = 0  # By this process, including what it dropped and read again.
         self._records = 0

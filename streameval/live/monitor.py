@@ -108,13 +108,12 @@ class Monitor:
             "consumed_records_total": sum(worker.consumed for worker in workers),
         }
         if swept:
-            snapshot_ms = aggregator.snapshot_ms if aggregator else None
             figures |= {
                 "records_total": swept.records,
                 "lost_records_total": swept.lost_records,
                 "consumer_lag_records": probe.lag(swept.counted),
                 "caught_up": int(probe.caught_up(swept.counted)),
-                "snapshot_age_seconds": snapshot_ms and (now_ms() - snapshot_ms) / 1000,
+                "snapshot_age_seconds": aggregator.snapshot_age_s if aggregator else None,
                 "sweep_duration_seconds": round(swept.took_s, 4),
                 "series": swept.series,
                 "series_limit": self.config.max_series,

@@ -44,6 +44,7 @@ class Sweeper:
     def __init__(self, config: Config) -> None:
         self._interval_ms = config.sweep_interval
         self._reporter = Reporter(planning.gauge_plan(config))
+        self._needs_drift = isinstance(self._reporter.plan.reference, dict)
         self._withheld: set[str] = set()
         self.last: Swept | None = None
         self.listeners: list[Callable[[Swept], None]] = []
@@ -75,10 +76,15 @@ class Sweeper:
         withheld = state.schedule.windows(at_ms).keys() - spans.keys()
         for name in withheld - self._withheld:
             log.warning(
-                "window %s is withheld until it can be exact: stored panes are too coarse or too few for it", name
+                "window %s is withheld until it can be exact: stored panes are too coarse for it, as after a change "
+                "of windows, or if a replica's clock is minutes ahead",
+                name,
             )
         self._withheld = withheld
         rows = self._reporter.rows(views)
+        if self._needs_drift and rows and not any("drift_events" in row.values for row in rows):
+            log.warning("--reference holds none of these series, so there is no drift; save it with the same --by")
+            self._needs_drift = False
         last = self.last
         unchanged = last and [r._replace(span=None) for r in rows] == [r._replace(span=None) for r in last.rows]
         gauges = last.gauges if last and unchanged else exposition.render(rows)

@@ -26,9 +26,8 @@ HELP = {
     **{curve.name: curve.help for curve in FIXED_CURVES},
 }
 
-# Labels of our own, and those that Prometheus gives a meaning.
-_TAKEN = {"window", "class", "threshold", "cell", "segment", "value", "job", "instance", "pod", "le", "quantile"}
-_TAKEN |= {curve.label for curve in FIXED_CURVES}
+OWN_LABELS = {"window", "class", "threshold", "cell", "segment", "value", *(curve.label for curve in FIXED_CURVES)}
+_TAKEN = OWN_LABELS | {"job", "instance", "pod", "le", "quantile"}  # Prometheus gives these a meaning.
 
 _CLASSES: dict[str, Labels] = {
     "positives": (("class", "positive"),),

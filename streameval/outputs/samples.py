@@ -8,12 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streameval.core.arrays import Floats, Ints
-from streameval.core.curves import FIXED_CURVES
 from streameval.core.report import Row
 from streameval.errors import UsageError
 from streameval.outputs import gauges
-
-_OWN_LABELS = {"window", "class", "threshold", "cell", "segment", "value", *(curve.label for curve in FIXED_CURVES)}
 
 
 class Name(NamedTuple):
@@ -31,7 +28,7 @@ class Scrape(NamedTuple):
 
 
 def check_extra_labels(extra: gauges.Labels, fields: Iterable[str]) -> None:
-    taken = {*map(gauges.label_name, fields), *_OWN_LABELS}
+    taken = {*map(gauges.label_name, fields), *gauges.OWN_LABELS}
     for name, value in extra:
         if not re.fullmatch(r"(?!__)[A-Za-z_]\w*", name, re.ASCII) or not value or not value.isprintable():
             raise UsageError(f"--extra-label {name}: write a name of letters, digits and _, and a printable value")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from streameval import Histogram
-from tests.support.witness import samples
+from tests.support.witness import sample, samples
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -85,3 +85,22 @@ def test_adding_leaves_both_sides_alone():
     left, right = Histogram().update([0.9], [1]), Histogram().update([0.1], [0], [3])
     total = (left + right).update([0.2], [0])
     assert [h.metrics()["thresholds"][0]["tn"] for h in (left, right, total)] == [0, 3, 4]
+
+
+def test_weighted_and_unweighted_events_mix():
+    scores, labels = sample(np.random.default_rng(0), 204)
+    mixed = Histogram().update(scores[:200], labels[:200]).update(scores[200:], labels[200:], [3] * 4)
+    assert flat(mixed) == approx(flat(Histogram().update(scores, labels, [1] * 200 + [3] * 4)))
+
+
+def test_rounding_error_in_weights_is_not_taken_for_a_flagged_event():
+    rng = np.random.default_rng(0)
+    events = rng.choice([0.43211, 0.1], 20_000), rng.integers(2, size=20_000), rng.random(20_000)
+    (at,) = Histogram([0.43218765]).update(*events).metrics()["thresholds"]
+    assert (at["tp"], at["fp"], at["precision"]) == (0, 0, None)
+
+
+def test_several_positive_labels_and_masked_ones():
+    labels = np.ma.array(["a", "b", "c", "a"], mask=[0, 0, 0, 1])
+    found = Histogram(positive=["a", "b"]).update([0.1] * 4, labels).metrics()
+    assert [found[name] for name in ("positives", "negatives", "unlabelled")] == [2, 1, 1]

@@ -10,6 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streameval.config import Config
+from streameval.core.counting import count
+from streameval.core.report import Plan, Reporter, View
+from streameval.core.series import Series
 from streameval.core.slots import NEGATIVE, NO_LABEL, POSITIVE
 from streameval.errors import UsageError
 from streameval.events.reader import Reader
@@ -197,3 +200,21 @@ def test_a_change_of_class_takes_back_the_former_event():
 def test_an_impossible_mapping_is_refused(options):
     with pytest.raises(UsageError, match=r"a\b"):
         read([], **options)
+
+
+def test_an_odd_segment_value_or_neighbour_does_not_cost_an_event():
+    records = [GOOD | {"c": ["de"]}, GOOD | {"c": {}, "score": True}, [GOOD | {"c": {}}, {"score": True}, None, GOOD]]
+    batch, rejects = read(records, segment="c")
+    assert texts(batch.segments["c"]) == ["(other)", "(other)", "(missing)"]
+    assert rejects == {"wrong_type": [1], "missing_score": [2, 2]}
+
+
+def test_where_matches_a_number_as_it_is_written():
+    assert len(read([GOOD | {"v": 2.0}, GOOD | {"v": "2.0"}, GOOD | {"v": 2.5}], where="v=2.0")[0]) == 2
+
+
+def test_sums_are_undefined_after_taking_back_what_was_never_seen():
+    batch, _ = read([GOOD, GOOD | {"score": 0.9, "streameval": {"replaces": "negative"}}])
+    view = View("all", None, {Series(): count(batch)}, None)
+    values = Reporter(Plan()).rows([view])[0].values
+    assert (values["positives"], values["negatives"], values["log_loss"], values["mean_score"]) == (2, 0, None, None)

@@ -11,7 +11,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
 
 from streameval.config import Config
-from streameval.events.decoding import PREFIX_LENGTH, Record, id_header
+from streameval.events.decoding import PREFIX_LENGTH, Record, headers_of, id_header
 from streameval.events.schemas import avro, protobuf
 from streameval.events.schemas.registry import Found, NoSuchSchema, Registry
 from streameval.events.schemas.transcoding import BadSchema, ToJson, Transcoded, Wanted, all_begin_with, gathered
@@ -37,7 +37,7 @@ class Framed:
         self._log = Sparing()
 
     def to_json(self, payloads: list[Any], records: Sequence[Record] | None) -> Transcoded:
-        if records and any(map(type(records[0]).headers, records)):
+        if records and any(map(headers_of, records)):
             payloads = list(map(_prefixed, payloads, records))
         groups = _by_prefix(payloads)
         self._learn({prefix: len(groups[prefix]) for prefix in groups.keys() - self._codecs.keys()})
