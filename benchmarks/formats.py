@@ -17,7 +17,7 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from benchmarks.measure import Failed, interleave, new_parser, print_table, spread
 from streameval.config import Config
 from streameval.events.reader import Reader
-from streameval.kafka.intake import BATCH_SIZE
+from streameval.kafka.reading import BATCH_SIZE
 from tests.schemas.standin import StandIn
 from tests.schemas.writers import AVRO_EVENT, Writers, as_message, avro_record, message_class
 

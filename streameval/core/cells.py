@@ -55,7 +55,10 @@ class Cells:
 
     def renumbered(self, new_ids: Ints) -> "Cells":
         """Series `i` becomes `new_ids[i]`. Series that meet are added; those given -1 are left out."""
-        keys = new_ids[self.series] << SERIES_SHIFT | self.keys & SLOT_MASK
+        moves = new_ids - np.arange(len(new_ids))
+        if not moves.any():
+            return self
+        keys = self.keys + (moves << SERIES_SHIFT).take(self.series)
         in_order = (keys[1:] > keys[:-1]).all()
         cells = (Cells if in_order else gather)(keys, self.counts, self.weights)
         return cells[int(cells.keys.searchsorted(0)) :]
@@ -72,7 +75,10 @@ def gather(keys: Ints, counts: Ints, weights: Floats | None, *, in_runs: bool = 
     if len(starts) == len(keys):
         return Cells(keys, counts.take(order), None if weights is None else weights.take(order))
     summed = None if weights is None else np.add.reduceat(weights.take(order), starts)
-    return Cells(keys.take(starts), np.add.reduceat(counts.take(order), starts), summed)
+    # For whole numbers, differences of a running sum are exact, and thrice as fast as `reduceat`.
+    running = np.zeros(len(keys) + 1, np.int64)
+    counts.take(order).cumsum(out=running[1:])
+    return Cells(keys.take(starts), np.diff(running.take(starts), append=running[-1]), summed)
 
 
 def merge(parts: Sequence[Cells]) -> Cells:
