@@ -6,7 +6,7 @@ from streameval.events.fields import named
 from streameval.kafka.cluster import Cluster
 from streameval.kafka.formats import Drop
 from streameval.kafka.store import Store
-from streameval.outputs.table import printable
+from streameval.outputs.hints import group_names
 
 
 def main(config: Config) -> None:
@@ -17,13 +17,11 @@ def main(config: Config) -> None:
     with store.cluster.explained(f"dropping from group {config.group}"):
         stored = store.load(config.with_defaults(store.settings()), fenced=False).books.state.index.names.values()
         doomed = [series for series in stored if order.covers(series)]
-        groups = sorted(
-            {printable(",".join(map("=".join, series.group))) or "(no name)" for series in doomed or stored}
-        )
-        listing = "; ".join(groups[:20]) + ("; ..." if groups[20:] else "")
         if not doomed:
-            raise Failure(f"nothing matches; group {config.group} holds: {listing or 'no series'}")
+            raise Failure(f"nothing matches; group {config.group} holds: {group_names(stored) or 'no series'}")
+        breakdowns = f" by {', '.join(order.segments)}" if order.segments else ""
+        what = f"{len(doomed)} series{breakdowns} of {group_names(doomed)}"
         if not config.yes:
-            raise UsageError(f"this would delete {len(doomed)} series of {listing} for good; add --yes to do it")
+            raise UsageError(f"this would delete {what} for good; add --yes to do it")
         store.append(order)
-    print(f"dropped {len(doomed)} series of {listing}")
+    print(f"dropped {what}")

@@ -25,7 +25,9 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> tuple[Com
     if unknown:
         # Only a flag's name is echoed: what follows it may be a secret.
         name = next((word.partition("=")[0] for word in unknown if word.startswith("-")), None)
-        hint = suggestion(name or "", map(flag, command.options)) or f"; see `streameval {command.name} --help`"
+        # Another command's option is no typo.
+        hint = "" if name in map(flag, OPTIONS) else suggestion(name or "", map(flag, command.options))
+        hint = hint or f"; see `streameval {command.name} --help`"
         raise UsageError(
             f"{command.name} has no option {name}{hint}" if name else f"a value has no flag before it{hint}"
         )

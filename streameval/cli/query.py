@@ -6,6 +6,7 @@ from streameval import planning
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.core.report import Reporter
+from streameval.events.reasons import REASONS
 from streameval.kafka.cluster import Cluster
 from streameval.kafka.store import Store
 from streameval.outputs.destination import write_views
@@ -26,6 +27,8 @@ def main(config: Config) -> None:
     rows = Reporter(plan).rows(views)
     if not rows:
         log.info("group %s has counted no events yet", config.group)
+    for reason, count in state.rejected.most_common():
+        log.info("the monitor has rejected %s as %s: %s", f"{count:,}", reason, REASONS.get(reason, "see its log"))
     for threshold in sorted({t["threshold"] or 0 for row in rows for t in row.thresholds if t["unresolved_events"]}):
         log.warning(
             "counts at %r are not exact: it is off the grid, and was not configured when some events were counted; "

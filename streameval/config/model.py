@@ -154,7 +154,7 @@ class Config:
     state_dir: str | None = _join("DIRECTORY", "for pending state, which is rebuilt from Kafka (default: temporary)")
 
     format: str = _output(
-        "FORMAT", "table, json, csv, parquet or openmetrics",
+        "FORMAT", "table, json (one object a line), csv, parquet or openmetrics",
         values.choice("table", "json", "csv", "parquet", "openmetrics"), "table")
     show: str = _output(
         "WHAT", "results; or for each series its gains table, its calibration, or the curves at all thresholds",

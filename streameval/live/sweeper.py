@@ -11,12 +11,16 @@ from streameval import planning
 from streameval.clock import Timer, now_ms
 from streameval.config import Config
 from streameval.core.report import Reporter, Row, View
+from streameval.core.schedule import ALL
+from streameval.core.series import Series
 from streameval.kafka import ledger
 from streameval.kafka.books import Books
 from streameval.kafka.cluster import Offsets
-from streameval.outputs import exposition
+from streameval.outputs import exposition, hints
 
 log = logging.getLogger(__name__)
+
+_ENOUGH_FOR_HINTS = 1000  # Events.
 
 
 class Swept(NamedTuple):
@@ -42,15 +46,15 @@ def views_of(books: Books) -> list[View]:
 
 class Sweeper:
     def __init__(self, config: Config) -> None:
-        self._interval_ms = config.sweep_interval
+        self._config = config
         self._reporter = Reporter(planning.gauge_plan(config))
-        self._needs_drift = isinstance(self._reporter.plan.reference, dict)
+        self._hints_due = True
         self._withheld: set[str] = set()
         self.last: Swept | None = None
         self.listeners: list[Callable[[Swept], None]] = []
 
     def run(self, current: Callable[[], Books | None], stop: threading.Event) -> None:
-        timer, rest_s = Timer(self._interval_ms), 0.0
+        timer, rest_s = Timer(self._config.sweep_interval), 0.0
         while not stop.wait(max(min(timer.remaining_s, 0.2), rest_s)):
             books, due, rest_s = current(), timer.due(), 0.0
             if books is None:
@@ -82,11 +86,24 @@ class Sweeper:
             )
         self._withheld = withheld
         rows = self._reporter.rows(views)
-        if self._needs_drift and rows and not any("drift_events" in row.values for row in rows):
-            log.warning("--reference holds none of these series, so there is no drift; save it with the same --by")
-            self._needs_drift = False
+        if self._hints_due and (overall := [row for row in rows if row.window == ALL and not row.series.segment]):
+            self._hint(overall, {row.series for row in rows})
         last = self.last
         unchanged = last and [r._replace(span=None) for r in rows] == [r._replace(span=None) for r in last.rows]
         gauges = last.gauges if last and unchanged else exposition.render(rows)
         bounds = exposition.render_bounds(spans)
         return Swept(weakref.ref(books), at_ms, rows, gauges, bounds, *totals, time.monotonic() - began)
+
+    def _hint(self, overall: list[Row], series: set[Series]) -> None:
+        """Once, when there are events enough to judge the options by."""
+        labelled, unlabelled = (
+            sum(row.values[name] or 0 for row in overall for name in names)
+            for names in (("positives", "negatives"), ("unlabelled",))
+        )
+        if labelled + unlabelled < _ENOUGH_FOR_HINTS:
+            return
+        self._hints_due = False
+        if not labelled:
+            log.warning("no event so far has a label in %s; `streameval check` shows the fields", self._config.label)
+        for hint in hints.unmatched(self._config, self._reporter.plan, series):
+            log.warning("%s", hint)

@@ -45,6 +45,8 @@ def count_files(history: History, config: Config) -> None:
                     advance(file.position - shown)
                     shown = file.position
                 empty += [] if file.format else [file.name]
+    if "unknown_label" in history.examples:
+        history.examples["unknown_label"] += f"; {reading.reader.rules.labels.listing()}"
     if len(empty) == len(config.files):
         raise Failure(f"{', '.join(empty)} {'is' if len(empty) == 1 else 'are'} empty")
     for name in empty:

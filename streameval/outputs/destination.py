@@ -16,7 +16,7 @@ from streameval.core.schedule import ALL, Span
 from streameval.core.series import Series
 from streameval.errors import UsageError, needs_extra
 from streameval.events.mapping import Mapping
-from streameval.outputs import csv_file, flat, gauges, json_lines, openmetrics, samples, summary, table
+from streameval.outputs import csv_file, flat, gauges, hints, json_lines, openmetrics, samples, summary, table
 from streameval.outputs.choice import for_prometheus, format_of
 from streameval.outputs.files import check_writable, opened
 from streameval.outputs.progress import progress
@@ -51,6 +51,8 @@ def check(config: Config) -> None:
         from streameval.outputs.remote_write import Endpoint
 
         Endpoint(config)
+    if "format" not in config.given and str(config.output).lower().endswith((".html", ".htm")):
+        raise UsageError(f"--output would put plain text in {config.output}; for the page, use --report")
     if config.show != "results" and format_of(config) in ("openmetrics", None):
         raise UsageError(f"--show {config.show} needs --format table, json, csv or parquet")
     if format_of(config) == "parquet":
@@ -64,6 +66,8 @@ def check(config: Config) -> None:
 def write(results: Results, config: Config) -> None:
     """No file takes its place until every output has succeeded."""
     plan, form = planning.plan(config), format_of(config)
+    for hint in hints.unmatched(config, plan, results.series):
+        log.warning("%s", hint)
     with ExitStack() as files:
         if form:
             file = files.enter_context(opened(config.output))

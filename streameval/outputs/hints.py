@@ -1,0 +1,33 @@
+"""Options that match nothing among the counted series. Most are typos, which would otherwise pass in silence."""
+
+from collections.abc import Collection, Iterator
+
+from streameval.config import Config
+from streameval.core.report import Plan
+from streameval.core.series import MISSING, Series
+from streameval.events.mapping import Mapping
+from streameval.outputs.table import printable
+
+_MOST_LISTED = 20
+
+
+def group_names(series: Collection[Series]) -> str:
+    names = sorted({printable(",".join(map("=".join, each.group))) or "(no name)" for each in series})
+    return "; ".join(names[:_MOST_LISTED]) + ("; ..." if names[_MOST_LISTED:] else "")
+
+
+def unmatched(config: Config, plan: Plan, series: Collection[Series]) -> Iterator[str]:
+    if not series:
+        return
+    mapping = Mapping.of(config)
+    for option, fields in {("--champion", config.champion), *(("--threshold", t.group) for t in config.threshold)}:
+        if not any(each.matches(dict(fields)) for each in series):
+            yield f"{option} {'&'.join(map('='.join, fields))} matches no group; there are: {group_names(series)}"
+    found = {name for each in series for name, _ in each.group}
+    for name in mapping.by.keys() - found if "by" in config.given else ():
+        yield f"no event so far has the --by field {mapping.by[name].text}"
+    for name, field in mapping.segments.items():
+        if {each.value for each in series if each.segment == name} == {MISSING}:
+            yield f"no event so far has the --segment field {field.text}"
+    if isinstance(plan.reference, dict) and all(plan.past_of(each, plan.reference) is None for each in series):
+        yield "--reference holds none of these groups, so there is no drift; save it with the same --by"
