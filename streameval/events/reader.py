@@ -40,12 +40,8 @@ class Reader:
         return batch, rejects | self.undecoded(table, payloads, records)
 
     def explain(self, reason: str, payload: bytes | None) -> str:
-        """The cause and the remedy, with what is known of the field or the values at fault."""
-        detail = ""
-        if reason == "wrong_type":
-            detail = self.extractor.type_fault(payload)
-        elif reason == "unknown_label":
-            detail = self.rules.labels.listing()
+        """The cause and the remedy, and for a wrong type which field has it. It holds nothing of the payload."""
+        detail = self.extractor.type_fault(payload) if reason == "wrong_type" else ""
         return f"{REASONS[reason]} ({detail})" if detail else REASONS[reason]
 
     def undecoded(self, table: Table, payloads: list[Any], records: Sequence[Record] | None) -> Rejects:

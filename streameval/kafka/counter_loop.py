@@ -26,14 +26,13 @@ class CounterLoop(Stage):
         self._member_id: str | None = None
         self._counted: Offsets = {}
 
-    def _prepare(self, consumer: Consumer) -> None:
+    def _prepare(self) -> None:
         """Fix a new group's source and first offsets. Of replicas that start together, the first one's stand."""
         stored = self._store.ledger().source
         if stored is None:
             partitions = partitions_of(map(self._cluster.current, self._topics))
-            if committed := offsets.committed(consumer, partitions):
-                log.warning("group %s has committed offsets but no stored counts; it begins at them", self._group)
-            starts = self._cluster.offsets_at(partitions, self._config.start) | committed
+            # Offsets that the group has committed beyond these will show as a gap: their counts are gone.
+            starts = self._cluster.offsets_at(partitions, self._config.start)
             self._store.append(Counts(self._source, ledger.ranges(starts, starts), now_ms(), founding=True))
             stored = self._store.ledger().source
         ledger.require_same(stored, self._source, self._group)

@@ -2,19 +2,11 @@
 
 import logging
 
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer
 
-from streameval.kafka.cluster import Cluster, Offsets, Partition, as_offsets, as_positions
+from streameval.kafka.cluster import Cluster, Offsets, as_offsets, as_positions
 
 log = logging.getLogger(__name__)
-
-_COMMITTED_TIMEOUT_S = 40
-
-
-def committed(consumer: Consumer, partitions: list[Partition]) -> Offsets:
-    """Waits for the outcome of any transaction that a former owner has under way."""
-    asked = [TopicPartition(*partition) for partition in partitions]
-    return as_offsets(consumer.committed(asked, _COMMITTED_TIMEOUT_S)) if asked else {}
 
 
 def within_log(cluster: Cluster, wanted: Offsets) -> Offsets:

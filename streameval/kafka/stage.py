@@ -14,15 +14,15 @@ from typing import Any
 from confluent_kafka import Consumer, Message, TopicPartition
 
 from streameval.clock import Timer
-from streameval.kafka.cluster import Cluster, Offsets, Partition, as_positions
+from streameval.kafka.cluster import Cluster, Offsets, Partition, as_offsets, as_positions
 from streameval.kafka.faults import keep_running
-from streameval.kafka.offsets import committed
 from streameval.kafka.reading import BATCH_SIZE, patience_s, raise_errors
 from streameval.kafka.transactions import Outgoing, Transactor, membership_of
 
 Commit = Callable[[Iterable[Outgoing], Offsets], bool]
 
 _TRANSACTION_TIMEOUT_MS = 10_000  # A killed replica's open transaction holds up readers for this long.
+_COMMITTED_TIMEOUT_S = 40
 
 
 class Stage(ABC):
@@ -39,7 +39,7 @@ class Stage(ABC):
         self._rebalanced = False
         self.starts: Offsets | None = None  # Where what is held begins; None outside the group.
 
-    def _prepare(self, consumer: Consumer) -> None:  # noqa: B027
+    def _prepare(self) -> None:  # noqa: B027
         """Before it joins the group."""
 
     @abstractmethod
@@ -67,7 +67,7 @@ class Stage(ABC):
         # An eager strategy: every rebalance takes all partitions away first, so there is one case to handle.
         ours = {"partition.assignment.strategy": "roundrobin", "max.poll.interval.ms": self.max_poll_interval_ms}
         with self._cluster.consumer(self._group, ours) as consumer:
-            self._prepare(consumer)
+            self._prepare()
             consumer.subscribe(self._topics, self._on_assign, self._release, self._release)
             while not self._stop.is_set():
                 self._rebalanced = False
@@ -85,7 +85,7 @@ class Stage(ABC):
         self._release()
         self._membership = membership_of(consumer)
         partitions = [(where.topic, where.partition) for where in assigned]
-        self.starts = self._resume(consumer, partitions, committed(consumer, partitions))
+        self.starts = self._resume(consumer, partitions, _committed(consumer, partitions))
         consumer.assign(as_positions(self.starts))
 
     def _release(self, *_: object) -> None:
@@ -104,3 +104,9 @@ class Stage(ABC):
                 self.starts = ends
             else:
                 self._rewind(consumer)
+
+
+def _committed(consumer: Consumer, partitions: list[Partition]) -> Offsets:
+    """Waits for the outcome of any transaction that a former owner has under way."""
+    asked = [TopicPartition(*partition) for partition in partitions]
+    return as_offsets(consumer.committed(asked, _COMMITTED_TIMEOUT_S)) if asked else {}

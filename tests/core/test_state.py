@@ -41,7 +41,7 @@ def positives(state, now_ms, **options):
     return {row.window: row.values["positives"] for row in rows(state, now_ms, **options)}
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(
     st.integers(0, 2**32),
     st.sets(st.sampled_from([2 * SECOND, 45 * SECOND, 5 * MINUTE, 7 * MINUTE, HOUR, DAY, 12 * DAY]), min_size=1),

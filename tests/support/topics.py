@@ -202,17 +202,17 @@ def compact(brokers, topic, timeout=TIMEOUT_S):
     def probe(partitions):
         produce(brokers, topic, [Record(None, partition, key) for partition in partitions])
 
-    def held():
-        return [m for m in read_all(brokers, topic) if m.offset() < ends[m.partition()]]
+    def held(limits):
+        return [m for m in read_all(brokers, topic) if m.offset() < limits[m.partition()]]
 
     def cleaned():
         # The cleaner has passed everything before the first probe once that probe has gone.
         probe(ends)
-        return not any(m.key() == key for m in held())
+        return not any(m.key() == key for m in held(ends))
 
     eager = {"segment.ms": 50, "min.cleanable.dirty.ratio": 0.0, "min.compaction.lag.ms": 0}
-    ends = end_offsets(brokers, topic)
-    before = sum(m.key() != key for m in held())
+    ends = first_ends = end_offsets(brokers, topic)
+    before = sum(m.key() != key for m in held(first_ends))
     undo = alter_topic(brokers, topic, eager)
     probe(ends)
     ends = end_offsets(brokers, topic)
@@ -220,4 +220,4 @@ def compact(brokers, topic, timeout=TIMEOUT_S):
         wait_for(cleaned, timeout, interval=0.2)
     finally:
         alter_topic(brokers, topic, undo)
-    return before - len(held())
+    return before - len(held(first_ends))
