@@ -29,7 +29,10 @@ class Site(contextlib.ExitStack):
         return ["run", *self.connection, "--topic", self.topic, *mode, *fields, *timing, *more]
 
     def run(self, *more, env=None, **options):
-        return self.enter_context(Replica(*self.arguments(*more, **options), env=env))
+        """With one counting process unless told otherwise, so that a test decides when there is a rebalance."""
+        return self.enter_context(
+            Replica(*self.arguments(*more, **options), env={"STREAMEVAL_JOBS": "1", **(env or {})})
+        )
 
     def count_and_stop(self, *more):
         """One whole run of a replica, which must get every count right. Returns its last scrape and its log."""

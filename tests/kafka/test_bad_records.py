@@ -105,18 +105,7 @@ def test_a_delta_and_a_snapshot_larger_than_one_message(site):
     ideographs = list(map(chr, range(0x20000, 0x2A000)))  # Four bytes each, and hard to compress.
     names = ["".join(site.tally.random.choices(ideographs, k=200)) for _ in range(2200)]
     produce(site.brokers, site.topic, [site.tally.add("a", name, 1, 0.7) for name in names])
-    options = [
-        "--window",
-        "all",
-        "--max-series",
-        "3000",
-        "--jobs",
-        "1",
-        "--flush-interval",
-        "1h",
-        "--sweep-interval",
-        "1h",
-    ]
+    options = ["--window", "all", "--max-series", "3000", "--flush-interval", "1h", "--sweep-interval", "1h"]
     replica = site.run(*options, quick=False)
     wait_for(lambda: tally.health(replica)["consumed_records_total"] >= len(names) and replica.get("/readyz")[0] == 200)
     replica.stop()

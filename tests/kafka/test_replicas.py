@@ -39,7 +39,7 @@ def test_scaling_out_and_back_gives_one_global_result(new_site, brokers):
 def test_failover_neither_loses_nor_repeats(site):
     site.send(60)
     site.count_and_stop()
-    owner = site.run("--jobs", "1").wait_until_ready()
+    owner = site.run().wait_until_ready()
     heir = site.run("--jobs", "2").wait_until_ready()
     wait_for(lambda: partitions(owner, heir) == [1, 2])
     site.send(40)
