@@ -23,7 +23,7 @@ from streameval.events.fields import Field
 from streameval.events.rules import Rules
 from streameval.processes import cores
 
-_BLOCK = 1 << 20  # Events that one thread counts at a time.
+_BLOCK = 2_500_000  # Events that one thread counts at a time.
 _ITSELF, _CHAMPION = Series((("", "itself"),)), Series((("", "champion"),))
 _REMEDIES = {
     "label": "is not a known label; say which is which with Histogram(positive=..., negative=...)",

@@ -38,5 +38,7 @@ def label_column(array: NDArray[Any]) -> Column:
 def _as_bits(array: NDArray[Any]) -> NDArray[np.uint8] | None:
     if array.dtype.kind == "b":
         return array.view(np.uint8)
+    if array.dtype.kind != "f":
+        return array.astype(np.uint8) if np.bitwise_or.reduce(array) in (0, 1) else None
     ones = array == 1
     return ones.view(np.uint8) if np.count_nonzero(ones) == np.count_nonzero(array) else None

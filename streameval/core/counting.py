@@ -10,7 +10,7 @@ from streameval.core.arrays import Ints, run_starts
 from streameval.core.batch import Batch
 from streameval.core.cells import Cells, gather, merge
 
-_CHUNK = 32_768  # So many events' temporary arrays stay in the processor's cache.
+_CHUNK = 65_536  # So many events' temporary arrays stay in the processor's cache.
 _EVENT_SLOT_BITS = slots.SUMS.bit_length() - 1
 
 

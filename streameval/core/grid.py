@@ -66,7 +66,7 @@ def bins_of(scores: Floats) -> Ints:
     prefixes = scores.view(np.int64) >> _SHIFT
     prefixes -= _FIRST
     bins: Ints = _lowest_bins(False).take(prefixes, mode="clip")
-    if prefixes.min() < -_FIRST:
+    if scores.min() < 0:
         bins = np.where(prefixes < -_FIRST, _lowest_bins(True).take(prefixes + _SIGN, mode="clip"), bins)
     if scores.max() > 0.99:
         tail = ((scores > 0.99) & (scores < 1)).nonzero()[0]

@@ -39,8 +39,8 @@ def _terms(batch: Batch, *, apart: bool) -> Iterator[tuple[int, Floats]]:
         return terms
 
     # Clipping changes a sum only where it is undefined anyway.
-    probabilities = scores
-    if scores.min() < 0 or scores.max() > 1:
+    probabilities, lowest, highest = scores, scores.min(), scores.max()
+    if lowest < 0 or highest > 1:
         scores, probabilities = scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE), scores.clip(0, 1)
     for class_ in (slots.NEGATIVE, slots.POSITIVE) if batch.weights is not None else ():
         members = (classes == class_) * (1.0 if batch.signs is None else batch.signs.astype(np.float64))
@@ -53,7 +53,9 @@ def _terms(batch: Batch, *, apart: bool) -> Iterator[tuple[int, Floats]]:
     errors = probabilities - classes
     yield slots.SQUARED_ERROR, weighted(np.square(errors, out=errors))
     likelihoods = probabilities - (classes == slots.NEGATIVE)
-    np.abs(likelihoods, out=likelihoods).clip(_EPSILON, 1 - _EPSILON, out=likelihoods)
+    np.abs(likelihoods, out=likelihoods)
+    if lowest < _EPSILON or highest > 1 - _EPSILON:
+        likelihoods.clip(_EPSILON, 1 - _EPSILON, out=likelihoods)
     if not (apart or factors or len(likelihoods) % 16):
         likelihoods = likelihoods.reshape(16, -1).prod(axis=0)  # Spares 15 logarithms in 16, and cannot underflow.
     yield slots.LOG_LOSS, weighted(-np.log(likelihoods))

@@ -48,7 +48,9 @@ class Labels:
 
     def classes(self, column: Column) -> Ints:
         codes, values = _bits(column) or coded(column)
-        classes = np.frombuffer(bytes(map(self._class_of, values)), np.uint8).take(codes)
+        table = bytes(map(self._class_of, values))
+        same = table == b"\0\1" and codes.dtype == np.uint8  # Labels 0 and 1 are already their classes.
+        classes = codes if same else np.frombuffer(table, np.uint8).take(codes)
         if self._saw_long_value:  # A label may be as large as a payload, and the cache would keep it.
             self._saw_long_value = False
             self._class_of.cache_clear()

@@ -83,7 +83,7 @@ def test_probability_measures_do_not_depend_on_bins(data):
 
 
 def test_many_events_take_the_threaded_path_to_the_same_numbers():
-    scores, labels = sample(np.random.default_rng(2), 2_200_001)
+    scores, labels = sample(np.random.default_rng(2), 2_600_001)
     scores[:3], labels[:3] = [0, 1, 1], [1, 0, 1]
     found = Histogram().update(scores, labels).metrics()
     assert found["log_loss"] == approx(metrics.log_loss(labels, scores), rel=1e-10)
