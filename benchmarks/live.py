@@ -79,16 +79,17 @@ def at_ease(topic):
             producer.produce(topic.name, b'{"score":0.5,"label":1,"model":"champion","region":"zone-0"}')
             monitor.wait_for(len(topic.cells) + sent, pause_s=0.01)
             delays_s.append(time.perf_counter() - began)
+        producer.flush()
         yield "produce to gauge, intervals of 100 ms", percentiles(delays_s)
 
 
 def main(argv):
     parser = new_parser(__name__, __doc__)
-    workload.add_options(parser, events=10_000_000)
+    workload.add_options(parser, events=40_000_000)
     args = parser.parse_args(argv)
     rows = []
     with workload.broker(args.brokers) as brokers:
-        for series, events, case in ((16, args.events // 100, at_ease), (1000, args.events, under_load)):
+        for series, events, case in ((16, 100_000, at_ease), (1000, args.events, under_load)):
             with workload.filled_topic(brokers, workload.Workload(regions=series // 2 - 1), events) as topic:
                 rows += [[f"{series:,} series: {what}", found] for what, found in case(topic)]
     print_table(["case", "result"], rows)

@@ -24,9 +24,9 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> tuple[Com
     found, unknown = _parser(command).parse_known_intermixed_args(_with_negatives_attached(arguments[1:]))
     if unknown:
         # Only a flag's name is echoed: what follows it may be a secret.
-        name = next((word.partition("=")[0] for word in unknown if word.startswith("-")), None)
+        name = next((word.partition("=")[0] for word in unknown if word.startswith("-")), "")
         # Another command's option is no typo.
-        hint = "" if name in map(flag, OPTIONS) else suggestion(name or "", map(flag, command.options))
+        hint = "" if name in map(flag, OPTIONS) else suggestion(name, map(flag, command.options))
         hint = hint or f"; see `streameval {command.name} --help`"
         raise UsageError(
             f"{command.name} has no option {name}{hint}" if name else f"a value has no flag before it{hint}"
