@@ -8,7 +8,7 @@ from random import Random
 
 import orjson
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from streameval.config import Config
@@ -101,12 +101,14 @@ def label(value, id_="a", after_ms=0, offset=0):
 
 
 @given(st.integers(0, 1 << 32), st.sampled_from(["negative", "unlabelled"]), st.sampled_from([0, 0.2, 1]))
+@example(109, "negative", 0)
 def test_the_result_is_the_offline_join_however_events_arrive(seed, no_label, liveness):
     """Events come up to a horizon late. With a liveness of 0 they are all one backlog."""
     random = Random(seed)
     predictions, labels = offline.draw(random, map(str, range(40)), START_MS, 8 * HORIZON_MS, HORIZON_MS)
     arrivals = [(e.get("at", e.get("timestamp")) + random.randrange(HORIZON_MS), e) for e in predictions + labels]
     arrivals.sort(key=lambda arrival: arrival[0] if liveness else random.random())
+    last_ms = max(at_ms for at_ms, _ in arrivals)  # In a shuffled backlog, the bench's clock may never get there.
     # A copy that comes after its id is forgotten counts again, but these all come within a horizon.
     with new_bench(no_label) as bench:
         while arrivals:
@@ -124,7 +126,7 @@ def test_the_result_is_the_offline_join_however_events_arrive(seed, no_label, li
                 bench.complete(batch[-1][0] - START_MS - 1)
             if random.random() < 0.2:
                 bench.rebuild()
-        bench.complete(bench.now_ms - START_MS + 3 * HORIZON_MS)
+        bench.complete(last_ms - START_MS + 3 * HORIZON_MS)
         expected = offline.join(predictions, labels, HORIZON_MS, 0 if no_label == "negative" else None)
         assert offline.fold(bench.written) == expected
         matched = sum(event["label"] is not None for event in offline.join(predictions, labels, HORIZON_MS).values())
