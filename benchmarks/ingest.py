@@ -33,7 +33,7 @@ CONTENDERS = {
 
 def main(argv):
     parser = new_parser(__name__, __doc__, CONTENDERS)
-    workload.add_options(parser, events=10_000_000)
+    workload.add_options(parser, events=20_000_000)
     args = parser.parse_args(argv)
     contenders = {name: CONTENDERS[name]() for name in args.only}
 
@@ -41,6 +41,7 @@ def main(argv):
         workload.broker(args.brokers) as brokers,
         workload.filled_topic(brokers, workload.Workload(), args.events) as topic,
     ):
+        CONTENDERS["bare"]()(topic)  # A broker's first pass over a topic is slow, whoever asks for it.
         results = interleave({n: functools.partial(run, topic) for n, run in contenders.items()}, args.runs)
 
     rates = {name: statistics.median(run.events_per_s for run in runs) for name, runs in results.items()}

@@ -12,6 +12,7 @@ from streameval.config.model import OPTIONS, flag
 from streameval.errors import UsageError, suggestion
 
 _SOURCES = "Every option is also a key in --config FILE (TOML) and a STREAMEVAL_* variable; flags win, then variables."
+_IN_KAFKA_TOOLS = {"--bootstrap-server": "--brokers", "--bootstrap-servers": "--brokers", "--from-beginning": "--start"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -26,7 +27,8 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> tuple[Com
         # Only a flag's name is echoed: what follows it may be a secret.
         name = next((word.partition("=")[0] for word in unknown if word.startswith("-")), "")
         # Another command's option is no typo.
-        hint = "" if name in map(flag, OPTIONS) else suggestion(name, map(flag, command.options))
+        meant = _IN_KAFKA_TOOLS.get(name, name)
+        hint = "" if name in map(flag, OPTIONS) else suggestion(meant, map(flag, command.options))
         hint = hint or f"; see `streameval {command.name} --help`"
         raise UsageError(
             f"{command.name} has no option {name}{hint}" if name else f"a value has no flag before it{hint}"

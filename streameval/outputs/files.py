@@ -1,5 +1,6 @@
 """Stdout, or a file that is written whole or not at all."""
 
+import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from streameval.errors import Failure, UsageError
+
+log = logging.getLogger(__name__)
 
 
 def check_writable(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
@@ -37,6 +40,7 @@ def opened(path: str | None) -> Iterator[BinaryIO]:
             yield file
         if not in_place:
             draft.replace(target)
+            log.info("wrote %s bytes to %s", f"{target.stat().st_size:,}", path)
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice, zip_longest
 
+from streameval.core.metrics import Z_95
 from streameval.core.report import Row, Values
 from streameval.core.sweep import Goals
 from streameval.outputs import table
@@ -48,20 +49,23 @@ def _card(row: Row, goals: Goals) -> Iterator[str]:
     yield from filter(None, [table.heading(row)])
     yield f"{positives + negatives + unlabelled:,} events: {', '.join(counts)}{base_rate}"
 
+    auc, stderr = values["roc_auc"], values["roc_auc_stderr"]
     ranking = _panel("Ranking", values, {"roc_auc": "AUC", **_OF_RANKING})
-    if values["roc_auc_stderr"] is not None:
+    if stderr is not None:
         ranking[1] += f" ± {table.margin(row)}"
     if values.get("roc_auc_difference_low") is not None:
         difference, low, high = (values[f"roc_auc_difference{end}"] for end in ("", "_low", "_high"))
         ranking.append(f"AUC less champion {difference:+.4f} ({low:+.4f} to {high:+.4f})")
     panels = [ranking, _panel("Probabilities", values, _OF_PROBABILITIES), _panel("Drift", values, _OF_DRIFT)]
     yield from _beside(panels)
-    if values["roc_auc"] is None:
+    if auc is None:
         yield from ("", "  Ranking needs both classes; check --label and --positive.")
+    elif stderr is not None and auc + Z_95 * stderr < 0.5:
+        yield from ("", "  Positives score lower than negatives; check --positive and --score-of.")
     if positives or negatives:
         for at in row.thresholds:
             yield from _beside(_at_threshold(at, values))
-    if values["roc_auc"] is not None:
+    if auc is not None:
         yield from _beside([_operating_points(values, goals)])
 
 

@@ -33,6 +33,7 @@ def test_flags_win_then_variables_then_the_file(configured):
     ("flags", "sources", "message"),
     [
         (["--treshold", "1"], {}, "did you mean --threshold"),
+        (["--bootstrap-server", "b"], {}, "did you mean --brokers"),
         ([], {"toml": "windows = []"}, "did you mean window"),
         ([], {"SEGMENTS": "a"}, "did you mean STREAMEVAL_SEGMENT"),
         ([], {"toml": "score = ["}, "is not TOML"),
