@@ -5,7 +5,7 @@ import gzip
 import io
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from streameval.errors import Failure, UsageError
@@ -55,6 +55,7 @@ def test_two_stray_quotes_do_not_swallow_the_rows_between(evaluate, small_blocks
 
 @settings(suppress_health_check=list(HealthCheck))
 @given(st.lists(st.text('ab,"\n\r ', max_size=40), min_size=1, max_size=60), st.integers(0, 2))
+@example(notes=['\r",,'], position=2)
 def test_any_quoted_text_is_one_cell(evaluate, small_blocks, notes, position):
     out = io.StringIO()
     for note, *others in [("note", "score", "label"), *((note, 0.5, 1) for note in notes * 3)]:

@@ -13,6 +13,7 @@ import numpy as np
 from streameval.events.files.source import LINE_END
 
 _QUOTE, _CR, _LF = b'"\r\n'
+_NUMBER = re.compile(rb'[-+.," ]*\d[-+\d.,eE%" ]*')
 
 
 class Block(NamedTuple):
@@ -96,4 +97,4 @@ class Quotes:
 
     def _is_row(self, line: bytes) -> bool:
         cells = self._short_text.sub(lambda text: text[0].replace(self._separator, b""), line).split(self._separator)
-        return len(cells) == self._width and bool(re.fullmatch(rb'[-+\d.,eE%" ]+', cells[self._score_position]))
+        return len(cells) == self._width and bool(_NUMBER.fullmatch(cells[self._score_position]))
