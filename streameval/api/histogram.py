@@ -149,6 +149,8 @@ class Histogram:
 
         A `champion` adds the difference from its AUC. A `reference` adds drift, and estimates that need no labels.
         """
+        if not all(isinstance(other, Histogram | None) for other in (champion, reference)):
+            raise TypeError("champion and reference must each be one Histogram; Histogram.from_bytes reads a saved one")
         chosen = self.thresholds if thresholds is None else _finite(thresholds)
         histograms = {_ITSELF: self._sum.total()} | ({_CHAMPION: champion._sum.total()} if champion else {})
         plan = Plan(

@@ -13,6 +13,8 @@ from streameval.events.float32 import widened
 
 def as_array(values: Any, name: str) -> NDArray[Any]:
     """Without a copy where the library allows. Each of them turns a null into NaN or None."""
+    if hasattr(getattr(values, "type", None), "index_type"):  # In chunks, Arrow's dictionaries would lose their nulls.
+        values = values.cast(values.type.value_type)
     array = np.asarray(values.tolist() if isinstance(values, np.ma.MaskedArray) else values)
     if isinstance(values, list | tuple) and array.dtype.kind == "U":
         array = np.asarray(values, object)  # Or NumPy would turn a mixed list's numbers into text.

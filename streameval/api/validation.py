@@ -1,6 +1,7 @@
 """Estimating a scikit-learn classifier before deployment, on scikit-learn's own splitters."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from statistics import fmean
 from typing import Any
 
@@ -53,14 +54,17 @@ def _tested(
     positive: object = None,
 ) -> Iterator[Histogram]:
     sklearn = _sklearn()
+    sklearn.utils.check_consistent_length(x, y, weights)
     rows_of, labels = sklearn.utils._safe_indexing, np.asarray(y)
     probabilities = hasattr(estimator, "predict_proba")
     chosen = tuple([0.5 if probabilities else 0.0] if thresholds is None else thresholds)
     classes = np.unique(labels)
-    positives = [Histogram(positive=positive).update(0.0, [label]).metrics()["positives"] for label in classes[:3]]
+    positives = []
+    with suppress(ValueError):  # An unknown label.
+        positives = [Histogram(positive=positive).update(0.0, [label]).metrics()["positives"] for label in classes[:3]]
     if sorted(positives) != [0, 1]:
         raise ValueError(
-            f"y must have two classes, and positive= must name one unless it is 1; it has {classes[:5].tolist()}"
+            f"y needs two classes, and positive= must name one unless they are 0 and 1; it has {classes[:5].tolist()}"
         )
     for train, test in splitter.split(x, labels, groups):
         model = sklearn.clone(estimator).fit(rows_of(x, train), labels[train])

@@ -45,7 +45,12 @@ def test_bytes_and_pickle_lose_nothing(data):
 )
 @pytest.mark.parametrize(
     "column",
-    [list, np.array, pd.Series, pd.array, pl.Series, pa.array, lambda v: pa.chunked_array([v[:2], v[2:]])],
+    [
+        *(list, np.array, pd.Series, pd.array, pd.Categorical, pl.Series, pa.array),
+        lambda v: pa.chunked_array([v[:2], v[2:]]),
+        lambda v: pa.chunked_array([v[:2], v[2:]]).dictionary_encode(),
+        lambda v: pd.Series(pd.arrays.ArrowExtensionArray(pa.array(v).dictionary_encode())),
+    ],
 )
 def test_every_kind_of_column(column, labels):
     found = Histogram().update(column([0.9, 0.4, 0.5, 0.3]), column(labels), column([1, 1, 1, 3])).metrics()

@@ -34,5 +34,16 @@ def test_a_decision_function_with_the_first_class_positive_and_another_splitter(
     predicted = model_selection.cross_val_predict(LinearSVC(), X, names, cv=folds)
     (at,) = streameval.k_fold(LinearSVC(), X, names, positive="bad", splitter=folds).metrics()["thresholds"]
     assert (at["threshold"], at["recall"]) == (0, approx(metrics.recall_score(names, predicted, pos_label="bad")))
-    with pytest.raises(ValueError, match="positive="):
+    with pytest.raises(ValueError, match="positive= must name one"):
         streameval.k_fold(LinearSVC(), X, names)
+
+
+def test_weights_must_be_as_many_as_the_samples():
+    with pytest.raises(ValueError, match="inconsistent numbers of samples"):
+        streameval.k_fold(LogisticRegression(), X, Y, weights=np.ones(len(Y) + 1))
+
+
+def test_only_a_histogram_can_be_the_champion():
+    holdouts = streameval.subsampling(LogisticRegression(), X, Y, repeats=2)
+    with pytest.raises(TypeError, match="one Histogram"):
+        holdouts.metrics(champion=holdouts)
