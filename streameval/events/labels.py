@@ -16,7 +16,7 @@ from streameval.events.columns import Column, coded, number_of, text_of
 
 UNKNOWN = 3
 
-_DEFAULTS = {POSITIVE: ("1", "yes"), NEGATIVE: ("0", "no"), NO_LABEL: ("", "null", "nan", "<na>")}
+_DEFAULTS = {POSITIVE: ("1", "yes"), NEGATIVE: ("0", "no"), NO_LABEL: ("", "null", "nan", "na", "n/a", "#n/a", "<na>")}
 _MOST_LOGGED = 20
 
 log = logging.getLogger(__name__)

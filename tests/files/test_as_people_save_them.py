@@ -129,3 +129,9 @@ def test_encoding_is_an_option(evaluate):
         assert evaluate(text.encode(encoding), "--encoding", encoding)[0]["group"] == {"model": "Zürich"}
     with pytest.raises(UsageError, match="--encoding"):
         evaluate(text.encode("utf-16"))
+
+
+@pytest.mark.parametrize("missing", ["", "NA", "n/a", "#N/A"])
+def test_a_missing_label_is_not_one_of_the_rest(evaluate, missing):
+    [row] = evaluate(f"score,label\n0.9,fraud\n0.1,ok\n0.95,{missing}\n", "--positive", "fraud")
+    assert (row["negatives"], row["unlabelled"], row["roc_auc"]) == (1, 1, 1)

@@ -115,7 +115,7 @@ def test_only_drift_does_without_labels(evaluate, tmp_path, text):
         (HEADER + GOOD, ("--encoding", "utf-99"), "there is no --encoding"),
         (HEADER + GOOD, ("--separator", ";;"), "--separator takes"),
         (HEADER + GOOD, ("--time-format", "dd/mm/yyyy"), "--time-format takes"),
-        (HEADER + b"01/02/24,a,0.5,1,x\n", (), "set --time-format"),
+        (HEADER + b"01/02/24,a,0.5,1,x\n", (), "give --time-format a format"),
         (HEADER + GOOD, ("absent.csv",), "cannot read absent.csv"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -11,6 +11,7 @@ import sys
 from datetime import date
 from decimal import Decimal
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -165,3 +166,11 @@ def test_a_terminal_shows_progress(files, tmp_path):
         while more := screen.read(4096):
             shown += more
     assert b"100%" in shown
+
+
+def test_periods_are_not_taken_for_seconds_into_1970(evaluate, tmp_path):
+    path = tmp_path / "periods.parquet"
+    pd.DataFrame({"score": 0.5, "label": 1, "timestamp": pd.period_range("2024-03-01", periods=2)}).to_parquet(path)
+    with pytest.raises(UsageError, match="to_timestamp"):
+        evaluate(path)
+    assert b"to_timestamp" in subprocess.run([*COMMAND, path], capture_output=True).stderr  # It has no pandas loaded.

@@ -106,9 +106,17 @@ def _values(batch: Any, field: Field, path: Path) -> Any:
     array = reduce(_step_into, path[1:], batch.column(path[0]))
     if pa.types.is_nested(array.type):
         raise UsageError(f"{field.text} holds {array.type}; name a single value, such as scores[1] or a.b")
+    if _extension_of(batch.schema.field(path[0])) == "pandas.period":  # Its numbers would pass for epoch seconds.
+        raise UsageError(f"{field.text} holds pandas periods; save it as times, with .dt.to_timestamp()")
     if isinstance(array.type, pa.BaseExtensionType):  # Such as a UUID.
         return pa.array([None if value is None else str(value) for value in array.to_pylist()], pa.string())
     return array
+
+
+def _extension_of(column: Any) -> str:
+    """Arrow knows an extension type only if the library that defines it has been imported."""
+    unknown = (column.metadata or {}).get(b"ARROW:extension:name", b"").decode(errors="replace")
+    return str(getattr(column.type, "extension_name", unknown))
 
 
 def _step_into(array: Any, step: Any) -> Any:

@@ -23,7 +23,7 @@ REASONS = reasons.REASONS | {
     "stray_quote": "a cell opens a quote that it does not close",
     "bad_encoding": "a cell is not text in this encoding; set --encoding",
     "bad_score": "the score is not a finite number; check --score and --decimal",
-    "bad_time": "the time cannot be read; check --time, or set --time-format",
+    "bad_time": "the time cannot be read; check --time, or give --time-format a format such as %d/%m/%y",
 }
 
 TIME = Field("")  # Where times go once they are read, since their column may also serve as text.
