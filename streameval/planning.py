@@ -19,7 +19,7 @@ _MOST_PANES = 200_000
 
 
 def schedule(config: Config) -> Schedule:
-    lengths = {*config.window, _reference_window(config) or 0} - {0}
+    lengths = {*config.window, reference_window(config) or 0} - {0}
     found = Schedule(tuple(sorted(lengths)), config.delay)
     if config.delay // found.head_ms > _MOST_PANES:
         raise UsageError(
@@ -63,7 +63,7 @@ def gauge_plan(config: Config) -> Plan:
     return plan(config, chosen | {CURVES})
 
 
-def _reference_window(config: Config) -> int | None:
+def reference_window(config: Config) -> int | None:
     try:
         return values.window(config.reference or "")
     except ValueError:
@@ -73,7 +73,7 @@ def _reference_window(config: Config) -> int | None:
 def _reference(config: Config) -> Histograms | str | None:
     if config.reference is None:
         return None
-    if (length_ms := _reference_window(config)) is not None:
+    if (length_ms := reference_window(config)) is not None:
         return format_duration(length_ms) if length_ms else ALL
     remedy = "give a window such as 7d, or a file made by `streameval evaluate --save-reference`"
     try:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 
+from streameval import planning
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.core.schedule import Span
@@ -23,8 +24,9 @@ def deliver(history: History, config: Config, reasons: Mapping[str, str] = REASO
     if for_prometheus(config):  # A sample from the future would make Prometheus refuse the live ones.
         history.complete = Span(history.complete.start_ms, min(history.complete.end_ms, now_ms() - config.delay))
     if not history.index.names:
-        log.warning("there are no events to count%s", " between --from and --to" if history.events else "")
-    elif not config.step and "window" in config.given and any(config.window):
+        filtered = " that --where matches exactly, letter case included" if config.where else ""
+        log.warning("there are no events to count%s", " between --from and --to" if history.events else filtered)
+    elif not config.step and (("window" in config.given and any(config.window)) or planning.reference_window(config)):
         log.info("without --step there are no windows, only `all`")
     elif config.step and not next(history.views(), None):
         log.warning("no whole window with events has ended in the range; try a shorter --step or --window")

@@ -24,6 +24,8 @@ from streameval.outputs.sweeping import swept
 
 log = logging.getLogger(__name__)
 
+_NOT_PLAIN_TEXT = (".html", ".htm", ".xlsx", ".xls", ".tsv")
+
 
 class Results(NamedTuple):
     steps: Callable[[], Iterable[list[View]]]  # Each call starts again from the first.
@@ -51,8 +53,10 @@ def check(config: Config) -> None:
         from streameval.outputs.remote_write import Endpoint
 
         Endpoint(config)
-    if "format" not in config.given and str(config.output).lower().endswith((".html", ".htm")):
-        raise UsageError(f"--output would put plain text in {config.output}; for the page, use --report")
+    if "format" not in config.given and str(config.output).lower().endswith(_NOT_PLAIN_TEXT):
+        raise UsageError(
+            f"--output would put plain text in {config.output}; for a spreadsheet use .csv, and for the page --report"
+        )
     if config.show != "results" and format_of(config) in ("openmetrics", None):
         raise UsageError(f"--show {config.show} needs --format table, json, csv or parquet")
     if format_of(config) == "parquet":

@@ -29,5 +29,12 @@ def unmatched(config: Config, plan: Plan, series: Collection[Series]) -> Iterato
     for name, field in mapping.segments.items():
         if {each.value for each in series if each.segment == name} == {MISSING}:
             yield f"no event so far has the --segment field {field.text}"
-    if isinstance(plan.reference, dict) and all(plan.past_of(each, plan.reference) is None for each in series):
-        yield "--reference holds none of these groups, so there is no drift; save it with the same --by"
+    if isinstance(saved := plan.reference, dict):
+        lacking = sorted(each for each in series if plan.past_of(each, saved) is None)
+        if lacking:
+            first = lacking[0]
+            name = printable(f"{first.segment}={first.value}") if first.segment else group_names([first])
+            yield (
+                f"--reference lacks {len(lacking):,} of {len(series):,} series, such as {name}, so they show no drift; "
+                "save it with the same --by and --segment, and with their values spelt alike"
+            )

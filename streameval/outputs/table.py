@@ -133,6 +133,7 @@ def confusion(rows: Sequence[Row]) -> Iterator[str]:
 
 
 def of_sheet(sheet: Sheet) -> Iterator[str]:
+    number = None
     for number, block in enumerate(sheet.blocks):
         yield from [""] * bool(number)
         yield from filter(None, [heading(block)])
@@ -141,3 +142,5 @@ def of_sheet(sheet: Sheet) -> Iterator[str]:
             write = exact if name == "threshold" else amount if name in _AMOUNTS else rate
             columns[_TITLES.get(name, name.replace("_", " "))] = list(map(write, values))
         yield from aligned(columns, 0)
+    if number is None:
+        yield "This table needs labelled events, and there are none."

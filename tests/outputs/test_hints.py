@@ -1,3 +1,5 @@
+import pytest
+
 from streameval import planning
 from streameval.config import Config
 from streameval.core.series import MISSING, Series
@@ -22,6 +24,29 @@ def test_each_typo_is_named():
     assert found(threshold=["model=frod:0.9"]) == ["--threshold model=frod matches no group; there are: model=fraud"]
     assert found(segment=["contry"]) == ["no event so far has the --segment field contry"]
     assert found(by=["model", "verison"]) == ["no event so far has the --by field verison"]
+
+
+def test_series_that_the_reference_lacks_are_named(tmp_path):
+    reference = tmp_path / "reference"
+    streameval("evaluate", "-", "--segment", "new", "--save-reference", reference, stdin=b"score,new\n0.5,True\n")
+    options = ("--segment", "new", "--reference", reference, "--show", "gains")
+    done = streameval("evaluate", "-", *options, stdin=b'{"score": 0.5, "new": true}')
+    assert "lacks 1 of 2 series, such as new=true" in done.stderr
+    assert "needs labelled events" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "said"),
+    [
+        (["--where", "model=FRAUD"], 0, "that --where matches"),
+        (["--reference", "2d"], 0, "without --step"),
+        (["--output", "results.xlsx"], 2, "use .csv"),
+        (["."], 2, "is a directory"),
+    ],
+)
+def test_evaluate_says_why_a_request_came_to_nothing(options, status, said):
+    event = b'{"score": 1, "label": 1, "model": "fraud"}'
+    assert said in streameval("evaluate", "-", *options, stdin=event, status=status).stderr
 
 
 def test_evaluate_names_unknown_labels_and_the_option_for_a_page(tmp_path):
