@@ -8,7 +8,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from streameval.clock import Timer
 from streameval.kafka.cluster import Cluster
 
-BATCH_SIZE = 2000
+BATCH_SIZE = 5000
 
 # Longer than a dead producer's open transaction can hold a reader up.
 _PATIENCE_S = 90

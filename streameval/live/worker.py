@@ -22,6 +22,8 @@ from streameval.kafka.counter_loop import CounterLoop
 from streameval.kafka.formats import Counts, Source
 from streameval.kafka.read_only import ReadOnlyLoop
 
+_NICENESS = 5  # A backlog takes every core it can get, and scrapes and sweeps should not queue behind it.
+
 
 class Orders(NamedTuple):
     config: Config
@@ -100,6 +102,7 @@ def _report_progress(loop: CounterLoop | ReadOnlyLoop) -> None:
 
 def main() -> None:
     config, connect, source, starts, job, log_level = pickle.load(sys.stdin.buffer)
+    os.nice(_NICENESS)
     logs.configure(timed=True, level=log_level)
     stop = threading.Event()
     threading.Thread(target=_obey, args=[stop], daemon=True).start()
