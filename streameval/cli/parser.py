@@ -26,8 +26,8 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> tuple[Com
     if unknown:
         # Only a flag's name is echoed: what follows it may be a secret.
         name = next((word.partition("=")[0] for word in unknown if word.startswith("-")), "")
-        # Another command's option is no typo.
         meant = _IN_KAFKA_TOOLS.get(name, name)
+        # Another command's option is no typo.
         hint = "" if name in map(flag, OPTIONS) else suggestion(meant, map(flag, command.options))
         hint = hint or f"; see `streameval {command.name} --help`"
         raise UsageError(

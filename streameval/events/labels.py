@@ -12,11 +12,11 @@ from streameval.core.arrays import Ints
 from streameval.core.batch import Coded
 from streameval.core.slots import NEGATIVE, NO_LABEL, POSITIVE
 from streameval.errors import UsageError
-from streameval.events.columns import Column, coded, number_of, text_of
+from streameval.events.columns import NO_VALUE, Column, coded, number_of, text_of
 
 UNKNOWN = 3
 
-_DEFAULTS = {POSITIVE: ("1", "yes"), NEGATIVE: ("0", "no"), NO_LABEL: ("", "null", "nan", "na", "n/a", "#n/a", "<na>")}
+_DEFAULTS = {POSITIVE: ("1", "yes"), NEGATIVE: ("0", "no"), NO_LABEL: (*NO_VALUE, "<na>")}
 _MOST_LOGGED = 20
 
 log = logging.getLogger(__name__)

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from streameval.errors import UsageError
-from streameval.events.columns import INVALID, MISSING
+from streameval.events.columns import INVALID, MISSING, NO_VALUE
 
 T = TypeVar("T")
 
-ABSENT = {"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}  # What tools write in an empty cell.
+ABSENT = NO_VALUE | {"none", "\\n"}  # For numbers and times. As a label, "none" may be a class.
 
 _GAPS = " '\u2019\u00a0\u202f"
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # The decimal mark, and the one between thousands.

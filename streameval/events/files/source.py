@@ -34,10 +34,12 @@ def lines_in(text: bytes) -> int:
 
 def size_of(path: str) -> int | None:
     """None for a pipe."""
+    if path == STDIN:
+        return None
     try:
-        if path != STDIN and Path(path).is_dir():
+        if Path(path).is_dir():
             raise UsageError(f"{path} is a directory; name its files, as in {Path(path, '*.parquet')}")
-        return None if path == STDIN else Path(path).stat().st_size or None
+        return Path(path).stat().st_size or None
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
 
