@@ -20,7 +20,11 @@ class Newer(Unreadable):
 
 
 def seal(value: object) -> bytes:
-    body = compress(msgspec.msgpack.encode(value))
+    encoded = msgspec.msgpack.encode(value)
+    if isinstance(value, msgspec.Struct):
+        # Encoding checks no bounds. Better to fail here than to store what every reader would refuse.
+        msgspec.msgpack.decode(encoded, type=type(value))
+    body = compress(encoded)
     return _HEADER.pack(_MAGIC, VERSION, zlib.crc32(body)) + body
 
 

@@ -28,6 +28,8 @@ Offsets = dict[Partition, int]
 
 TIMEOUT_S = 5.0
 
+_NO_SUCH_RECORD = -1  # Kafka's answer for a time that is after every record.
+
 
 class Topic(NamedTuple):
     name: str
@@ -160,17 +162,23 @@ class Cluster:
         ends = self.end_offsets(partitions, stable=True)
         if isinstance(when, str):
             return ends
-        found = self._offsets(partitions, OffsetSpec.for_timestamp(max(when, 0)), stable=True)
+        found = self._offsets(partitions, OffsetSpec.for_timestamp(max(when, 0)), stable=True, lowest=_NO_SUCH_RECORD)
         return {partition: offset if offset >= 0 else ends[partition] for partition, offset in found.items()}
 
-    def _offsets(self, partitions: Iterable[Partition], spec: Any, *, stable: bool) -> Offsets:
+    def _offsets(self, partitions: Iterable[Partition], spec: Any, *, stable: bool, lowest: int = 0) -> Offsets:
+        """When a request to a partition's leader fails, librdkafka answers -1001 and reports no error."""
         if not (wanted := {TopicPartition(*partition): spec for partition in partitions}):
             return {}
         isolation = IsolationLevel.READ_COMMITTED if stable else IsolationLevel.READ_UNCOMMITTED
 
         def ask() -> Offsets:
             futures = self.admin.list_offsets(wanted, isolation_level=isolation, request_timeout=TIMEOUT_S)
-            return {(where.topic, where.partition): self.answer(future).offset for where, future in futures.items()}
+            found = {(where.topic, where.partition): self.answer(future).offset for where, future in futures.items()}
+            for (topic, number), offset in found.items():
+                if offset < lowest:
+                    cause = f"the leader of {topic} partition {number} did not give its offsets"
+                    raise KafkaException(KafkaError(KafkaError.LEADER_NOT_AVAILABLE, cause))
+            return found
 
         try:
             return ask()

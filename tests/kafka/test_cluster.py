@@ -1,0 +1,54 @@
+"""Answers of the client library that only look like answers."""
+
+from concurrent.futures import Future
+from types import SimpleNamespace
+
+import msgspec
+import pytest
+from confluent_kafka import OFFSET_INVALID, KafkaException
+
+from streameval.config import Config
+from streameval.core.envelope import seal
+from streameval.kafka.cluster import Cluster
+from streameval.kafka.formats import Counts, Range, Source
+from tests.support.topics import create_topic, produce
+
+
+class LeaderAway:
+    """An admin client whose requests for offsets fail as librdkafka's do, so many times."""
+
+    def __init__(self, admin, failures):
+        self._admin, self._failures = admin, failures
+
+    def __getattr__(self, name):
+        return getattr(self._admin, name)
+
+    def list_offsets(self, wanted, **options):
+        if not self._failures:
+            return self._admin.list_offsets(wanted, **options)
+        self._failures -= 1
+        failed = Future()
+        failed.set_result(SimpleNamespace(offset=OFFSET_INVALID, timestamp=-1))
+        return dict.fromkeys(wanted, failed)
+
+
+def test_a_failed_request_for_offsets_is_never_taken_for_an_offset(brokers):
+    cluster, where = Cluster(Config.of({"brokers": [brokers]})), (create_topic(brokers), 0)
+    produce(brokers, where[0], [b"x"] * 3)
+    admin = cluster.admin
+    for ask, right in (
+        (lambda: cluster.first_offsets([where]), 0),
+        (lambda: cluster.end_offsets([where], stable=True), 3),
+        (lambda: cluster.offsets_at([where], 1), 0),
+        (lambda: cluster.offsets_at([where], 1 << 50), 3),
+    ):
+        cluster.admin = LeaderAway(admin, 1)
+        assert ask() == {where: right}
+        cluster.admin = LeaderAway(admin, 99)
+        with pytest.raises(KafkaException, match="did not give its offsets"):
+            ask()
+
+
+def test_what_could_not_be_read_back_is_not_written():
+    with pytest.raises(msgspec.ValidationError):
+        seal(Counts(Source({}, {}), [Range("scores", 0, OFFSET_INVALID, 5)], 0))
