@@ -30,6 +30,9 @@ class Batch:
     signs: Ints | None = None  # -1 takes back an earlier event, as when a label is corrected
     by: dict[str, Coded] = field(default_factory=dict)
     segments: dict[str, Coded] = field(default_factory=dict)
+    # For both rows of a correction: its partition, and the offsets there of the prediction's first record and of the
+    # record that it replaces, or -1 where unknown. Other rows hold -1 thrice. None without corrections from Kafka.
+    originals: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -38,6 +41,7 @@ class Batch:
         return replace(
             self,
             **{name: column[rows] for name in ARRAYS if (column := getattr(self, name)) is not None},
+            originals=None if self.originals is None else self.originals[rows],
             by={name: column.take(rows) for name, column in self.by.items()},
             segments={name: column.take(rows) for name, column in self.segments.items()},
         )

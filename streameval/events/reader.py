@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from streameval.config import Config
+from streameval.core.arrays import Ints
 from streameval.core.batch import Batch
 from streameval.events.decoding import Record
 from streameval.events.marks import MARKS
@@ -35,7 +36,8 @@ class Reader:
     ) -> tuple[Batch, Rejects]:
         table = self.extractor.table(payloads, records)
         default_times = None if records is None else partial(timestamps, records, table.origins)
-        batch, by_row = self.rules.apply(table.columns, now_ms, default_times)
+        locate = None if records is None else partial(_locate, records, table)
+        batch, by_row = self.rules.apply(table.columns, now_ms, default_times, locate)
         rejects = {reason: table.records_of(rows) for reason, rows in by_row.items()}
         return batch, rejects | self.undecoded(table, payloads, records)
 
@@ -59,3 +61,8 @@ class Reader:
                 wanted[np.setdiff1d(left_out, second.records_of(passing.nonzero()[0]))] = False
             rejects[reason] = positions[wanted]
         return {reason: positions for reason, positions in rejects.items() if len(positions)}
+
+
+def _locate(records: Sequence[Record], table: Table, rows: Ints) -> tuple[Ints, Ints]:
+    theirs = [records[position] for position in table.records_of(rows).tolist()]
+    return np.array([r.partition() or 0 for r in theirs]), np.array([r.offset() or 0 for r in theirs])

@@ -15,7 +15,7 @@ from streameval.events.columns import Column, numbers, texts
 from streameval.events.fields import Field
 from streameval.events.labels import UNKNOWN, Labels
 from streameval.events.mapping import Mapping
-from streameval.events.marks import marked, marks_in
+from streameval.events.marks import Locate, marked, marks_in
 from streameval.events.reasons import MAX_NAME_LENGTH, Rejects
 from streameval.units import HOUR
 
@@ -33,12 +33,16 @@ class Rules:
         self._negative_weight = config.negative_weight
 
     def apply(
-        self, columns: Columns, now_ms: int, default_times: Callable[[], Floats] | None = None
+        self,
+        columns: Columns,
+        now_ms: int,
+        default_times: Callable[[], Floats] | None = None,
+        locate: Locate | None = None,
     ) -> tuple[Batch, Rejects]:
         """Without a time column or `default_times`, the batch has no times."""
         batch, kept, rejects = self.read(columns, now_ms, default_times)
         if marks := marks_in(columns):
-            return marked(batch, marks, kept, self.weigh), rejects
+            return marked(batch, marks, kept, self.weigh, locate), rejects
         return replace(batch, weights=self.weigh(batch)), rejects
 
     def read(

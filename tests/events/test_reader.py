@@ -194,6 +194,22 @@ def test_a_change_of_class_takes_back_the_former_event():
     assert read(records)[0].weights.tolist() == [1, 3, 30]
 
 
+def test_a_correction_says_where_its_earlier_records_are():
+    def correction(offset, **marks):
+        value = GOOD | {"streameval": {"replaces": "negative", **marks}}
+        return Message(value=json.dumps(value).encode(), partition=3, offset=offset, timestamp=(1, KAFKA_TIME))
+
+    impossible = [{"first_offset": 50}, {"first_offset": -2}, {"first_offset": 1.5}, {"previous_offset": 4}]
+    impossible += [{"first_offset": 5, "previous_offset": 4}, {"first_offset": 5, "previous_offset": 50}, {}]
+    records = [b"{", {}, GOOD, correction(20, first_offset=0), correction(21, first_offset=7, previous_offset=20)]
+    batch, _ = read(records + [correction(50, **marks) for marks in impossible])
+    corrections = [[3, 0, 0], [3, 7, 20]] + [[3, -1, -1]] * len(impossible)
+    assert batch.originals.tolist() == [[-1, -1, -1], *corrections, *corrections]
+    assert batch.take(batch.signs < 0).originals.tolist() == corrections
+    assert read([GOOD])[0].originals is None
+    assert Reader(Config()).read_payloads([records[-1].value()], NOW)[0].originals is None
+
+
 @pytest.mark.parametrize(
     "options", [{"score": "a..b"}, {"score": "a\\b"}, {"score": "a", "label": "a.b"}, {"score": "a[*].b[*]"}]
 )
