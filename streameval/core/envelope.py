@@ -19,6 +19,13 @@ class Newer(Unreadable):
     """Whole, but in a format version that this release does not know."""
 
 
+class Foreign(Unreadable):
+    """Written by another program."""
+
+    def __init__(self, cause: str = "it was not written by streameval") -> None:
+        super().__init__(cause)
+
+
 def seal(value: object) -> bytes:
     encoded = msgspec.msgpack.encode(value)
     if isinstance(value, msgspec.Struct):
@@ -30,7 +37,7 @@ def seal(value: object) -> bytes:
 
 def unseal(data: bytes, kind: Any) -> Any:
     if len(data) < _HEADER.size or not data.startswith(_MAGIC):
-        raise Unreadable("it was not written by streameval")
+        raise Foreign
     _, version, checksum = _HEADER.unpack_from(data)
     if version > VERSION:
         raise Newer(f"it has format version {version}, and this release reads up to {VERSION}")

@@ -20,7 +20,7 @@ from streameval.kafka import ledger
 from streameval.kafka.books import Books
 from streameval.kafka.cluster import Cluster
 from streameval.kafka.faults import keep_running
-from streameval.kafka.formats import Manifest, Source
+from streameval.kafka.formats import NO_TOPIC_ID, Manifest, Source
 from streameval.kafka.offsets import positions
 from streameval.kafka.reading import raise_errors
 from streameval.kafka.store import Loaded, Store
@@ -142,7 +142,7 @@ class AggregatorLoop:
             books.state.advance(now_ms())
             contents, kept = snapshots.capture(books.state), copy.deepcopy(books.ledger)
         settings = self._config.given_in(RESULTS)
-        manifest = Manifest(now_ms(), deltas.topic.id, deltas.next_offset, kept, settings, contents)
+        manifest = Manifest(now_ms(), deltas.topic.id or NO_TOPIC_ID, deltas.next_offset, kept, settings, contents)
         records = (Outgoing(self._store.snapshot_topic, *change, partition=0) for change in snapshots.changes(manifest))
         if self._commit(records):
             snapshots.committed()

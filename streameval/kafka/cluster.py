@@ -22,6 +22,7 @@ from streameval.errors import Failure, UsageError, suggestion
 from streameval.kafka import settings
 from streameval.kafka.consumers import Member, Outsider
 from streameval.kafka.faults import error_of, lasting
+from streameval.kafka.formats import NO_TOPIC_ID
 
 Partition = tuple[str, int]
 Offsets = dict[Partition, int]
@@ -33,7 +34,7 @@ _NO_SUCH_RECORD = -1  # Kafka's answer for a time that is after every record.
 
 class Topic(NamedTuple):
     name: str
-    id: str  # Changes if the topic is deleted and made again.
+    id: str  # Changes if the topic is deleted and made again. Empty if the broker reports none.
     partition_count: int
 
 
@@ -129,7 +130,10 @@ class Cluster:
             if error_of(exception).code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
                 raise lasting(error_of(exception), f"describing {name}") or exception from None
             raise
-        return Topic(name, str(found.topic_id), len(found.partitions))
+        if not found.partitions:
+            raise KafkaException(KafkaError(KafkaError.LEADER_NOT_AVAILABLE, f"topic {name} has no partitions yet"))
+        id_ = str(found.topic_id)
+        return Topic(name, "" if id_ == NO_TOPIC_ID else id_, len(found.partitions))
 
     def topics(self, names: Iterable[str]) -> list[Topic]:
         """For start-up, where a topic that is missing is the user's mistake."""

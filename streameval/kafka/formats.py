@@ -6,12 +6,14 @@ from typing import Annotated
 import msgspec
 
 from streameval.core.counter import Delta
+from streameval.core.envelope import Foreign
 from streameval.core.packing import pack, unpack_checked
 from streameval.core.schedule import EVER, Span
 from streameval.core.series import Series
 from streameval.errors import Unreadable
 
 PART_BYTES = 900_000
+NO_TOPIC_ID = "A" * 22  # The zero UUID, which a broker without topic IDs reports.
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
 Time = Annotated[int, msgspec.Meta(ge=EVER.start_ms, le=EVER.end_ms)]
@@ -23,6 +25,16 @@ class Source(msgspec.Struct):
 
     topic_ids: dict[str, str]
     mapping: dict[str, list[str]]
+
+    def matches(self, other: "Source") -> bool:
+        return (self.mapping, self.topic_ids.keys()) == (other.mapping, other.topic_ids.keys()) and all(
+            same_id(id_, other.topic_ids[name]) for name, id_ in self.topic_ids.items()
+        )
+
+
+def same_id(one: str, other: str) -> bool:
+    """A broker may report no topic IDs today and report them tomorrow, so a missing ID tells nothing."""
+    return one == other or not {one, other}.isdisjoint({"", NO_TOPIC_ID})
 
 
 class Range(msgspec.Struct, array_like=True):
@@ -138,7 +150,7 @@ class Assembler:
             id_, number, count = key.split(b"/")
             first, last = int(number) == 0, int(number) + 1 == int(count)
         except ValueError:
-            raise Unreadable("it was not written by streameval") from None
+            raise Foreign from None
         if first:
             self.unfinished[id_] = []
         if id_ not in self.unfinished:

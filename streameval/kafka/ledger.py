@@ -6,7 +6,7 @@ from streameval.config import Config
 from streameval.config.model import MAPPING, OPTIONS, flag, names_in
 from streameval.errors import UsageError
 from streameval.kafka.cluster import Cluster, Offsets, Topic
-from streameval.kafka.formats import Counts, Ledger, Range, Source
+from streameval.kafka.formats import NO_TOPIC_ID, Counts, Ledger, Range, Source, same_id
 
 AFRESH = "use a new --group, or start this one afresh with `streameval reset`"
 
@@ -18,17 +18,17 @@ def source_of(config: Config, topics: Iterable[Topic]) -> Source:
         if (value := getattr(config, name)) != getattr(Config, name):
             items = value if OPTIONS[name].repeatable else [value]
             mapping[name] = sorted("=".join(item) if isinstance(item, tuple) else str(item) for item in items)
-    return Source({topic.name: topic.id for topic in topics}, mapping)
+    return Source({topic.name: topic.id or NO_TOPIC_ID for topic in topics}, mapping)
 
 
 def require_same(stored: Source | None, wanted: Source, group: str | None) -> None:
-    if stored is None or stored == wanted:
+    if stored is None or stored.matches(wanted):
         return
     if stored.topic_ids.keys() != wanted.topic_ids.keys():
         was, now = (", ".join(sorted(source.topic_ids)) for source in (stored, wanted))
         raise UsageError(f"group {group} counts topic {was}, not {now}; {AFRESH}")
     for name, id_ in wanted.topic_ids.items():
-        if stored.topic_ids[name] != id_:
+        if not same_id(stored.topic_ids[name], id_):
             remedy = AFRESH if group else "start the monitor again"
             raise UsageError(f"topic {name} has been deleted and recreated, so its offsets mean other events; {remedy}")
     changes = [
@@ -60,7 +60,7 @@ def ranges(first: Offsets, next_: Offsets) -> list[Range]:
 
 def enter(ledger: Ledger, counts: Counts) -> list[Range] | None:
     """Move the ledger on, and give the ranges that were skipped. None: these counts do not belong in it."""
-    if ledger.source is not None and (counts.founding or counts.source != ledger.source):
+    if ledger.source is not None and (counts.founding or not counts.source.matches(ledger.source)):
         return None
     gaps = []
     for part in counts.ranges:
@@ -70,6 +70,7 @@ def enter(ledger: Ledger, counts: Counts) -> list[Range] | None:
             gaps.append(Range(part.topic, part.partition, expected, part.first_offset))
             ledger.lost_records += part.first_offset - expected
         offsets[part.partition] = part.next_offset
-    ledger.source = counts.source
+    known = {name: id_ for name, id_ in (ledger.source or counts.source).topic_ids.items() if id_ != NO_TOPIC_ID}
+    ledger.source = Source(counts.source.topic_ids | known, counts.source.mapping)
     ledger.records += counts.records
     return gaps

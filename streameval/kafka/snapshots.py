@@ -9,7 +9,7 @@ from streameval.core.series import SeriesIndex
 from streameval.core.shard import SERIES_PER_SHARD
 from streameval.core.state import State
 from streameval.errors import Unreadable
-from streameval.kafka.formats import Blob, Contents, Manifest, span, split
+from streameval.kafka.formats import Blob, Contents, Manifest, same_id, span, split
 
 MANIFEST_KEY = b"manifest"
 
@@ -30,8 +30,9 @@ class Snapshots:
 
     def write_to(self, topic_id: str) -> None:
         """A topic that was deleted and made again holds none of the chunks."""
-        if topic_id != self._topic_id:
-            self._topic_id, self._keys = topic_id, set()
+        if not same_id(topic_id, self._topic_id):
+            self._keys = set()
+        self._topic_id = topic_id or self._topic_id
 
     def capture(self, state: State) -> Blob:
         """Take hold of an advanced state, and give the blob for its manifest."""

@@ -13,7 +13,7 @@ from streameval.errors import Failure, Unreadable
 from streameval.kafka import ledger, snapshots, topics
 from streameval.kafka.books import Books
 from streameval.kafka.cluster import Cluster, Topic
-from streameval.kafka.formats import Assembler, Counts, Entry, Ledger, Manifest, keyed_parts
+from streameval.kafka.formats import Assembler, Counts, Entry, Ledger, Manifest, keyed_parts, same_id
 from streameval.kafka.reading import read_to_end
 from streameval.kafka.transactions import Outgoing, write_plainly
 
@@ -143,6 +143,6 @@ class Store:
         """Deltas that are gone are passed over here; the ledger shows what they covered as a gap."""
         topic = self.cluster.current(self.delta_topic)
         first, end = self._bounds(self.delta_topic, stable=False)
-        if manifest and manifest.delta_topic_id == topic.id:
+        if manifest and same_id(manifest.delta_topic_id, topic.id):
             first = min(max(first, manifest.next_delta_offset), end)
         return DeltaReader(topic, first), read_to_end(self.cluster, self.delta_topic, first, end)

@@ -17,14 +17,18 @@ HELP = {
     "assigned_partitions": "Input partitions that this replica is counting",
     "consumed_records_total": "Records that this replica has read since it started",
     "records_total": "Input records that the results cover, rejected ones included",
-    "rejected_records_total": "Records that were not counted, by reason",
-    "lost_records_total": "Input offsets that were deleted or skipped before they could be counted",
+    "events_read_total": "Events in those records, rejected ones included",
+    "rejected_records_total": "Events that were not counted, by reason; a record that cannot be decoded is one",
+    "ignored_corrections_total": "Corrections from a join that were ignored, since their event was never counted",
+    "skipped_deltas_total": "Records on the delta topic that were skipped as foreign, damaged or repeated",
+    "recount_records": "Input offsets whose counts were lost, and are being counted again",
+    "lost_records_total": "Input offsets that were deleted before they could be counted",
     "consumer_lag_records": "Input offsets that the results do not cover yet",
     "caught_up": "1 if the results cover all that was in the input a few seconds ago",
     "snapshot_age_seconds": "Time since the state was last stored",
     "sweep_duration_seconds": "How long the last sweep and render took",
-    "series": "Groups and segment values that are kept",
-    "series_limit": "The most series that can be kept",
+    "series": "Live groups and segment values, which count toward the limit",
+    "series_limit": "The most series that can be live",
 }
 _OF_PROCESSES = ("process_cpu_seconds", "process_resident_memory_bytes")
 
