@@ -86,7 +86,7 @@ class Histogram:
             columns[Field(name)] = (
                 inputs.label_column(block) if is_label else inputs.number_column(block, self.thresholds)
             )
-        batch, rejects = (self._weighted_rules if "weight" in arrays else self._rules).apply(columns, now_ms=0)
+        batch, rejects = (self._weighted_rules if "weight" in arrays else self._rules).apply(columns, np.zeros(1))
         for reason, rows in rejects.items():
             name, row = reason.partition("_")[2], start + int(rows[0])
             raise ValueError(f"{name}s[{row}] is {arrays[name][row : row + 1].tolist()[0]!r}, which {_REMEDIES[name]}")

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -18,13 +17,12 @@ class Trial:
     def __init__(self, config: Config, records: Sequence[Record], now_ms: int) -> None:
         reader, payloads = Reader(config), payloads_of(records)
         table = reader.extractor.table(payloads, records)
-        written = partial(timestamps, records, table.origins)
+        written_ms = timestamps(records, table.origins)
         self.config, self.now_ms, self.rules, self.mapping = config, now_ms, reader.rules, reader.rules.mapping
         self._columns = table.columns
-        self.batch, kept, by_row = self.rules.read(table.columns, now_ms, written)
-        self.written_ms = written()[kept]  # Kafka's time for each event of the batch.
-        self.rejects = {reason: table.records_of(rows) for reason, rows in by_row.items()}
-        self.rejects |= reader.undecoded(table, payloads, records)
+        self.batch, kept, by_row = self.rules.read(table.columns, written_ms, written_ms)
+        self.written_ms = written_ms[kept]  # Kafka's time for each event of the batch.
+        self.rejects = reader.rejects(table, by_row, payloads, records)
         self._rows = len(table.columns[self.mapping.score])
         self._wanted = np.ones(self._rows, bool)
         if self.mapping.where:

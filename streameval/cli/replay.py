@@ -36,7 +36,7 @@ def main(config: Config) -> None:
             consequence = "windows that begin earlier are left out" if config.step else "the results lack the rest"
             log.warning("Kafka retains every event only from %s on, so %s", format_instant(whole_from_ms), consequence)
         with progress("Reading", sum(chunk.size for chunk in chunks)) as advance:
-            for counted, chunk in zip(topic.count(chunks, size, config, began_ms), chunks, strict=True):
+            for counted, chunk in zip(topic.count(chunks, size, config), chunks, strict=True):
                 history.examples = counted.examples | history.examples
                 for delta in counted.deltas:
                     history.add(delta)

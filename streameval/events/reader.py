@@ -27,26 +27,34 @@ class Reader:
         where_fields = [field for field in mapping.where if not field.header]
         self._where = Extractor(config, [], where_fields) if where_fields else None
 
-    def read(self, records: Sequence[Record], now_ms: int) -> tuple[Batch, Rejects]:
-        """The valid events, and the position of a record once for each of its events that is rejected."""
-        return self.read_payloads(payloads_of(records), now_ms, records)
+    def read(self, records: Sequence[Record]) -> tuple[Batch, Rejects]:
+        """The valid events, and the position of a record once for each of its events that is rejected.
 
-    def read_payloads(
-        self, payloads: list[Any], now_ms: int, records: Sequence[Record] | None = None
-    ) -> tuple[Batch, Rejects]:
+        No clock is read, so a record has the same verdict whenever it is read.
+        """
+        payloads = payloads_of(records)
         table = self.extractor.table(payloads, records)
-        default_times = None if records is None else partial(timestamps, records, table.origins)
-        locate = None if records is None else partial(_locate, records, table)
-        batch, by_row = self.rules.apply(table.columns, now_ms, default_times, locate)
+        written_ms = timestamps(records, table.origins)
+        batch, by_row = self.rules.apply(table.columns, written_ms, written_ms, partial(_locate, records, table))
+        return batch, self.rejects(table, by_row, payloads, records)
+
+    def read_payloads(self, payloads: list[Any], written_ms: int) -> tuple[Batch, Rejects]:
+        """The same for payloads that come without records."""
+        table = self.extractor.table(payloads)
+        batch, by_row = self.rules.apply(table.columns, np.array([written_ms], float))
+        return batch, self.rejects(table, by_row, payloads, None)
+
+    def rejects(self, table: Table, by_row: Rejects, payloads: list[Any], records: Sequence[Record] | None) -> Rejects:
+        """The records of the rejected rows, and those that gave no rows."""
         rejects = {reason: table.records_of(rows) for reason, rows in by_row.items()}
-        return batch, rejects | self.undecoded(table, payloads, records)
+        return rejects | self._undecoded(table, payloads, records)
 
     def explain(self, reason: str, payload: bytes | None) -> str:
         """The cause and the remedy, and for a wrong type which field has it. It holds nothing of the payload."""
         detail = self.extractor.type_fault(payload) if reason == "wrong_type" else ""
         return f"{REASONS[reason]} ({detail})" if detail else REASONS[reason]
 
-    def undecoded(self, table: Table, payloads: list[Any], records: Sequence[Record] | None) -> Rejects:
+    def _undecoded(self, table: Table, payloads: list[Any], records: Sequence[Record] | None) -> Rejects:
         """On a shared topic, a record that --where leaves out is no fault, whatever its shape."""
         rejects = dict(table.rejects)
         for reason, positions in rejects.items() if self.rules.mapping.where else ():

@@ -23,7 +23,8 @@ REASONS = {
     "unknown_label": "the label is not a known value; set --positive, --negative or --unlabelled",
     "missing_time": "the time is missing; name its field with --time",
     "bad_time": "the time is neither an epoch number nor ISO 8601; check --time",
-    "future_time": "the time is more than an hour ahead; check --time, its zone and the producer's clock",
+    "future_time": "the time is over an hour after its record's Kafka time (in a file, after now); "
+    "check --time, its zone and the producer's clock",
     "missing_weight": "the weight is missing; check --weight",
     "bad_weight": "the weight is not a number from 0 to 1e12; check --weight",
     "bad_group": f"a --by value is over {MAX_NAME_LENGTH} characters, or is not valid Unicode",

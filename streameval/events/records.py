@@ -90,6 +90,6 @@ def headers(records: Sequence[Record], fields: Sequence[Field]) -> dict[Field, l
 
 def timestamps(records: Sequence[Record], origins: Ints | None) -> Floats:
     """Kafka's own time for each row, or NaN."""
-    found = packed([record.timestamp()[1] for record in records])
+    found = packed([time_ms for _, time_ms in map(type(records[0]).timestamp, records)] if records else [])
     found = np.where(found < 0, np.nan, found)
     return found if origins is None else found[origins]

@@ -1,7 +1,7 @@
 """The rules that make raw columns into a batch of valid events. Topics and files share them."""
 
 from collections import abc
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +20,8 @@ from streameval.events.reasons import MAX_NAME_LENGTH, Rejects
 from streameval.units import HOUR
 
 FUTURE_ALLOWANCE_MS = HOUR
+# A Kafka timestamp outside 1973 to 2100 is in the wrong unit, or is no time at all.
+_EARLIEST_WRITTEN_MS, _LATEST_MS = 10**11, 4_102_444_800_000
 
 Columns = abc.Mapping[Field, Column]  # Of equal length. The score is there; any other field may be left out.
 Check = tuple[str, Mask]  # A reason, and the rows that it applies to.
@@ -33,22 +35,22 @@ class Rules:
         self._negative_weight = config.negative_weight
 
     def apply(
-        self,
-        columns: Columns,
-        now_ms: int,
-        default_times: Callable[[], Floats] | None = None,
-        locate: Locate | None = None,
+        self, columns: Columns, written_ms: Floats, default_ms: Floats | None = None, locate: Locate | None = None
     ) -> tuple[Batch, Rejects]:
-        """Without a time column or `default_times`, the batch has no times."""
-        batch, kept, rejects = self.read(columns, now_ms, default_times)
+        """Like `read`, with corrections and final weights."""
+        batch, kept, rejects = self.read(columns, written_ms, default_ms)
         if marks := marks_in(columns):
             return marked(batch, marks, kept, self.weigh, locate), rejects
         return replace(batch, weights=self.weigh(batch)), rejects
 
     def read(
-        self, columns: Columns, now_ms: int, default_times: Callable[[], Floats] | None = None
+        self, columns: Columns, written_ms: Floats, default_ms: Floats | None = None
     ) -> tuple[Batch, Ints | slice, Rejects]:
-        """One event, with only its own weight, for each wanted and valid row; which rows those are; and the rejects."""
+        """One event, with only its own weight, for each wanted and valid row; which rows those are; and the rejects.
+
+        A time is judged against `written_ms`, and `default_ms` stands in for a missing one. Each has a value for
+        every row, or one for all. Without a time column or `default_ms`, the batch has no times.
+        """
         mapping = self.mapping
         checks: list[Check] = []
         scores = _checked(numbers(columns[mapping.score]), "score", checks)
@@ -58,7 +60,7 @@ class Rules:
         classes = self.labels.classes(columns.get(mapping.label, absent))
         if size and classes.max() == UNKNOWN:
             checks.append(("unknown_label", classes == UNKNOWN))
-        times_ms = self._times(columns.get(mapping.time), now_ms, default_times, checks)
+        times_ms = self._times(columns.get(mapping.time), written_ms, default_ms, checks)
         weights = None
         if mapping.weight:
             weights = _checked(numbers(columns.get(mapping.weight, absent)), "weight", checks)
@@ -92,20 +94,21 @@ class Rules:
         return wanted
 
     def _times(
-        self, column: Column | None, now_ms: int, defaults: Callable[[], Floats] | None, checks: list[Check]
+        self, column: Column | None, written_ms: Floats, default_ms: Floats | None, checks: list[Check]
     ) -> Floats | None:
-        defaults = None if self.mapping.time_required else defaults
+        default_ms = None if self.mapping.time_required else default_ms
         if column is None:
-            if defaults is None:
-                return None
-            times_ms = defaults()
+            times_ms = default_ms
         else:
             times_ms = times.milliseconds(column)
-            if defaults and (missing := np.isnan(times_ms)).any():
-                times_ms = np.where(missing, defaults(), times_ms)
-        if len(times_ms) and not times_ms.max() <= now_ms + FUTURE_ALLOWANCE_MS:
+            if default_ms is not None and (missing := np.isnan(times_ms)).any():
+                times_ms = np.where(missing, default_ms, times_ms)
+        if times_ms is None or not len(times_ms):
+            return times_ms
+        if not times_ms.max() <= np.minimum(written_ms.min() + FUTURE_ALLOWANCE_MS, _LATEST_MS):
             _checked(times_ms, "time", checks)
-            checks.append(("future_time", times_ms > now_ms + FUTURE_ALLOWANCE_MS))
+            ahead = (written_ms >= _EARLIEST_WRITTEN_MS) & (times_ms > written_ms + FUTURE_ALLOWANCE_MS)
+            checks.append(("future_time", ahead | (times_ms > _LATEST_MS)))
         return times_ms
 
     def weigh(self, batch: Batch) -> Floats | None:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import compress, repeat
 from typing import Any, NamedTuple
 
@@ -58,14 +57,14 @@ class _Input:
         self._extractor = Extractor(config, numbers, [id_, *names, *mapping.where, REPLACES], optional)
         self._shares_id = _spreads(value) and not _spreads(id_)
 
-    def _rows(self, records: Sequence[Message], now_ms: int) -> _Rows:
+    def _rows(self, records: Sequence[Message]) -> _Rows:
         rules, payloads = self._reader.rules, payloads_of(records)
         table = self._extractor.table(payloads, records)
         codes, values = texts(table.columns[self._id])
         columns = {rules.mapping.score: np.zeros(len(codes))} | table.columns
-        batch, kept, by_row = rules.read(columns, now_ms, partial(timestamps, records, table.origins))
-        rejects = {reason: table.records_of(rows) for reason, rows in by_row.items()}
-        rejects |= self._reader.undecoded(table, payloads, records)
+        written_ms = timestamps(records, table.origins)
+        batch, kept, by_row = rules.read(columns, written_ms, written_ms)
+        rejects = self._reader.rejects(table, by_row, payloads, records)
         encoded = [value.encode(errors="surrogatepass") for value in values]
         ids = list(map(encoded.__getitem__, codes[kept].tolist()))
         lengths = np.fromiter(map(len, ids), np.int64, len(ids))
@@ -94,8 +93,8 @@ class Predictions(_Input):
         names = [*mapping.by.values(), *mapping.segments.values()]
         super().__init__(config, Field(str(config.id)), mapping.score, mapping.numbers, names)
 
-    def read(self, records: Sequence[Message], now_ms: int) -> tuple[list[tuple[bytes, Prediction]], Rejects]:
-        rows = self._rows(records, now_ms)
+    def read(self, records: Sequence[Message]) -> tuple[list[tuple[bytes, Prediction]], Rejects]:
+        rows = self._rows(records)
         batch = rows.batch
         assert batch.times_ms is not None
         weights = repeat(None) if batch.weights is None else batch.weights.tolist()
@@ -115,8 +114,8 @@ class Labels(_Input):
         time = [Field(config.time)] if config.time else []
         super().__init__(config, Field(config.label_id or str(config.id)), self._label, time, [self._label])
 
-    def read(self, records: Sequence[Message], now_ms: int) -> tuple[list[tuple[bytes, Label]], Rejects]:
-        rows = self._rows(records, now_ms)
+    def read(self, records: Sequence[Message]) -> tuple[list[tuple[bytes, Label]], Rejects]:
+        rows = self._rows(records)
         if (silent := rows.batch.classes == NO_LABEL).any():
             codes, values = texts(rows.table.columns[self._label])
             # A value that --unlabelled names says nothing, but is no fault.

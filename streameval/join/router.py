@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from confluent_kafka import Consumer, Message
 
-from streameval.clock import Timer, now_ms
+from streameval.clock import Timer
 from streameval.core.envelope import seal
 from streameval.events.reasons import Rejects
 from streameval.join.formats import Parcel, Position, Positions
@@ -74,7 +74,7 @@ class Router(Stage):
         ):
             if not (places := [n for n, topic in enumerate(topics) if topic in wanted]):
                 continue
-            events, faults = reader.read(list(map(messages.__getitem__, places)), now_ms())
+            events, faults = reader.read(list(map(messages.__getitem__, places)))
             lists: list[list[Any]] = [getattr(parcel, side) for parcel in self._parcels]
             for event in events:
                 lists[zlib.crc32(event[0]) % len(lists)].append(event)

@@ -39,7 +39,7 @@ class Intake:
         return self._counter.full or self.dead_letters.full
 
     def take(self, messages: Sequence[Message]) -> None:
-        batch, rejects = self._reader.read(messages, now_ms())
+        batch, rejects = self._reader.read(messages)
         self._counter.rejected.update({reason: len(positions) for reason, positions in rejects.items()})
         self._reject_log.note(messages, rejects)
         self.dead_letters.add(messages, rejects)

@@ -49,37 +49,37 @@ def survey(cluster: Cluster, config: Config, from_ms: int, now_ms: int) -> Exten
             first, start = firsts[partition], starts[partition]
             if start > first:
                 # Kafka's own times chose the start. Trust them only if the records passed over really are earlier.
-                passed = _times(consumer, reader, Chunk(partition, max(start - _SAMPLE_OFFSETS, first), start), now_ms)
+                passed = _times(consumer, reader, Chunk(partition, max(start - _SAMPLE_OFFSETS, first), start))
                 if not (passed >= from_ms).any():
                     continue
             starts[partition] = first
             if first > 0:
                 oldest = Chunk(partition, first, min(first + _SAMPLE_OFFSETS, ends[partition]))
-                times_ms = _times(consumer, reader, oldest, now_ms)
+                times_ms = _times(consumer, reader, oldest)
                 lost_ms = _latest_lost(times_ms) if len(times_ms) else _expired_before(cluster, partition[0], now_ms)
                 whole_from_ms = max(whole_from_ms, lost_ms + 1)
         # A chunk's counts wait in memory, so records that each hold many events get shorter chunks.
         heads = ranges.chunks(starts, {p: min(starts[p] + _GLANCE_OFFSETS, ends[p]) for p in partitions}, CHUNK_EVENTS)
-        per_record = max([1, *(len(_times(consumer, reader, head, now_ms)) // head.size for head in heads[:1])])
+        per_record = max([1, *(len(_times(consumer, reader, head)) // head.size for head in heads[:1])])
     size = max(CHUNK_EVENTS // per_record, _GLANCE_OFFSETS)
     return Extent(ranges.chunks(starts, ends, size), size, whole_from_ms)
 
 
-def read_patiently(reader: Reader, records: Sequence[Message], now_ms: int) -> tuple[Batch, Rejects]:
+def read_patiently(reader: Reader, records: Sequence[Message]) -> tuple[Batch, Rejects]:
     """Rides out a short outage of the schema registry."""
     try:
-        return reader.read(records, now_ms)
+        return reader.read(records)
     except RegistryDown as down:
         log.warning("waiting up to %s s: %s", _REGISTRY_PATIENCE_S, down)
         timer = threading.Timer(_REGISTRY_PATIENCE_S, (given_up := threading.Event()).set)
         timer.daemon = True
         timer.start()
         down.wait(given_up)
-        return reader.read(records, now_ms)
+        return reader.read(records)
 
 
-def _times(consumer: Consumer, reader: Reader, chunk: Chunk, now_ms: int) -> Ints:
-    found = [read_patiently(reader, records, now_ms)[0].times_ms for records in ranges.batches(consumer, chunk)]
+def _times(consumer: Consumer, reader: Reader, chunk: Chunk) -> Ints:
+    found = [read_patiently(reader, records)[0].times_ms for records in ranges.batches(consumer, chunk)]
     return np.concatenate([np.empty(0, np.int64), *(times_ms for times_ms in found if times_ms is not None)])
 
 

@@ -22,8 +22,7 @@ class Counted(NamedTuple):
 
 
 class ChunkCounter:
-    def __init__(self, config: Config, now_ms: int) -> None:
-        self._now_ms = now_ms
+    def __init__(self, config: Config) -> None:
         self._reader, self._counter, self._cluster = Reader(config), Steps(config).counter(), Cluster(config)
         self._open = ExitStack()
         self._consumer = self._open.enter_context(self._cluster.consumer(ours=ranges.SETTINGS))
@@ -37,7 +36,7 @@ class ChunkCounter:
         topic, number = chunk.partition
         with self._cluster.explained(f"reading {topic}"):
             for records in ranges.batches(self._consumer, chunk):
-                batch, rejects = read_patiently(self._reader, records, self._now_ms)
+                batch, rejects = read_patiently(self._reader, records)
                 counter.add(batch)
                 for reason, positions in rejects.items():
                     counter.rejected[reason] += len(positions)
@@ -49,12 +48,12 @@ class ChunkCounter:
         return counted
 
 
-def count(chunks: Sequence[Chunk], size: int, config: Config, now_ms: int) -> Iterator[Counted]:
+def count(chunks: Sequence[Chunk], size: int, config: Config) -> Iterator[Counted]:
     """One result for each chunk, in their order. `size` is that of a full chunk."""
     # A process takes about as long to start as a chunk takes to count.
     worthwhile = sum(chunk.size for chunk in chunks) // (2 * size)
     if (jobs := min(config.jobs or min(processes.cores(), worthwhile), len(chunks))) > 1:
-        yield from processes.in_order(partial(ChunkCounter, config, now_ms), chunks, jobs)
+        yield from processes.in_order(partial(ChunkCounter, config), chunks, jobs)
     else:
-        with closing(ChunkCounter(config, now_ms)) as counter:
+        with closing(ChunkCounter(config)) as counter:
             yield from map(counter, chunks)

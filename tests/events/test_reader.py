@@ -17,6 +17,7 @@ from streameval.core.slots import NEGATIVE, NO_LABEL, POSITIVE
 from streameval.errors import UsageError
 from streameval.events.reader import Reader
 from streameval.events.reasons import REASONS
+from streameval.units import HOUR
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -24,14 +25,14 @@ NOW, KAFKA_TIME = 1_800_000_000_000, 1_799_999_999_000
 GOOD = {"score": 0.25, "label": 1, "timestamp": NOW, "model": "m", "w": 2}
 
 
-def message(value, headers=None):
+def message(value, headers=None, kafka_time=KAFKA_TIME):
     payload = value if value is None or isinstance(value, bytes) else json.dumps(value).encode()
-    return Message(value=payload, headers=headers, timestamp=(1, KAFKA_TIME))
+    return Message(value=payload, headers=headers, timestamp=(1, kafka_time))
 
 
 def read(values, **options):
     config = Config.of({name: [text] if isinstance(text, str) else text for name, text in options.items()})
-    batch, rejects = Reader(config).read([v if isinstance(v, Message) else message(v) for v in values], NOW)
+    batch, rejects = Reader(config).read([v if isinstance(v, Message) else message(v) for v in values])
     return batch, {reason: positions.tolist() for reason, positions in rejects.items()}
 
 
@@ -125,6 +126,28 @@ def test_times_in_any_usual_spelling(times):
 def test_old_dates_and_the_fallback_to_kafkas_time():
     batch, _ = read([{"score": 0, "timestamp": "1920-09-26"}, {"score": 0}, {"score": 0, "timestamp": -1554681600}])
     assert batch.times_ms.tolist() == [-1_554_681_600_000, KAFKA_TIME, -1_554_681_600_000]
+
+
+def test_the_future_is_judged_by_each_records_own_kafka_time():
+    year_2100 = 4_102_444_800_000
+    cases = [  # Kafka's time, the event's, and whether it counts.
+        (NOW, NOW + HOUR, True),
+        (NOW, NOW + HOUR + 1, False),
+        (NOW - 9 * HOUR, NOW, False),
+        (NOW + 9 * HOUR, NOW + 9 * HOUR, True),
+        (NOW + 9 * HOUR, None, True),
+        (-1, NOW + 9 * HOUR, True),
+        (-1, year_2100 + 1, False),
+        (0, NOW, True),
+        (NOW // 1000, NOW, True),
+        (NOW * 1000, NOW, True),
+        (NOW * 1000, None, False),
+        (2**63 - 1, None, False),
+    ]
+    records = [message(GOOD | {"timestamp": time}, kafka_time=kafka_time) for kafka_time, time, _ in cases]
+    counted = [counts for *_, counts in cases]
+    assert [len(read([record])[0]) == 1 for record in records] == counted
+    assert read(records)[1] == {"future_time": [n for n, counts in enumerate(counted) if not counts]}
 
 
 def test_a_nan_in_an_unmapped_field_costs_nothing():

@@ -52,7 +52,7 @@ def config_of(options):
 
 def read(kind, options, *values):
     records = [value if isinstance(value, Record) else Record(value) for value in values]
-    events, rejects = kind(config_of(options)).read(records, NOW_MS)
+    events, rejects = kind(config_of(options)).read(records)
     return events, {reason: found.tolist() for reason, found in rejects.items()}
 
 

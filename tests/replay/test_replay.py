@@ -64,9 +64,9 @@ def test_records_that_hold_many_events(brokers):
 
 def test_events_are_found_whatever_their_kafka_timestamps(brokers):
     events = Events.at(START + MINUTE * np.arange(900))
-    skews_ms = [0, 2 * DAY, -2 * DAY]
+    stamps = [lambda ms: ms, lambda ms: ms + 2 * DAY, lambda ms: ms // 1000]  # The last is in seconds by mistake.
     records = [
-        Record(record, n % 3, timestamp_ms=record["timestamp"] + skews_ms[n % 3])
+        Record(record, n % 3, timestamp_ms=stamps[n % 3](record["timestamp"]))
         for n, record in enumerate(events.records())
     ]
     produce(brokers, topic := create_topic(brokers, 3), records)

@@ -42,8 +42,7 @@ def line_pieces(blocks: Callable[[bool], Iterator[list[bytes] | None]], reading:
         if time in columns:
             columns[TIME] = dates.read(columns[time], style)
         batch, by_row = reading.apply(columns)
-        rejects = {reason: table.records_of(rows) for reason, rows in by_row.items()}
-        rejects |= reading.reader.undecoded(table, lines, None)
+        rejects = reading.reader.rejects(table, by_row, lines, None)
         if "empty" in rejects:  # A blank line is no record.
             rejects["empty"] = np.array([number for number in rejects["empty"] if lines[number].strip()], np.int64)
         yield partial(Part, batch, {"too_large": np.zeros(1, np.int64)} if block is None else rejects, len(lines))

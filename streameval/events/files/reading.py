@@ -50,7 +50,7 @@ class Reading:
         self.reader.rules.mapping = replace(mapping, time=TIME)
         self.amounts = [mapping.score, *filter(None, [mapping.weight])]
         self.time_style = checked_style(config.time_format)
-        self._now_ms = now_ms
+        self._now_ms = np.array([now_ms], float)
         self._needs_time = any(value is not None for value in (config.time, config.step, config.from_, config.to))
         for_drift = config.reference or config.save_reference
         options: dict[str, Iterable[Field | None]] = {
@@ -79,7 +79,7 @@ class Reading:
     def apply(self, columns: Columns) -> tuple[Batch, Rejects]:
         # As in a topic, a time that nobody asked for may be missing; it then has no bearing on the results.
         lenient = TIME in columns and not self._needs_time
-        return self.reader.rules.apply(columns, self._now_ms, (lambda: np.zeros(1)) if lenient else None)
+        return self.reader.rules.apply(columns, self._now_ms, np.zeros(1) if lenient else None)
 
 
 def plain(name: str) -> str:
