@@ -1,31 +1,36 @@
 """What a join stores. On Kafka each value is sealed, so it carries a format version and a checksum."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from streameval.core.slots import NO_LABEL
 
 UNSENT = -1  # The class of a prediction that is not in the output yet.
 
+Count = Annotated[int, Meta(ge=0, le=1 << 62)]  # An offset, or a time in epoch milliseconds that is not an event's.
+EventTime = Annotated[int, Meta(ge=-(1 << 60), le=1 << 60)]
+
 
 class Prediction(Struct, array_like=True, gc=False):
-    time_ms: int
+    time_ms: EventTime
     score: float
     weight: float | None
     group: bytes  # Its --by fields as JSON members. An id has one prediction for each group.
     segments: bytes
-    due_ms: int = 0  # When its wait for a label ends; 0 once it has.
-    class_: int = UNSENT  # As the output has it.
+    due_ms: Count = 0  # When its wait for a label ends; 0 once it has.
+    class_: Annotated[int, Meta(ge=UNSENT, le=NO_LABEL)] = UNSENT  # As the output has it.
     labelled: bool = False
 
 
 class Label(Struct, array_like=True, gc=False, order=True):
     """The greatest is the latest. Its place in Kafka decides between equal times."""
 
-    time_ms: int
+    time_ms: EventTime
     written_ms: int
     offset: int
-    class_: int = NO_LABEL
-    due_ms: int = 0  # When its wait for a prediction ends; 0 once it has.
+    class_: Annotated[int, Meta(ge=0, le=NO_LABEL)] = NO_LABEL
+    due_ms: Count = 0  # When its wait for a prediction ends; 0 once it has.
 
 
 class Case(Struct, array_like=True, gc=False):
@@ -33,14 +38,14 @@ class Case(Struct, array_like=True, gc=False):
 
     predictions: list[Prediction] = []
     labels: list[Label] = []
-    forget_ms: int = 0
+    forget_ms: Count = 0
 
 
 class Position(Struct, array_like=True, gc=False):
     """How far an input partition has been routed."""
 
-    next_offset: int = 0
-    complete_ms: int = 0  # All that the partition held at this time is below `next_offset`.
+    next_offset: Count = 0
+    complete_ms: Count = 0  # All that the partition held at this time is below `next_offset`.
 
 
 Positions = dict[str, dict[int, Position]]
@@ -57,12 +62,12 @@ class Parcel(Struct, tag="parcel"):
 class Progress(Struct):
     """A shard's state covers exactly the parcels below `next_offset`."""
 
-    next_offset: int = 0
+    next_offset: Count = 0
     positions: Positions = {}
-    complete_ms: int = 0  # Every input is here up to this time. Waits end by it, never by the clock.
-    swept_ms: int = 0  # No alarm is left at or before this.
-    forget_ms: int = 0  # The latest of any case.
-    first_needed: int = 0  # The state topic's records below this offset hold nothing that is still kept.
+    complete_ms: Count = 0  # Every input is here up to this time. Waits end by it, never by the clock.
+    swept_ms: Count = 0  # No alarm is left at or before this.
+    forget_ms: Count = 0  # The latest of any case.
+    first_needed: Count = 0  # The state topic's records below this offset hold nothing that is still kept.
     pending: int = 0
 
 

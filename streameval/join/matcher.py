@@ -14,11 +14,11 @@ from streameval.core.envelope import Newer, seal, unseal
 from streameval.core.slots import CLASS_NAMES
 from streameval.errors import Failure, Unreadable
 from streameval.join.disk import Disk
-from streameval.join.formats import Changes, Parcel, Progress
+from streameval.join.formats import Parcel, Progress
 from streameval.join.health import Meters
 from streameval.join.matching import Matching, Tally
 from streameval.join.output import Output
-from streameval.join.shard import Shard
+from streameval.join.shard import Shard, read_changes
 from streameval.join.site import AFRESH, Site
 from streameval.kafka.cluster import Offsets, Partition
 from streameval.kafka.formats import Assembler, keyed_parts
@@ -94,7 +94,7 @@ class Matcher(Stage):
                 return False
             with _readable(message):
                 if data := assembler.add(message.key(), message.value() or b""):
-                    shard.store(unseal(data, Changes), topic.id, (message.offset() or 0) + 1)
+                    shard.store(read_changes(data, number), topic.id, (message.offset() or 0) + 1)
         self._require_kept(where, first, shard.committed.first_needed)
         self._state_ends[number] = end
         return True

@@ -22,6 +22,7 @@ _LABELS = (b"0", b"1", b"null")
 _MARKS = {class_: {"replaces": name} for class_, name in enumerate(CLASS_NAMES)} | {UNSENT: dict[str, str]()}
 _UNWEIGHTED = {class_: b',"streameval":' + orjson.dumps(marks) if marks else b"" for class_, marks in _MARKS.items()}
 _LEAST_MS = 10**11  # A smaller number would be read as seconds.
+_YEAR_1_MS = -62_135_596_800_000  # A time zone can put an event before it, where no date can be written.
 
 
 class Output:
@@ -35,7 +36,7 @@ class Output:
         value = b'{"score":%b,"label":%b,"timestamp":%b%b%b%b}' % (
             orjson.dumps(prediction.score),
             _LABELS[class_],
-            orjson.dumps(time_ms if time_ms >= _LEAST_MS else format_instant(time_ms)),
+            orjson.dumps(time_ms if time_ms >= _LEAST_MS else format_instant(max(time_ms, _YEAR_1_MS))),
             prediction.group,
             prediction.segments,
             self._weights(prediction, class_) if self._weighted else _UNWEIGHTED[prediction.class_],

@@ -15,8 +15,10 @@ shard's number, a key is one of:
 from collections import defaultdict
 from collections.abc import Iterable
 
-from msgspec import msgpack
+from msgspec import DecodeError, msgpack
 
+from streameval.core.envelope import unseal
+from streameval.errors import Unreadable
 from streameval.join.disk import Disk
 from streameval.join.formats import Case, Changes, Parcel, Position, Progress
 from streameval.join.matching import Matching, next_due_ms
@@ -25,6 +27,24 @@ _MOST_SWEPT = 5000  # ids in one transaction, give or take an alarm
 
 _encode = msgpack.Encoder().encode
 _decode_case = msgpack.Decoder(Case).decode
+_decode_ids = msgpack.Decoder(list[bytes]).decode
+_decode_progress = msgpack.Decoder(Progress).decode
+
+
+def read_changes(data: bytes, shard_number: int) -> Changes:
+    """An entry of the state topic, checked whole: what reaches the disk is trusted from then on."""
+    changes: Changes = unseal(data, Changes)
+    prefix = shard_number.to_bytes(2)
+    decoders = {prefix + b"c": _decode_case, prefix + b"a": _decode_ids, prefix + b"p": _decode_progress}
+    try:
+        for key, value in changes.items():
+            if not key.startswith(prefix):
+                raise Unreadable("it belongs to another shard")
+            if value is not None and (decode := decoders.get(key[:3])):
+                decode(value)
+    except (DecodeError, UnicodeDecodeError, RecursionError):
+        raise Unreadable("its content is not of the expected kind") from None
+    return changes
 
 
 class Shard:
@@ -94,7 +114,7 @@ class Shard:
             if len(ids) >= _MOST_SWEPT:
                 swept_ms = due_ms - 1
                 break
-            ids |= dict.fromkeys(msgpack.decode(value))
+            ids |= dict.fromkeys(_decode_ids(value))
             self.changes[key] = None
         for id_, case in self._load(ids).items():
             if case is None:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from streameval.config import Config
 from streameval.config.model import OPTIONS
-from streameval.core.envelope import seal, unseal
+from streameval.core.envelope import seal
 from streameval.errors import Failure, Unreadable, UsageError
+from streameval.join.ledger import FOUNDING, Ledger
 from streameval.kafka import ledger, topics
 from streameval.kafka.cluster import Cluster, Offsets, Partition, Topic, partitions_of
 from streameval.kafka.formats import Source
@@ -28,7 +29,6 @@ _TRIMMED = topics.Needs(
     made_with=(("retention.ms", -1), ("retention.bytes", -1), ("segment.bytes", 64 << 20), ("segment.ms", HOUR)),
 )
 _LEDGER = topics.Needs("compact", partitions=1, made_with=(("segment.bytes", 1 << 20),))
-_FOUNDING = b"founding "
 
 
 class Names(NamedTuple):
@@ -106,7 +106,7 @@ class Site:
         if used:
             log.warning("%s already holds events: any that this new join writes again will count twice", output.name)
         starts = list(cluster.offsets_at(partitions_of(inputs), self.config.start).items())
-        key, value = _FOUNDING + uuid.uuid4().hex.encode(), seal((self._source, starts))
+        key, value = FOUNDING + uuid.uuid4().hex.encode(), seal((self._source, starts))
         write_plainly(cluster, [Outgoing(self.names.ledger, key, value, partition=0)])
         return self._stored_source()
 
@@ -117,17 +117,10 @@ class Site:
     def _read_ledger(self, *, stable: bool) -> tuple[Source | None, Offsets]:
         where = (self.names.ledger, 0)
         first, end = self.cluster.first_offsets([where])[where], self.cluster.end_offsets([where], stable=stable)[where]
-        source, offsets = None, {}
+        ledger_ = Ledger()
         try:
             for message in read_to_end(self.cluster, self.names.ledger, first, end):
-                key, value = message.key() or b"", message.value()
-                if value and not key.startswith(_FOUNDING):
-                    topic, number = key.decode().split()
-                    offsets[topic, int(number)] = int(value)
-                elif value and source is None:
-                    source, starts = unseal(value, tuple[Source, list[tuple[Partition, int]]])
-                    offsets = dict(starts) | offsets
-        except (Unreadable, ValueError) as error:
-            cause = error if isinstance(error, Unreadable) else "it was not written by streameval"
-            raise Failure(f"cannot read {self.names.ledger}: {cause}; {AFRESH}") from None
-        return source, offsets
+                ledger_.add(message.key(), message.value())
+        except Unreadable as error:
+            raise Failure(f"cannot read {self.names.ledger}: {error}; {AFRESH}") from None
+        return ledger_.source, ledger_.offsets

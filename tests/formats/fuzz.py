@@ -1,4 +1,4 @@
-"""Seeded mutation of events, deltas and snapshots: `python -m tests.formats.fuzz [MINUTES_EACH]`.
+"""Seeded mutation of events and of all that is stored: `python -m tests.formats.fuzz [MINUTES_EACH]`.
 
 Stored bytes are mutated at every layer and sealed again, so that checksums do not shield the code behind them.
 Any outcome but a count or a clean rejection raises.
@@ -21,15 +21,17 @@ import msgspec
 from streameval import planning
 from streameval.config import Config
 from streameval.core.counter import Counter
-from streameval.core.envelope import seal, unseal
+from streameval.core.envelope import VERSION, seal, unseal
 from streameval.core.packing import compress, decompress
 from streameval.errors import Unreadable
 from streameval.events.reader import Reader
 from streameval.events.reasons import REASONS
+from streameval.join.formats import Changes, Parcel
+from streameval.join.ledger import Ledger
 from streameval.kafka import snapshots
 from streameval.kafka.formats import Blob, Contents, Entry, Manifest
 from streameval.outputs import exposition, json_lines
-from tests.formats import stored
+from tests.formats import joined, stored
 
 TOKENS = [
     *b'null true NaN -Infinity 1e999 -1e308 1e-320 0 -0.0 [] {} [[ {"a": "" "\\ud800" "\\u0000" , : \xff'.split(),
@@ -147,7 +149,40 @@ def snapshot(rng):
     return "read"
 
 
-TARGETS = (events, deltas, snapshot)
+@cache
+def join_records():
+    return joined.golden(VERSION, "weighted")
+
+
+def join_topics(rng):
+    """A record of the routed or the state topic, and then all that a matcher does with what it has read."""
+    values = {name: [value for *_, value in join_records()[name]] for name in ("routed", "state")}
+    name = rng.choice(sorted(values))
+    at = rng.choice([n for n, value in enumerate(values[name]) if len(value) > 300])
+    values[name][at] = mutated_envelope(values[name][at], rng)
+    unseal(values[name][at], Parcel if name == "routed" else Changes)  # Most end here, before a store is opened.
+    with joined.new_matcher("weighted") as matcher:
+        for value in values["state"][: at + 1] if name == "state" else ():
+            matcher.restore(value)
+        for value in values["routed"]:
+            matcher.take(value, stored.NOW_MS)
+        end_ms = stored.NOW_MS + 3 * joined.HORIZON_MS
+        matcher.take(seal(Parcel(positions=matcher.complete(end_ms))), end_ms)
+    return "read"
+
+
+def join_ledger(rng):
+    records = [[key, value] for _, key, value in join_records()["ledger"]]
+    at, part = rng.choice([0, rng.randrange(len(records))]), rng.randrange(2)
+    records[at][part] = (mutated_envelope if (at, part) == (0, 1) else mutated)(records[at][part], rng)
+    ledger = Ledger()
+    for record in records:
+        ledger.add(*record)
+    assert all(0 <= offset < 1 << 63 for offset in ledger.offsets.values())
+    return "read"
+
+
+TARGETS = (events, deltas, snapshot, join_topics, join_ledger)
 
 
 def run(target, seeds):

@@ -1,0 +1,35 @@
+"""What a join's ledger topic says: the settings that it is bound to, and how far its inputs are routed."""
+
+import re
+
+from streameval.core.envelope import Foreign, unseal
+from streameval.errors import Unreadable
+from streameval.join.formats import Count
+from streameval.kafka.cluster import Offsets, Partition
+from streameval.kafka.formats import Source
+
+FOUNDING = b"founding "
+
+_PARTITION_KEY = re.compile(rb"([\w.-]+) (\d{1,9})")
+_OFFSET = re.compile(rb"\d{1,18}")
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.source: Source | None = None
+        self.offsets: Offsets = {}
+
+    def add(self, key: bytes | None, value: bytes | None) -> None:
+        """The topic's next record. If it is unreadable, the ledger can still take those after it."""
+        if not key or not value:
+            return
+        if found := _PARTITION_KEY.fullmatch(key):
+            partition = found[1].decode(), int(found[2])
+            if not _OFFSET.fullmatch(value):
+                raise Unreadable("it holds no offset")
+            self.offsets[partition] = int(value)
+        elif not key.startswith(FOUNDING):
+            raise Foreign
+        elif self.source is None:
+            source, starts = unseal(value, tuple[Source, list[tuple[Partition, Count]]])
+            self.source, self.offsets = source, dict(starts) | self.offsets
