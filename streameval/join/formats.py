@@ -21,6 +21,9 @@ class Prediction(Struct, array_like=True, gc=False):
     due_ms: Count = 0  # When its wait for a label ends; 0 once it has.
     class_: Annotated[int, Meta(ge=UNSENT, le=NO_LABEL)] = UNSENT  # As the output has it.
     labelled: bool = False
+    # Its output partition, and the offsets of its first and latest records. None if unsent, or sent by a release
+    # that kept none.
+    place: tuple[Annotated[int, Meta(ge=0, lt=1 << 31)], Count, Count] | None = None
 
 
 class Label(Struct, array_like=True, gc=False, order=True):

@@ -24,7 +24,7 @@ from streameval.kafka.cluster import Offsets, Partition
 from streameval.kafka.formats import Assembler, keyed_parts
 from streameval.kafka.reading import read_to_end
 from streameval.kafka.stage import Commit, Stage
-from streameval.kafka.transactions import Outgoing
+from streameval.kafka.transactions import AWAIT_DELIVERY, Outgoing
 from streameval.units import HOUR
 
 log = logging.getLogger(__name__)
@@ -106,7 +106,7 @@ class Matcher(Stage):
             raise Failure(f"records that the join needs have been deleted from {topic} partition {number}; {AFRESH}")
 
     def _full(self) -> bool:
-        held = len(self._output.records) + sum(len(shard.changes) for shard in self._shards.values())
+        held = len(self._output.records) + sum(shard.held for shard in self._shards.values())
         return self._overdue or held >= _MOST_HELD
 
     def _take(self, messages: list[Message]) -> None:
@@ -121,15 +121,20 @@ class Matcher(Stage):
             self._shards[number].take(parcels[number], end, now_ms())
 
     def _flush(self, consumer: Consumer, starts: Offsets, commit: Commit) -> Offsets | None:
-        state, records, written = self._site.state, self._output.records, []
-        for number, shard in self._shards.items():
-            if shard.changed:
+        state, written = self._site.state, []
+        changed = {number: shard for number, shard in self._shards.items() if shard.changed}
+
+        def records() -> Iterator[Outgoing]:
+            yield from self._output.outgoing()
+            yield AWAIT_DELIVERY  # The state holds the output's offsets.
+            for number, shard in changed.items():
                 changes = shard.finish(self._state_ends[number])
                 parts = keyed_parts(seal(changes))
-                records += [Outgoing(state.name, *part, partition=number) for part in parts]
                 written.append((number, changes, self._state_ends[number] + len(parts)))
+                yield from (Outgoing(state.name, *part, partition=number) for part in parts)
+
         ends = {(self._site.routed.name, number): shard.next_offset for number, shard in self._shards.items()}
-        if written and not commit(records, ends):
+        if changed and not commit(records(), ends):
             return None
         self._meters.add(self._matching.tally)
         for number, changes, end in written:

@@ -15,7 +15,7 @@ from streameval.units import MINUTE
 
 MOST_PER_ID = 100
 
-Emit = Callable[[bytes, Prediction, int], None]  # An id, its prediction in the former class, and the new class.
+Emit = Callable[[bytes, Prediction], None]  # An id, and its prediction, which is about to change class.
 
 
 @dataclass
@@ -104,7 +104,7 @@ class Matching:
 
     def _move(self, id_: bytes, prediction: Prediction, class_: int) -> None:
         if class_ != prediction.class_:
-            self._emit(id_, prediction, class_)
+            self._emit(id_, prediction)
             prediction.class_ = class_
 
 

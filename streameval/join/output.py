@@ -1,9 +1,12 @@
 """The joined events: flat JSON in the default mapping, and the command that reads them."""
 
 import shlex
+from collections.abc import Iterator
 from itertools import repeat
 
 import orjson
+from confluent_kafka import KafkaError, KafkaException, Message
+from msgspec import Struct
 
 from streameval.config import Config
 from streameval.core.batch import MAX_WEIGHT, Coded
@@ -18,40 +21,82 @@ ROW = b"\xff"  # Between an id and a row's number within its record. No text hol
 
 _OURS = ("score", "label", "timestamp", "weight", "streameval")
 _LABELS = (b"0", b"1", b"null")
-# By the former class. events/marks.py reads them.
-_MARKS = {class_: {"replaces": name} for class_, name in enumerate(CLASS_NAMES)} | {UNSENT: dict[str, str]()}
-_UNWEIGHTED = {class_: b',"streameval":' + orjson.dumps(marks) if marks else b"" for class_, marks in _MARKS.items()}
 _LEAST_MS = 10**11  # A smaller number would be read as seconds.
 _YEAR_1_MS = -62_135_596_800_000  # A time zone can put an event before it, where no date can be written.
+
+
+class Change(Struct, gc=False):
+    """A prediction has left the class `former`."""
+
+    key: bytes
+    prediction: Prediction
+    former: int
+
+    def delivered(self, error: KafkaError | None, message: Message) -> None:
+        if error:  # The transaction cannot commit.
+            return
+        prediction, offset = self.prediction, message.offset()
+        if offset is None or offset < 0:  # A broker may answer so to a batch that was sent twice.
+            raise KafkaException(KafkaError(KafkaError._NO_OFFSET, "Kafka gave no offset for a joined event"))
+        if self.former == UNSENT:
+            prediction.place = (message.partition() or 0, offset, offset)
+        elif prediction.place:
+            prediction.place = (prediction.place[0], prediction.place[1], offset)
 
 
 class Output:
     def __init__(self, config: Config) -> None:
         self._topic, self._negative_weight = str(config.output_topic), config.negative_weight
         self._weighted = bool(config.weight) or config.negative_weight != 1
-        self.records: list[Outgoing] = []
+        self.records: list[Change] = []
 
-    def add(self, id_: bytes, prediction: Prediction, class_: int) -> None:
+    def add(self, id_: bytes, prediction: Prediction) -> None:
+        self.records.append(Change(id_.partition(ROW)[0], prediction, prediction.class_))
+
+    def outgoing(self) -> Iterator[Outgoing]:
+        """One record for each prediction's net change: a second would need the offset of the first."""
+        seen = set()
+        for change in self.records:
+            prediction = change.prediction
+            if id(prediction) in seen:
+                continue
+            seen.add(id(prediction))
+            if prediction.class_ != change.former:
+                partition = prediction.place[0] if prediction.place else -1
+                value = self._value(prediction, change.former)
+                yield Outgoing(self._topic, change.key, value, None, partition, 0, change.delivered)
+
+    def _value(self, prediction: Prediction, former: int) -> bytes:
         time_ms = prediction.time_ms
-        value = b'{"score":%b,"label":%b,"timestamp":%b%b%b%b}' % (
+        return b'{"score":%b,"label":%b,"timestamp":%b%b%b%b}' % (
             orjson.dumps(prediction.score),
-            _LABELS[class_],
+            _LABELS[prediction.class_],
             orjson.dumps(time_ms if time_ms >= _LEAST_MS else format_instant(max(time_ms, _YEAR_1_MS))),
             prediction.group,
             prediction.segments,
-            self._weights(prediction, class_) if self._weighted else _UNWEIGHTED[prediction.class_],
+            self._marks(prediction, former) if self._weighted or former != UNSENT else b"",
         )
-        self.records.append(Outgoing(self._topic, id_.partition(ROW)[0], value))
 
-    def _weights(self, prediction: Prediction, class_: int) -> bytes:
+    def _marks(self, prediction: Prediction, former: int) -> bytes:
+        """events/marks.py reads them."""
+        marks: dict[str, object] = {}
+        if former != UNSENT:
+            marks["replaces"] = CLASS_NAMES[former]
+            if prediction.place:
+                _, first, previous = prediction.place
+                marks["first_offset"] = first
+                if previous != first:
+                    marks["previous_offset"] = previous
+        if not self._weighted:
+            return b',"streameval":' + orjson.dumps(marks)
+        marks["weight"] = self._weight(prediction, prediction.class_)
+        if former != UNSENT:
+            marks["replaced_weight"] = self._weight(prediction, former)
+        return b"," + orjson.dumps({"weight": marks["weight"], "streameval": marks})[1:-1]
+
+    def _weight(self, prediction: Prediction, class_: int) -> float:
         own = 1.0 if prediction.weight is None else prediction.weight
-        weights = {
-            name: min(own * self._negative_weight, MAX_WEIGHT) if of == NEGATIVE else own
-            for name, of in (("weight", class_), ("replaced_weight", prediction.class_))
-            if of != UNSENT
-        }
-        marks = _MARKS[prediction.class_] | weights
-        return b"," + orjson.dumps({"weight": weights["weight"], "streameval": marks})[1:-1]
+        return min(own * self._negative_weight, MAX_WEIGHT) if class_ == NEGATIVE else own
 
 
 def members(columns: dict[str, Coded], rows: int) -> list[bytes]:

@@ -59,7 +59,8 @@ class Shard:
         """Go back to what is on disk."""
         (stored,) = self._disk.get([self._progress_key])
         self.committed, self._progress = (msgpack.decode(stored, type=Progress) if stored else Progress() for _ in "ab")
-        self.changes: Changes = {}
+        self._changes: Changes = {}
+        self._changed_cases: dict[bytes, Case | None] = {}  # Encoded last, when their output has its offsets.
         self._new_alarms: dict[int, list[bytes]] = defaultdict(list)
 
     @property
@@ -68,7 +69,12 @@ class Shard:
 
     @property
     def changed(self) -> bool:
-        return bool(self.changes) or self.next_offset != self.committed.next_offset
+        return bool(self.held) or self.next_offset != self.committed.next_offset
+
+    @property
+    def held(self) -> int:
+        """Changed keys."""
+        return len(self._changes) + len(self._changed_cases)
 
     def take(self, parcels: list[Parcel], next_offset: int, now_ms: int) -> None:
         matching, progress = self._matching, self._progress
@@ -86,7 +92,7 @@ class Shard:
             matching.settle(id_, case)
             if (due_ms := next_due_ms(case)) < case.forget_ms or id_ in new:
                 self._new_alarms[due_ms].append(id_)
-            self.changes[self._cases + id_] = _encode(case)
+        self._changed_cases |= known
         progress.forget_ms = max([progress.forget_ms, *(case.forget_ms for case in known.values())])
         progress.pending += matching.tally.pending - pending
         progress.next_offset = next_offset
@@ -115,29 +121,33 @@ class Shard:
                 swept_ms = due_ms - 1
                 break
             ids |= dict.fromkeys(_decode_ids(value))
-            self.changes[key] = None
+            self._changes[key] = None
         for id_, case in self._load(ids).items():
             if case is None:
                 continue
             ended = matching.expire(id_, case, progress.complete_ms)
             if case.forget_ms <= progress.complete_ms:
-                self.changes[self._cases + id_] = None
+                self._changed_cases[id_] = None
                 continue
             if ended:
-                self.changes[self._cases + id_] = _encode(case)
+                self._changed_cases[id_] = case
             self._new_alarms[next_due_ms(case)].append(id_)
         progress.swept_ms = swept_ms
         progress.pending += matching.tally.pending - pending
         return swept_ms < progress.complete_ms
 
     def _load(self, ids: Iterable[bytes]) -> dict[bytes, Case | None]:
-        keys = [self._cases + id_ for id_ in ids]
-        values = map(self.changes.get, keys, self._disk.get(keys))
-        return {id_: _decode_case(value) if value else None for id_, value in zip(ids, values, strict=True)}
+        held, values = self._changed_cases, self._disk.get([self._cases + id_ for id_ in ids])
+        return {
+            id_: held[id_] if id_ in held else _decode_case(value) if value else None
+            for id_, value in zip(ids, values, strict=True)
+        }
 
     def finish(self, offset: int) -> Changes:
         """The transaction's changes, which will go into the state topic at this offset or a later one."""
-        changes, progress = self.changes, self._progress
+        changes, progress = self._changes, self._progress
+        for id_, case in self._changed_cases.items():
+            changes[self._cases + id_] = None if case is None else _encode(case)
         for due_ms, ids in self._new_alarms.items():
             changes[self._alarms + due_ms.to_bytes(8) + offset.to_bytes(8)] = _encode(ids)
         first_needed = offset

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-from confluent_kafka import Consumer, KafkaError, KafkaException
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message
 
 from streameval.kafka.cluster import Cluster, Offsets, as_positions
 from streameval.kafka.faults import error_of, lasting
@@ -28,6 +28,12 @@ class Outgoing(NamedTuple):
     value: bytes | None
     headers: list[tuple[str, Any]] | None = None
     partition: int = -1
+    timestamp_ms: int = 0  # 0: the time of this machine's clock.
+    on_delivery: Callable[[KafkaError | None, Message], None] | None = None
+
+
+# Among a transaction's records: those after it are asked for only once those before it have their delivery reports.
+AWAIT_DELIVERY = Outgoing("", None, None)
 
 
 def write_plainly(cluster: Cluster, records: Iterable[Outgoing]) -> None:
@@ -35,7 +41,7 @@ def write_plainly(cluster: Cluster, records: Iterable[Outgoing]) -> None:
     errors: list[KafkaError | None] = []
     producer = cluster.producer({"message.timeout.ms": 15_000, "on_delivery": lambda error, _: errors.append(error)})
     for record in records:
-        producer.produce(record.topic, record.value, record.key, record.partition)
+        producer.produce(record.topic, record.value, record.key, record.partition, timestamp=record.timestamp_ms)
     producer.flush()
     for error in filter(None, errors):
         raise KafkaException(error)
@@ -90,7 +96,10 @@ class Transactor:
         producer.begin_transaction()
         try:
             for record in records:
-                self._produce(record)
+                if record is not AWAIT_DELIVERY:
+                    self._produce(record)
+                elif producer.flush(_CALL_TIMEOUT_S):
+                    raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "its records were not delivered"))
             _in_time(lambda: producer.send_offsets_to_transaction(as_positions(offsets), membership, _CALL_TIMEOUT_S))
             producer.commit_transaction(_CALL_TIMEOUT_S)
         except KafkaException as exception:
@@ -104,10 +113,11 @@ class Transactor:
         return True
 
     def _produce(self, record: Outgoing) -> None:
+        topic, key, value, headers, partition, timestamp_ms, on_delivery = record
         while True:
             try:
                 return self._producer.produce(
-                    record.topic, record.value, record.key, record.partition, headers=record.headers
+                    topic, value, key, partition, on_delivery, timestamp=timestamp_ms, headers=headers
                 )
             except BufferError:
                 self._producer.poll(0.05)

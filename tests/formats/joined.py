@@ -61,8 +61,12 @@ class Matcher:
 
     def __init__(self, disk, kind):
         weights = {"weight": "w", "negative_weight": 4.0} if kind == "weighted" else {}
-        self.output, self.written = Output(Config(output_topic="out", **weights)), []
+        self.output, self._log = Output(Config(output_topic="out", **weights)), []
         self.shard = Shard(0, disk, Matching(HORIZON_MS, NEGATIVE, self.output.add))
+
+    @property
+    def written(self):
+        return [(record.key(), record.value()) for record in self._log]
 
     def restore(self, value):
         self.shard.store(read_changes(value, 0), "", 0)
@@ -70,7 +74,7 @@ class Matcher:
     def take(self, value, now_ms):
         self.shard.take([unseal(value, Parcel)], self.shard.next_offset + 1, now_ms)
         for _ in range(2):
-            self.written += [(record.key, record.value) for record in self.output.records]
+            offline.deliver(self.output, self._log)
             self.output.records = []
             self.shard.store(self.shard.finish(100 + self.shard.next_offset), "", 0)
             self.shard.sweep()

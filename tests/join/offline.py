@@ -55,6 +55,34 @@ def fold(records):
     return found
 
 
+def assert_offsets(messages):
+    """Each correction must be in the partition of its prediction's first record, and name the right offsets."""
+    earlier = {}
+    for message in sorted(
+        messages, key=lambda message: "replaces" in json.loads(message.value()).get("streameval", {})
+    ):
+        event = json.loads(message.value())
+        marks, records = event.get("streameval", {}), earlier.setdefault((message.key(), event.get("model")), [])
+        if records:
+            assert message.partition() == records[0].partition()
+        assert marks.get("first_offset") == (records[0].offset() if records else None)
+        assert marks.get("previous_offset") == (records[-1].offset() if records[1:] else None)
+        records.append(message)
+
+
+def deliver(output, log):
+    """Do with an `Output`'s records what the matcher and Kafka do, with a list of `Delivered` for a topic."""
+    for record in list(output.outgoing()):
+        log.append(Delivered(record, len(log)))
+        record.on_delivery(None, log[-1])
+
+
+class Delivered:
+    def __init__(self, record, offset):
+        self.key, self.value = lambda: record.key, lambda: record.value
+        self.partition, self.offset = lambda: 0, lambda: offset
+
+
 def assert_scored_alike(row, events):
     """A row of results against scikit-learn. An event may have a `weight`."""
     labelled = [event for event in events if event["label"] is not None]

@@ -22,6 +22,7 @@ from streameval.join.formats import Label, Parcel, Position, Prediction
 from streameval.join.inputs import Labels, Predictions
 from streameval.join.output import Output, run_command
 from streameval.kafka.formats import PART_BYTES
+from tests.join import offline
 from tests.support.replica import streameval
 
 NOW_MS = 1_700_000_000_000
@@ -120,13 +121,15 @@ def test_the_logged_command_reads_the_output():
     options = "--id id --by meta.name --segment header:geo --score-of negative --weight w --negative-weight 10"
     record = Record({"id": "a", "score": 0.9, "w": 2, "timestamp": 86_400, "meta": {"name": 'q"é'}}, geo="de")
     ((id_, prediction),), _ = read(Predictions, options, record)
-    output = Output(config_of(options))
+    output, log = Output(config_of(options)), []
     for class_ in (0, 1):
-        output.add(id_, prediction, class_)
+        output.add(id_, prediction)
         prediction.class_ = class_
+        offline.deliver(output, log)
+        output.records = []
     reader = Reader(parse(shlex.split(run_command(config_of(options)))[1:], {})[1])
-    batch, rejects = reader.read_payloads([record.value for record in output.records], NOW_MS)
-    assert not rejects and {record.key for record in output.records} == {b"a"}
+    batch, rejects = reader.read_payloads([record.value() for record in log], NOW_MS)
+    assert not rejects and {record.key() for record in log} == {b"a"}
     assert list(zip(batch.classes, batch.signs, batch.weights, strict=True)) == [(0, 1, 20), (1, 1, 2), (0, -1, 20)]
     assert (set(batch.scores), set(batch.times_ms)) == ({0.1}, {86_400_000})
     assert (batch.by["meta.name"].values, batch.segments["geo"].values) == (['q"é'], ["de"])

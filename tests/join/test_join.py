@@ -30,6 +30,7 @@ def test_two_replicas_give_the_offline_join_as_scikit_learn_scores_it(brokers, p
         produce(brokers, join.predictions, [*predictions, b"{", {"score": 0.5}])
         produce(brokers, join.labels, labels[1::2])
         wait_for(lambda: join.events() == expected)
+        offline.assert_offsets(read_all(brokers, join.output))
 
         wait_for(lambda: total(replicas, "pending_predictions") == total(replicas, "lag_records") == 0)
         matched = sum(event["label"] is not None for event in expected.values())
@@ -50,6 +51,22 @@ def test_two_replicas_give_the_offline_join_as_scikit_learn_scores_it(brokers, p
             offline.assert_scored_alike(row, [event for event in expected.values() if wanted <= event.items()])
         for replica in replicas:
             replica.stop()
+
+
+def test_corrections_name_their_records_also_after_a_restart_and_more_partitions(brokers):
+    join, admin = Join(brokers), AdminClient({"bootstrap.servers": brokers})
+    create_topic(brokers, 2, name=join.output)
+    ids = [str(n) for n in range(30)]
+    produce(brokers, join.predictions, [{"id": id_, "score": 0.5} for id_ in ids])
+    with join.start() as replica:
+        join.wait_for_labels(dict.fromkeys(ids))
+        replica.stop()
+    admin.create_partitions([NewPartitions(join.output, 5)])[join.output].result()
+    with join.start():
+        for label in (1, 0, 1):
+            produce(brokers, join.labels, [{"id": id_, "label": label} for id_ in ids])
+            join.wait_for_labels(dict.fromkeys(ids, label))
+    offline.assert_offsets(read_all(brokers, join.output))
 
 
 def test_silence_waits_for_a_lagging_feed_but_not_an_idle_one_and_topics_are_trimmed(brokers):

@@ -29,7 +29,11 @@ class Bench:
         self.disk, self.output = disk, Output(Config(output_topic="out"))
         self.matching = Matching(HORIZON_MS, CLASS_NAMES.index(no_label), self.output.add)
         self.shard = Shard(3, disk, self.matching)
-        self.now_ms, self.state, self.written, self.counts = START_MS, [], [], Counter()
+        self.now_ms, self.state, self.log, self.counts = START_MS, [], [], Counter()
+
+    @property
+    def written(self):
+        return [(record.key(), record.value()) for record in self.log]
 
     def take(self, *events, positions=None):
         parcel = Parcel(positions=positions or {})
@@ -45,9 +49,9 @@ class Bench:
 
     def commit(self):
         while self.shard.changed:
+            offline.deliver(self.output, self.log)
             self.state.append(changes := self.shard.finish(len(self.state)))
             self.shard.store(changes, "topic", len(self.state))
-            self.written += [(record.key, record.value) for record in self.output.records]
             tally = self.matching.tally
             self.counts.update(tally.counts + tally.rejected, matched=len(tally.delays_ms))
             self.abort()
@@ -129,6 +133,7 @@ def test_the_result_is_the_offline_join_however_events_arrive(seed, no_label, li
         bench.complete(last_ms - START_MS + 3 * HORIZON_MS)
         expected = offline.join(predictions, labels, HORIZON_MS, 0 if no_label == "negative" else None)
         assert offline.fold(bench.written) == expected
+        offline.assert_offsets(bench.log)
         matched = sum(event["label"] is not None for event in offline.join(predictions, labels, HORIZON_MS).values())
         assert bench.counts["matched"] == matched
         assert bench.counts["duplicate_predictions"] == len(predictions) - len(expected)
@@ -145,6 +150,14 @@ def test_a_prediction_is_unlabelled_at_once_and_then_moves(bench):
     assert seen == [(None, 1), (1, 0), (1, 0), (0, 0), (0, 0)]
     assert len(bench.written) == 3
     assert +bench.counts == {"matched": 1, "corrected": 1, "duplicate_predictions": 1}
+
+
+def test_a_transaction_writes_a_predictions_net_change(bench):
+    for events in ([prediction(), label(1)], [label(0, after_ms=1), label(1, after_ms=2)]):
+        for event in events:
+            bench.take(event)
+        bench.commit()
+    assert len(bench.written) == 1 and bench.labels() == {("a", "m"): 1}
 
 
 def test_of_labels_with_one_time_the_later_record_wins(bench):
