@@ -1,7 +1,6 @@
 """What the user should look at before running the monitor, the most pressing first."""
 
 from collections.abc import Iterator
-from itertools import chain
 
 import numpy as np
 
@@ -14,10 +13,12 @@ from streameval.errors import suggestion
 from streameval.units import MINUTE, format_duration
 
 _ENOUGH = 20  # Events of a class, to compare its scores with the other's.
+_CLOCK_TOLERANCE_MS = MINUTE
 
 
 def of(found: Findings) -> list[str]:
-    return list(chain(_format(found), _fields(found), _classes(found.trial), _unmapped(found), _lateness(found.trial)))
+    trial = found.trial
+    return [*_format(found), *_fields(found), *_classes(trial), *_unmapped(found), *_ahead(trial), *_lateness(trial)]
 
 
 def _format(found: Findings) -> Iterator[str]:
@@ -85,6 +86,19 @@ def kept_by(found: Findings) -> list[str]:
     """Giving --by drops its default, which must then be named too."""
     config = found.trial.config
     return [text for text in config.by if text and ("by" in config.given or text in found.survey.fields)]
+
+
+def _ahead(trial: Trial) -> Iterator[str]:
+    """A producer usually stamps the event and the record by one clock, so only ours can show that it is ahead."""
+    if (times_ms := trial.batch.times_ms) is None:
+        return
+    ahead_ms = times_ms - np.fmin(trial.written_ms, trial.now_ms)
+    if len(ahead_ms := ahead_ms[ahead_ms > _CLOCK_TOLERANCE_MS]) > 0.01 * len(times_ms):
+        yield (
+            f"{percent(len(ahead_ms), len(times_ms))} of events are stamped in the future, up to "
+            f"{span(ahead_ms.max())} ahead. They enter no window but `all` until their time comes. "
+            "Check the producer's clock and time zone, and this machine's clock."
+        )
 
 
 def _lateness(trial: Trial) -> Iterator[str]:

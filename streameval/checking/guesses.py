@@ -106,7 +106,7 @@ def for_fields(config: Config, survey: Survey, likely: dict[str, dict[str, float
         best = [name for name, merit in found.items() if merit >= 2 or (option == SCORE and len(found) == 1)]
         if best and option not in config.given and option not in survey.fields:
             guesses.append(Guess(option, best[:1], why(option)))
-    # A default field that holds an object would cost every event.
+    # A default field that holds an object reads as missing.
     if "by" not in config.given and holds_more("model"):
         inside = [name for name in survey.fields if name in likely[MODEL] and name.startswith("model")]
         guesses.append(Guess("by", inside[:2] or [""], why("model")))

@@ -17,15 +17,18 @@ from streameval.events.labels import UNKNOWN
 from streameval.events.reasons import REASONS
 from streameval.outputs.table import aligned
 from streameval.planning import schedule
+from streameval.units import MINUTE
 
 _MOST_ROWS, _MOST_LABELS, _WIDTH = 30, 8, 110
 
 
-def lines(found: Findings) -> Iterator[str]:
+def lines(found: Findings, risks: Iterable[str] = ()) -> Iterator[str]:
+    """`risks` are what the topics' settings put at risk."""
     trial, sample = found.trial, found.sample
     topics = ", ".join(trial.config.topic)
     if not sample.records:
         yield f"{topics} holds no committed records yet, so there is nothing to check."
+        yield from _worth_a_look(risks)
         return
     partitions = counted(sample.partitions, "partition")
     yield f"The latest {counted(len(sample.records), 'record')} of {topics}, from {partitions}"
@@ -41,13 +44,16 @@ def lines(found: Findings) -> Iterator[str]:
     yield from _section("Labels", _labels(trial))
     yield from _section("Windows", _windows(trial))
     yield from _section("Rejected", _rejects(found, trial))
-    notes = advice.of(found)
+    yield from _worth_a_look([*risks, *advice.of(found)])
+    yield ""
+    yield _verdict(trial, bool(found.guesses))
+
+
+def _worth_a_look(notes: Iterable[str]) -> list[str]:
     wrapped = (
         textwrap.wrap(n, _WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False) for n in notes
     )
-    yield from _section("Worth a look", (line for note in wrapped for line in note))
-    yield ""
-    yield _verdict(trial, bool(found.guesses))
+    return _section("Worth a look", (line for note in wrapped for line in note))
 
 
 def _section(title: str, body: Iterable[str]) -> list[str]:
@@ -104,8 +110,13 @@ def _parts(trial: Trial) -> Iterator[tuple[str, str, str]]:
     yield "label", short(mapping.label.text), read if labelled else "no labels"
     if batch.times_ms is not None and len(batch):
         own = trial.texts(mapping.time)
-        newest, median, oldest = map(span, np.quantile(trial.now_ms - batch.times_ms, [0, 0.5, 1]))
-        read = f"{newest} to {oldest} old, median {median}" if newest != oldest else f"{newest} old"
+        newest, median, oldest = np.quantile(trial.now_ms - batch.times_ms, [0, 0.5, 1])
+        if newest < -MINUTE:
+            read = f"{_age(newest)} to {_age(oldest)}" if _age(newest) != _age(oldest) else _age(newest)
+        elif span(newest) != span(oldest):
+            read = f"{span(newest)} to {span(oldest)} old, median {span(median)}"
+        else:
+            read = _age(newest)
         if any(own) and not all(own) and not mapping.time_required:
             read += f"; Kafka's time stands in for {percent(own.count(''), len(own))}"
         yield "time", short(mapping.time.text) if any(own) else "(Kafka's)", read
@@ -118,6 +129,10 @@ def _parts(trial: Trial) -> Iterator[tuple[str, str, str]]:
             yield option, short(field.text), commonest(counts) if any(counts) else nowhere
     for field in mapping.where:
         yield "where", short(field.text), f"leaves out {counted(trial.left_out, 'event')}"
+
+
+def _age(ms: float) -> str:
+    return f"{span(-ms)} ahead" if ms < -MINUTE else f"{span(ms)} old"
 
 
 def _labels(trial: Trial) -> Iterator[str]:

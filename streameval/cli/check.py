@@ -8,14 +8,17 @@ from streameval.checking.findings import Findings
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.events.reader import Reader
+from streameval.kafka import compaction
+from streameval.kafka.cluster import Cluster
 
 
 def main(config: Config) -> None:
     Reader(config)  # Wrong options are named before Kafka is waited for.
     planning.schedule(config)
     found = Findings.of(config, sample.take(config), now_ms())
+    risks = compaction.risks(Cluster(config), config.topic)
     # Sent to a file, the report becomes comments, so that the whole of it can be given to --config.
     margin = "" if sys.stdout.isatty() else "# "
-    told = [f"{margin}{line}".rstrip() for line in report.lines(found)]
+    told = [f"{margin}{line}".rstrip() for line in report.lines(found, risks)]
     heading = "# Save this as streameval.toml, then: streameval run --config streameval.toml"
     sys.stdout.buffer.write("\n".join([*told, "", heading, *settings.lines(found), ""]).encode())

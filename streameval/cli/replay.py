@@ -7,6 +7,7 @@ from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.core.schedule import EVER, Span
 from streameval.errors import UsageError
+from streameval.kafka import compaction
 from streameval.kafka.cluster import Cluster
 from streameval.kafka.store import Store
 from streameval.offline import extent, topic
@@ -31,6 +32,7 @@ def main(config: Config) -> None:
     with History(config) as history:
         with cluster.explained("finding the range"):
             chunks, size, whole_from_ms = extent.survey(cluster, config, history.steps.needed.start_ms, began_ms)
+        compaction.warn(cluster, config.topic)
         history.complete = Span(whole_from_ms, began_ms)
         if whole_from_ms > max(history.steps.needed.start_ms, EVER.start_ms):
             consequence = "windows that begin earlier are left out" if config.step else "the results lack the rest"

@@ -7,7 +7,9 @@ from streameval import planning
 from streameval.cli.signals import stop_event
 from streameval.config import Config
 from streameval.errors import UsageError
+from streameval.events.mapping import UNWEIGHTED
 from streameval.events.reader import Reader
+from streameval.kafka import compaction
 from streameval.kafka import topics as own_topics
 from streameval.kafka.cluster import Cluster, Topic, partitions_of
 from streameval.kafka.store import Store
@@ -30,8 +32,10 @@ def main(config: Config) -> None:
     cluster = Cluster(config)
     with cluster.explained("starting"):
         topics = cluster.topics(config.topic)
+        compaction.warn(cluster, config.topic)
         if config.group:
-            Store(cluster, config.group).create()
+            (store := Store(cluster, config.group)).create()
+            config = _unweighted(config, store) if config.weight == "" else config
         if config.dead_letter_topic:
             own_topics.ensure(cluster, config.dead_letter_topic, own_topics.DEAD_LETTERS)
         jobs = config.jobs or min(_USUAL_JOBS, cores(), len(partitions_of(topics)))
@@ -53,6 +57,16 @@ def _check(config: Config) -> None:
     check_label_names(list(Reader(config).rules.mapping.by))
     planning.schedule(config)
     planning.gauge_plan(config)
+
+
+def _unweighted(config: Config, store: Store) -> Config:
+    """A group that an earlier release began with `--weight ''` has counted a join's weights, and must go on so."""
+    if store.settings().get("weight") != [""]:
+        return replace(config, weight=UNWEIGHTED)
+    log.warning(
+        "group %s applies a join's weights despite --weight ''; to ignore them, use a new --group", config.group
+    )
+    return replace(config, given={name: texts for name, texts in config.given.items() if name != "weight"})
 
 
 def _announce(config: Config, topics: list[Topic], url: str) -> None:

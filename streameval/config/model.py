@@ -69,7 +69,7 @@ class Config:
     score: str = _mapping("FIELD", "the score: a.b[1], items[*].score or header:NAME", str, "score")
     label: str = _mapping("FIELD", "the true class", str, "label")
     time: str | None = _mapping("FIELD", "the event's time (default: timestamp, else Kafka's)")
-    weight: str | None = _mapping("FIELD", "the event's weight")
+    weight: str | None = _mapping("FIELD", "the event's weight; '' for none (default: what join wrote, else 1)")
     by: tuple[str, ...] = _mapping("[NAME=]FIELD", "identifies a model; groups are never merged", str, ("model",))
     segment: tuple[str, ...] = _mapping("[NAME=]FIELD", "adds a breakdown of each group", str, ())
     positive: tuple[str, ...] = _mapping(
@@ -189,7 +189,10 @@ class Config:
 
     def with_defaults(self, defaults: Mapping[str, Iterable[str]]) -> "Config":
         """Other defaults, such as a monitor's stored settings. What the user gave still wins."""
-        return Config.of({name: defaults[name] for name in defaults if name in OPTIONS} | self.given, self.files)
+        known = {name: list(defaults[name]) for name in defaults if name in OPTIONS}
+        if known.get("weight") == [""]:  # Where a group has stored this, it means the default.
+            del known["weight"]
+        return Config.of(known | self.given, self.files)
 
     def given_in(self, *sections: str) -> Texts:
         return {name: texts for name, texts in self.given.items() if OPTIONS[name].section in sections}

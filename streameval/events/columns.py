@@ -20,7 +20,7 @@ from streameval.core.batch import Coded
 Column = list[Any] | Floats | Coded
 
 MISSING, INVALID = math.nan, math.inf  # What `numbers` gives where there is no number.
-NO_VALUE = {"", "null", "nan", "na", "n/a", "#n/a"}  # What tools write for a missing value, in lower case.
+NO_VALUE = {"", "null", "nan", "na", "n/a", "#n/a", "\\n"}  # What tools write for a missing value, in lower case.
 
 
 def numbers(column: Column, read: Callable[[Any], float] | None = None) -> Floats:

@@ -119,6 +119,7 @@ class JsonDecoder:
         if not isinstance(error, msgspec.ValidationError):
             raise BadPayload("malformed")
         if self._shape.may_repair(str(error)):
-            with suppress(ValueError, RecursionError):
-                return self._shape.repair(msgspec.json.decode(payload))
+            with suppress(TypeError, ValueError, RecursionError):
+                # Unlike msgspec, this takes whatever the unmapped fields may hold: NaN, 1e999, text that is not UTF-8.
+                return self._shape.repair(json.loads(payload.decode(errors="surrogateescape"), parse_constant=str))
         raise BadPayload("wrong_type")

@@ -8,6 +8,9 @@ from streameval.errors import UsageError
 from streameval.events.columns import text_of
 from streameval.events.fields import Field, named
 
+# How a group stores `--weight ''`. A stored empty text is from a release in which it meant the default.
+UNWEIGHTED = "(none)"
+
 
 @dataclass(frozen=True)
 class Mapping:
@@ -30,7 +33,7 @@ class Mapping:
             label=Field(config.label),
             time=Field(config.time or "timestamp"),
             time_required=config.time is not None,
-            weight=Field(config.weight) if config.weight else None,
+            weight=Field(config.weight) if config.weight and config.weight != UNWEIGHTED else None,
             by=_by_name("--by", config.by),
             segments=_by_name("--segment", config.segment),
             where=where,

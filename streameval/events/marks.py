@@ -1,4 +1,7 @@
-"""What `join` writes on its events under the key `streameval`, so that they are read rightly with no mapping."""
+"""What `join` writes on its events under the key `streameval`, so that they are read rightly with no mapping.
+
+A user's events may have a field of that name too, so a value counts as a mark only in the form that `join` gives it.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -12,57 +15,68 @@ from streameval.events.columns import Column, coded, numbers
 from streameval.events.fields import Field
 
 REPLACES = Field("streameval.replaces")  # The class that an earlier event with the same fields now leaves.
-WEIGHT = Field("streameval.weight")  # The event's final weight, which stands in for --weight and --negative-weight.
+WEIGHT = Field("streameval.weight")  # The event's weight, with the join's --negative-weight applied.
 REPLACED_WEIGHT = Field("streameval.replaced_weight")  # The same for the earlier event.
 FIRST_OFFSET = Field("streameval.first_offset")  # Of the prediction's first record, in the same partition.
 PREVIOUS_OFFSET = Field("streameval.previous_offset")  # Of the record that is replaced, unless that is the first.
 MARKS = (REPLACES, WEIGHT, REPLACED_WEIGHT, FIRST_OFFSET, PREVIOUS_OFFSET)
+PLAIN_WEIGHT = Field("weight")  # The join repeats WEIGHT here, which tells it from a user's field.
 
 Locate = Callable[[Ints], tuple[Ints, Ints]]  # The partition and the offset of each of these rows' records.
 
 
-def marks_in(columns: Mapping[Field, Column]) -> dict[Field, Column]:
-    found = {field: columns[field] for field in MARKS if field in columns}
-    return {f: c for f, c in found.items() if not isinstance(c, list) or c.count(None) < len(c)}
+def has(columns: Mapping[Field, Column], field: Field) -> bool:
+    column = columns.get(field, [])
+    return not isinstance(column, list) or column.count(None) < len(column)
 
 
-def marked(
-    batch: Batch,
-    marks: dict[Field, Column],
-    kept: Ints | slice,
-    weigh: Callable[[Batch], Floats | None],
-    locate: Locate | None,
-) -> Batch:
-    """Add, for each change of class, an event that takes back the former one. `weigh` gives unmarked weights."""
-    size = len(batch)
-    rows = np.empty(0, np.int64)
-    if REPLACES in marks:
-        replaces = coded(marks[REPLACES])
-        codes, values = replaces.take(kept)
-        former = np.array([CLASS_NAMES.index(v) if v in CLASS_NAMES else -1 for v in values], np.int8).take(codes)
-        rows = (former >= 0).nonzero()[0]
-        batch = replace(
-            batch.take(np.concatenate([np.arange(size), rows])),
-            classes=np.concatenate([batch.classes, former[rows].astype(np.uint8)]),
-            signs=np.repeat(np.array([1, -1], np.int8), [size, len(rows)]),
-        )
-        if locate and len(rows):
-            originals = np.full((len(batch), 3), -1, np.int64)
-            originals[rows] = originals[size:] = _originals(marks, np.arange(len(replaces.codes))[kept][rows], locate)
-            batch = replace(batch, originals=originals)
-    weights = weigh(batch)
-    if WEIGHT in marks:
-        own, earlier = (numbers(marks.get(field, marks[WEIGHT]))[kept] for field in (WEIGHT, REPLACED_WEIGHT))
-        given = np.concatenate([own, earlier[rows]])
-        weights = np.where((given >= 0) & (given <= MAX_WEIGHT), given, 1.0 if weights is None else weights)
-    return replace(batch, weights=weights)
+def corrected(
+    batch: Batch, columns: Mapping[Field, Column], kept: Ints | slice, locate: Locate | None
+) -> tuple[Batch, Ints]:
+    """The batch, then for each change of class an event that takes back the former one; and the rows that changed."""
+    if not has(columns, REPLACES):
+        return batch, np.empty(0, np.int64)
+    codes, values = coded(columns[REPLACES])
+    former = np.array([CLASS_NAMES.index(v) if v in CLASS_NAMES else -1 for v in values], np.int8).take(codes[kept])
+    size, rows = len(batch), (former >= 0).nonzero()[0]
+    if not len(rows):
+        return batch, rows
+    originals = None
+    if locate:
+        originals = np.full((size + len(rows), 3), -1, np.int64)
+        originals[rows] = originals[size:] = _originals(columns, np.arange(len(codes))[kept][rows], locate)
+    return replace(
+        batch.take(np.concatenate([np.arange(size), rows])),
+        classes=np.concatenate([batch.classes, former[rows].astype(np.uint8)]),
+        signs=np.repeat(np.array([1, -1], np.int8), [size, len(rows)]),
+        originals=originals,
+    ), rows
 
 
-def _originals(marks: dict[Field, Column], rows: Ints, locate: Locate) -> Ints:
+def joined_weights(columns: Mapping[Field, Column], kept: Ints | slice, changed: Ints) -> Floats | None:
+    """For each row that `corrected` gave, the weight from the join, or NaN. None if no row has one."""
+    if not (PLAIN_WEIGHT in columns and has(columns, WEIGHT)):
+        return None
+    own = _weights(columns[WEIGHT])[kept]
+    if not (genuine := own == numbers(columns[PLAIN_WEIGHT])[kept]).any():
+        return None
+    earlier = _weights(columns[REPLACED_WEIGHT])[kept] if has(columns, REPLACED_WEIGHT) else own
+    earlier = np.where(np.isnan(earlier), own, earlier)
+    return np.concatenate([np.where(genuine, own, np.nan), np.where(genuine, earlier, np.nan)[changed]])
+
+
+def _weights(column: Column) -> Floats:
+    found = numbers(column)
+    return np.where((found >= 0) & (found <= MAX_WEIGHT), found, np.nan)
+
+
+def _originals(columns: Mapping[Field, Column], rows: Ints, locate: Locate) -> Ints:
     """`Batch.originals` for these corrections."""
     partitions, offsets = locate(rows)
-    absent = np.full(len(rows), np.nan)
-    first, previous = (numbers(marks[f])[rows] if f in marks else absent for f in (FIRST_OFFSET, PREVIOUS_OFFSET))
+    first, previous = (
+        numbers(columns[field])[rows] if has(columns, field) else np.full(len(rows), np.nan)
+        for field in (FIRST_OFFSET, PREVIOUS_OFFSET)
+    )
     previous = np.where(np.isnan(previous), first, previous)
     whole = (first == np.floor(first)) & (previous == np.floor(previous))
     possible = whole & (first >= 0) & (first <= previous) & (previous < offsets)

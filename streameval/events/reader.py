@@ -1,5 +1,6 @@
 """Records to a batch: the one way in for the live monitor, replay, and files of JSON lines."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -10,22 +11,49 @@ from streameval.config import Config
 from streameval.core.arrays import Ints
 from streameval.core.batch import Batch
 from streameval.events.decoding import Record
-from streameval.events.marks import MARKS
+from streameval.events.fields import Field
+from streameval.events.marks import MARKS, PLAIN_WEIGHT, WEIGHT, has
 from streameval.events.reasons import REASONS, Rejects
 from streameval.events.records import Extractor, Table, headers, payloads_of, timestamps
 from streameval.events.rules import Rules
+from streameval.events.shape import is_positional
 
 
 class Reader:
     def __init__(self, config: Config) -> None:
         self.rules = Rules(config)
         mapping = self.rules.mapping
-        defaults = {"label": [mapping.label], "time": [mapping.time], "by": list(mapping.by.values())}
-        optional = [*MARKS, *(field for name in defaults if name not in config.given for field in defaults[name])]
-        self.extractor = Extractor(config, mapping.numbers, [*mapping.texts, *MARKS], optional, mapping.only_segments)
+        self._config, self._mapping = config, mapping
+        defaults = {"time": [mapping.time], "by": list(mapping.by.values())}
+        self._defaults = [field for name in defaults if name not in config.given for field in defaults[name]]
+        self._marks: tuple[Field, ...] = MARKS
+        self.extractor = self._new_extractor()
         self._where_headers = [field for field in mapping.where if field.header]
         where_fields = [field for field in mapping.where if not field.header]
         self._where = Extractor(config, [], where_fields) if where_fields else None
+
+    def optional(self, marks: Sequence[Field]) -> list[Field]:
+        """The fields that are read although no option names them, other than the score and the label."""
+        mapping = self._mapping
+        named = Counter([*mapping.numbers, *mapping.texts]) - Counter(self._defaults)
+        return [field for field in (*self._defaults, *marks) if field not in named]
+
+    def _new_extractor(self) -> Extractor:
+        config, mapping = self._config, self._mapping
+        optional, texts = self.optional(self._marks), mapping.texts
+        if "label" not in config.given and is_positional([*mapping.numbers, *texts]):
+            optional.append(mapping.label)
+        marks = [field for field in self._marks if field in optional]
+        return Extractor(config, mapping.numbers, [*texts, *marks], optional, mapping.only_segments)
+
+    def table(self, payloads: list[Any], records: Sequence[Record] | None = None) -> Table:
+        table = self.extractor.table(payloads, records)
+        if PLAIN_WEIGHT not in self._marks and has(table.columns, WEIGHT):
+            # Only a weighted join's output pays for decoding this field, which many other events have too.
+            self._marks = (*MARKS, PLAIN_WEIGHT)
+            self.extractor = self._new_extractor()
+            return self.extractor.table(payloads, records)
+        return table
 
     def read(self, records: Sequence[Record]) -> tuple[Batch, Rejects]:
         """The valid events, and the position of a record once for each of its events that is rejected.
@@ -33,14 +61,14 @@ class Reader:
         No clock is read, so a record has the same verdict whenever it is read.
         """
         payloads = payloads_of(records)
-        table = self.extractor.table(payloads, records)
+        table = self.table(payloads, records)
         written_ms = timestamps(records, table.origins)
         batch, by_row = self.rules.apply(table.columns, written_ms, written_ms, partial(_locate, records, table))
         return batch, self.rejects(table, by_row, payloads, records)
 
     def read_payloads(self, payloads: list[Any], written_ms: int) -> tuple[Batch, Rejects]:
         """The same for payloads that come without records."""
-        table = self.extractor.table(payloads)
+        table = self.table(payloads)
         batch, by_row = self.rules.apply(table.columns, np.array([written_ms], float))
         return batch, self.rejects(table, by_row, payloads, None)
 

@@ -1,5 +1,6 @@
 """The rules that make raw columns into a batch of valid events. Topics and files share them."""
 
+import logging
 from collections import abc
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,14 +11,15 @@ from streameval.config import Config
 from streameval.core import series, slots
 from streameval.core.arrays import Floats, Ints, Mask
 from streameval.core.batch import MAX_WEIGHT, Batch, Coded
-from streameval.events import times
+from streameval.events import marks, times
 from streameval.events.columns import Column, numbers, texts
 from streameval.events.fields import Field
 from streameval.events.labels import UNKNOWN, Labels
 from streameval.events.mapping import Mapping
-from streameval.events.marks import Locate, marked, marks_in
 from streameval.events.reasons import MAX_NAME_LENGTH, Rejects
 from streameval.units import HOUR
+
+log = logging.getLogger(__name__)
 
 FUTURE_ALLOWANCE_MS = HOUR
 # A Kafka timestamp outside 1973 to 2100 is in the wrong unit, or is no time at all.
@@ -33,15 +35,26 @@ class Rules:
         self.labels = Labels(config)
         self._score_of_negative = config.score_of == "negative"
         self._negative_weight = config.negative_weight
+        # The options replace the join's weights. If they multiplied, one --negative-weight for both would apply twice.
+        has_options = "weight" in config.given or config.negative_weight != 1
+        self._takes_joined_weights = not has_options or self.mapping.weight in (marks.PLAIN_WEIGHT, marks.WEIGHT)
+        self._saw_joined_weights = False
 
     def apply(
-        self, columns: Columns, written_ms: Floats, default_ms: Floats | None = None, locate: Locate | None = None
+        self, columns: Columns, written_ms: Floats, default_ms: Floats | None = None, locate: marks.Locate | None = None
     ) -> tuple[Batch, Rejects]:
         """Like `read`, with corrections and final weights."""
         batch, kept, rejects = self.read(columns, written_ms, default_ms)
-        if marks := marks_in(columns):
-            return marked(batch, marks, kept, self.weigh, locate), rejects
-        return replace(batch, weights=self.weigh(batch)), rejects
+        batch, changed = marks.corrected(batch, columns, kept, locate)
+        weights = batch.weights
+        if (joined := marks.joined_weights(columns, kept, changed)) is not None:
+            self._mention_joined_weights()
+            if self._takes_joined_weights:
+                weights = np.where(np.isnan(joined), 1.0 if weights is None else weights, joined)
+        if self._negative_weight != 1:
+            factors = np.where(batch.classes == slots.NEGATIVE, self._negative_weight, 1.0)
+            weights = factors if weights is None else weights * factors
+        return replace(batch, weights=weights), rejects
 
     def read(
         self, columns: Columns, written_ms: Floats, default_ms: Floats | None = None
@@ -111,12 +124,13 @@ class Rules:
             checks.append(("future_time", ahead | (times_ms > _LATEST_MS)))
         return times_ms
 
-    def weigh(self, batch: Batch) -> Floats | None:
-        """The events' own weights, times --negative-weight for the negatives."""
-        if self._negative_weight == 1:
-            return batch.weights
-        factors = np.where(batch.classes == slots.NEGATIVE, self._negative_weight, 1.0)
-        return factors if batch.weights is None else batch.weights * factors
+    def _mention_joined_weights(self) -> None:
+        if self._negative_weight != 1 and not self._saw_joined_weights:
+            log.warning(
+                "the join has weighted these events already, and --negative-weight %s; leave it out to use them as is",
+                "multiplies those weights" if self._takes_joined_weights else "replaces those weights",
+            )
+        self._saw_joined_weights = True
 
 
 def _checked(values: Floats, what: str, checks: list[Check]) -> Floats:

@@ -3,11 +3,9 @@
 The type holds only what is mapped, so the decoder skips all else without building it.
 """
 
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from functools import cache, reduce
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from itertools import chain
-from operator import getitem
 from typing import Any, NamedTuple
 
 import msgspec
@@ -38,6 +36,41 @@ class _Node:
         self.fields: list[Field] = []
         self.leaf_type: Any = None
         self.blank: Any = None  # Stands in for a value that is absent.
+        self.required = False  # A value of the wrong type here costs the event.
+        self.substitute: Any = None  # Otherwise this takes its place.
+
+    def has_room_for(self, steps: tuple[Step, ...]) -> bool:
+        """A place holds a single value, an object or an array, but only one of them."""
+        if not steps:
+            return not self.children
+        if self.fields or any(type(step) is not type(steps[0]) for step in self.children):
+            return False
+        return steps[0] not in self.children or self.children[steps[0]].has_room_for(steps[1:])
+
+    def mended(self, value: Any, arrays: list[list[Any]], spoiled: set[int]) -> Any:
+        """The value with its substitutes, or TypeError. It notes the [*] arrays, and where they have bad elements."""
+        if value is None:
+            return None
+        if not self._accepts(value):
+            if self.required:
+                raise TypeError
+            return self.substitute
+        for step, child in self.children.items():
+            if step is EACH:
+                arrays.append(value)
+                for index, element in enumerate(value):
+                    try:
+                        value[index] = child.mended(element, arrays, spoiled)
+                    except TypeError:
+                        spoiled.add(index)
+            elif step in (value if isinstance(step, str) else range(len(value))):
+                value[step] = child.mended(value[step], arrays, spoiled)
+        return value
+
+    def _accepts(self, value: Any) -> bool:
+        if self.children:
+            return isinstance(value, dict if isinstance(next(iter(self.children)), str) else list)
+        return self.leaf_type is SCALAR if isinstance(value, bool) else not isinstance(value, list | dict)
 
     def build(self) -> Any:
         if not self.children:
@@ -100,62 +133,86 @@ def _getter(position: int) -> Callable[[list[Any]], list[Any]]:
     return getter
 
 
+def paths_of(fields: Iterable[Field]) -> dict[Field, tuple[Step, ...]]:
+    """Within one event. An array of events is a batch whether or not the mapping says so."""
+    try:
+        paths = {field: field.steps for field in fields if not field.header}
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    return {field: steps[1:] if steps[0] is EACH and steps[1:] else steps for field, steps in paths.items()}
+
+
+def is_positional(fields: Iterable[Field]) -> bool:
+    """Whether an event with these fields is an array, not an object."""
+    return any(not isinstance(steps[0], str) for steps in paths_of(fields).values())
+
+
 class Shape:
     def __init__(
         self,
-        numbers: Iterable[Field],
-        texts: Iterable[Field],
+        numbers: Sequence[Field],
+        texts: Sequence[Field],
         optional: Iterable[Field] = (),
         segments: Iterable[Field] = (),
     ) -> None:
-        """`optional` fields are left out if the record is an array. `segments` may hold anything: see `repair`."""
+        """`optional` fields are those that the user did not ask for, so they never cost an event or a mapping.
+
+        One that holds the wrong type is missing, and one that clashes with another field is left out. `segments`
+        may hold anything too. The first of `numbers` is the score.
+        """
         self._root = _Node()
+        self._root.required = True
         leaves = dict.fromkeys(numbers, NUMBER) | dict.fromkeys(texts, SCALAR)
-        try:
-            paths = {field: field.steps for field in leaves if not field.header}
-        except ValueError as error:
-            raise UsageError(str(error)) from None
-        # An array of events is a batch whether or not the mapping says so.
-        paths = {field: steps[1:] if steps[0] is EACH and steps[1:] else steps for field, steps in paths.items()}
-        self._positional = any(not isinstance(steps[0], str) for steps in paths.values())
-        for field, steps in paths.items():
+        paths, optional, segments = paths_of(leaves), set(optional), set(segments)
+        self._positional = is_positional(leaves)
+        self._mendable_keys: set[str] = set()
+        for field, steps in sorted(paths.items(), key=lambda item: item[0] in optional):
             if steps.count(EACH) > 1:
                 raise UsageError(f"{field.text} has more than one [*]; a record can hold one level of batch")
-            if self._positional and field in optional:
+            if field in optional and not self._root.has_room_for(steps):
                 continue
+            required = field not in optional and field not in segments
             node = self._root
             for step in steps:
                 node = node.children.setdefault(step, _Node())
+                node.required |= required
+                if not required:
+                    self._mendable_keys.add(f".{step}`")
             node.fields.append(field)
-            node.leaf_type = leaves[field]
-        self._segments = [paths[field] for field in segments if field in paths]
-        self._segment_ends = [f".{s[-1]}`" if isinstance(s[-1], str) else "]`" for s in self._segments]
+            node.leaf_type = node.leaf_type or leaves[field]
+            node.substitute = OVERFLOW if field in segments else None
+        self._scores_are_spread = not numbers or EACH in paths.get(numbers[0], ())
         event: Any = self._root.build().__args__[0]
         self.event_type: Any = event
         self.type: Any = event if self._positional else event | list[event]
 
     def may_repair(self, error: str) -> bool:
         """From msgspec's message, which ends in the path of the value at fault."""
-        return (" at `$[" in error and not self._positional) or any(map(error.endswith, self._segment_ends))
+        return "[" in error or error.endswith(tuple(self._mendable_keys))
 
     def repair(self, record: Any) -> Any:
-        """An array or object for a segment value must not cost the event, nor one event the others of its array."""
-        is_batch = isinstance(record, list) and not self._positional
+        """One bad event must not cost the others of its record. It loses its score, and is rejected for that."""
+        if self._positional or not isinstance(record, list):
+            return self._repaired(record)
         events = []
-        for event in record if is_batch else [record]:
-            for *steps, last in self._segments:
-                with suppress(LookupError, TypeError):
-                    if isinstance((parent := reduce(getitem, steps, event))[last], list | dict):
-                        parent[last] = OVERFLOW
+        for event in record:
             try:
-                events.append(msgspec.convert(event, self.event_type))
-            except msgspec.ValidationError:
-                if not is_batch:
-                    raise
-                events.append(self._root.blank)  # It has no score, and is rejected for that.
+                events.append(self._repaired(event))
+            except (TypeError, ValueError):
+                events.append(self._root.blank)
         if all(event is self._root.blank for event in events):
-            raise ValueError
-        return events if is_batch else events[0]
+            raise TypeError
+        return events
+
+    def _repaired(self, event: Any) -> Any:
+        arrays: list[list[Any]] = []
+        spoiled: set[int] = set()
+        event = self._root.mended(event, arrays, spoiled)
+        if spoiled and (not self._scores_are_spread or len(spoiled) == max(map(len, arrays))):
+            raise TypeError
+        for array in arrays if spoiled else ():
+            array[:] = [None if index in spoiled else element for index, element in enumerate(array)]
+        return msgspec.convert(event, self.event_type)
 
     def rows(self, decoded: list[Any]) -> Rows:
         origins: Ints | None = None

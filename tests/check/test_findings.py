@@ -131,6 +131,8 @@ def test_a_model_a_version_and_a_time_that_are_not_mapped():
     [
         (lambda s, y: {"score": s, "label": y, "timestamp": NOW_MS - 30 * MINUTE}, {}, "set --delay 31m"),
         (lambda s, y: Record(b'{"score": 1}', timestamp_ms=NOW_MS - 3 * DAY), {}, "newest record is 3d old"),
+        (lambda s, y: {"score": s, "timestamp": NOW_MS + 30 * MINUTE}, {}, "in the future, up to 30m ahead"),
+        (lambda s, y: Record(b'{"score": 1}', timestamp_ms=NOW_MS + 30 * MINUTE), {}, "100% of events are stamped"),
         (lambda s, y: {"score": 1 - s, "label": y}, {}, "Positives score lower"),
         (lambda s, y: {"score": s * 900, "label": y}, {}, "not probabilities"),
         (lambda s, y: {"score": int(s > 0.5), "label": y}, {}, "may be a decision"),

@@ -213,8 +213,67 @@ def test_a_change_of_class_takes_back_the_former_event():
     records = [GOOD, GOOD | {"streameval": {"replaces": "negative"}}]
     batch, _ = read(records, weight="w", negative_weight="10")
     assert np.c_[batch.classes, batch.signs, batch.weights].tolist() == [[1, 1, 2], [1, 1, 2], [0, -1, 20]]
-    records[1]["streameval"] |= {"weight": 3, "replaced_weight": 30}
+    records[1] |= {"weight": 3, "streameval": {"replaces": "negative", "weight": 3, "replaced_weight": 30}}
     assert read(records)[0].weights.tolist() == [1, 3, 30]
+
+
+@pytest.mark.parametrize(
+    ("options", "weights"),
+    [
+        ({}, [30, 3, 30]),
+        ({"weight": ""}, None),
+        ({"weight": "weight"}, [30, 3, 30]),
+        ({"weight": "w"}, [2, 2, 2]),
+        ({"negative_weight": "5"}, [5, 1, 5]),
+        ({"weight": "weight", "negative_weight": "5"}, [150, 3, 150]),
+    ],
+)
+def test_weight_options_on_a_joins_output(options, weights):
+    first = GOOD | {"label": 0, "weight": 30, "streameval": {"weight": 30}}
+    second = GOOD | {"weight": 3, "streameval": {"replaces": "negative", "weight": 3, "replaced_weight": 30}}
+    batch, _ = read([first, second], **options)
+    assert (None if batch.weights is None else batch.weights.tolist()) == weights
+
+
+OWN = ["text", 5, True, [1, {"weight": 5}], {"weight": 5}, {"replaces": 7}, {"weight": [5], "replaces": {}}, {}]
+
+
+@pytest.mark.parametrize("own", OWN, ids=str)
+@pytest.mark.parametrize("more", [{}, {"weight": 2}, {"weight": {"kg": 5}}, {"x": float("nan")}], ids=str)
+def test_a_users_own_field_named_streameval(own, more):
+    event = GOOD | more | {"streameval": own}
+    batch, rejects = read([event, GOOD, [event, GOOD]])
+    assert (len(batch), rejects, batch.weights, batch.signs, batch.originals) == (4, {}, None, None, None)
+
+
+@pytest.mark.parametrize(
+    ("field", "own"),
+    [("streameval", 5), ("streameval[1]", [0, 5]), ("streameval.weight", {"weight": 5}),
+     ("streameval.weight.kg", {"weight": {"kg": 5}}), ("streameval.x", {"x": 5, "replaces": []})],
+)  # fmt: skip
+def test_a_users_own_field_named_streameval_can_be_mapped(field, own):
+    batch, _ = read([GOOD | {"streameval": own}], weight=field, by=f"own={field}")
+    assert (batch.weights.tolist(), texts(batch.by["own"])) == ([5], ["5"])
+
+
+def test_a_default_field_that_nobody_asked_for_costs_no_event():
+    event = GOOD | {"model": {"name": "m", "p": 0.5}, "timestamp": {"seconds": 1}}
+    batch, rejects = read([event])
+    assert (texts(batch.by["model"]), batch.times_ms.tolist(), rejects) == ([""], [KAFKA_TIME], {})
+    assert read([event], score="model.p")[0].scores.tolist() == [0.5]
+    for named in ({"by": "model"}, {"time": "timestamp"}, {"where": "model=m"}):
+        assert read([event], **named)[1] == {"wrong_type": [0]}
+
+
+def test_a_wrong_type_in_parallel_arrays_costs_one_event():
+    records = [{"s": [0.1, [], 0.3, 0.4], "l": [0, 1, {}, 1], "c": ["a", "b", "c", []]}, {"s": [[], []], "l": [0, 1]}]
+    batch, rejects = read(records, score="s[*]", label="l[*]", segment="c=c[*]")
+    assert (batch.scores.tolist(), texts(batch.segments["c"])) == ([0.1, 0.4], ["a", "(other)"])
+    assert rejects == {"missing_score": [0, 0], "wrong_type": [1]}
+
+
+def test_a_database_exports_null_is_no_label():
+    assert read([GOOD | {"label": "\\N"}], positive="fraud")[0].classes.tolist() == [NO_LABEL]
 
 
 def test_a_correction_says_where_its_earlier_records_are():

@@ -7,7 +7,8 @@ from confluent_kafka.schema_registry.confluent.type.decimal_pb2 import Decimal
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from streameval.errors import UsageError
-from tests.schemas.reading import Read, events
+from streameval.events.reader import Reader
+from tests.schemas.reading import Read, config, events, messages
 from tests.schemas.writers import AVRO_EVENT, PROTOS, as_message, avro_record, descriptor_set, message_class
 
 EVENTS = events(40)
@@ -33,6 +34,27 @@ def test_avro_with_and_without_a_prefix(saved, writers):
     records = [write(event) if n % 2 else bare(AVRO_EVENT, event) for n, event in enumerate(EVENTS)]
     assert vars(Read(records, schema=path)) == EXPECTED
     assert Read([None, b"", b"{}", records[0] + b"x"], schema=path).rejects == {"empty": [0, 1], "malformed": [2, 3]}
+
+
+@pytest.mark.parametrize(
+    ("avro", "proto", "own"),
+    [
+        ("string", "string", "text"),
+        ({"type": "array", "items": "int"}, "repeated int32", [5]),
+        (avro_record("Own", weight="double", replaces="int"), "Own", {"weight": 5, "replaces": 7}),
+        ({"type": "map", "values": "double"}, "map<string, double>", {"weight": 5}),
+    ],
+)
+def test_a_users_own_field_named_streameval(saved, avro, proto, own):
+    schema, event = avro_record(score="double", streameval=avro), {"score": 0.5, "streameval": own}
+    source = f"""syntax = "proto3";
+        message Event {{ double score = 1; {proto} streameval = 2; }}
+        message Own {{ double weight = 1; int32 replaces = 2; }}"""
+    path = saved("own.proto", source.encode())
+    message = message_class("Event", path.parent, path.name)(**event)
+    for file, payload in ((saved("own.avsc", schema), bare(schema, event)), (path, message.SerializeToString())):
+        batch, rejects = Reader(config(schema=file)).read(messages([payload]))
+        assert (batch.scores.tolist(), batch.weights, batch.signs, rejects) == ([0.5], None, None, {})
 
 
 def test_avro_that_reads_both_ways_goes_with_the_others(saved):

@@ -35,8 +35,7 @@ class _Table:
         self._source, self._reading = source, reading
         head = next(filter(None, source.blocks(ahead=True)))
         self._header = separator, names, start, end = header.find(head, reading)
-        found = {field: position_of(field.text, names) for field in reading.fields}
-        self._positions = {field: position for field, position in found.items() if position is not None}
+        self._positions = reading.locate(lambda field: position_of(field.text, names))
         reading.require(self._positions, names)
         most_bytes = max(reading.config.max_payload, BLOCK_BYTES)
         self._quotes = Quotes(separator, len(names), self._positions[reading.mapping.score], most_bytes)

@@ -26,23 +26,23 @@ def pieces(source: Source, reading: Reading) -> Iterator[Piece]:
 
 def line_pieces(blocks: Callable[[bool], Iterator[list[bytes] | None]], reading: Reading) -> Iterator[Piece]:
     """`blocks(ahead)` gives lines from the start, and None for one that is too large."""
-    extractor, time = reading.reader.extractor, reading.mapping.time
+    reader, time = reading.reader, reading.mapping.time
     style = reading.time_style or settle(
         partial(dates.style_of, decimal="point"),
-        (extractor.table(lines).columns.get(time, []) for lines in filter(None, blocks(True))),
+        (reader.table(lines).columns.get(time, []) for lines in filter(None, blocks(True))),
     )
     found: set[Field] = set()
     keys: list[str] = []
     for block in blocks(False):
         lines = block or []
-        table = extractor.table(lines)  # Decoding holds the GIL, so other threads would gain nothing by it.
+        table = reader.table(lines)  # Decoding holds the GIL, so other threads would gain nothing by it.
         columns = table.columns
         found.update([f for f in columns.keys() - found if columns[f].count(None) < len(columns[f])])
         keys = keys or _keys_in(lines)
         if time in columns:
             columns[TIME] = dates.read(columns[time], style)
         batch, by_row = reading.apply(columns)
-        rejects = reading.reader.rejects(table, by_row, lines, None)
+        rejects = reader.rejects(table, by_row, lines, None)
         if "empty" in rejects:  # A blank line is no record.
             rejects["empty"] = np.array([number for number in rejects["empty"] if lines[number].strip()], np.int64)
         yield partial(Part, batch, {"too_large": np.zeros(1, np.int64)} if block is None else rejects, len(lines))

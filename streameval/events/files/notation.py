@@ -10,7 +10,7 @@ from streameval.events.columns import INVALID, MISSING, NO_VALUE
 
 T = TypeVar("T")
 
-ABSENT = NO_VALUE | {"none", "\\n"}  # For numbers and times. As a label, "none" may be a class.
+ABSENT = NO_VALUE | {"none"}  # For numbers and times. As a label, "none" may be a class.
 
 _GAPS = " '\u2019\u00a0\u202f"
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # The decimal mark, and the one between thousands.

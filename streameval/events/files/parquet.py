@@ -36,7 +36,7 @@ def _pieces(source: Source, reading: Reading) -> Iterator[Piece]:
     size = stream.seek(0, 2)
     whole = pq.ParquetFile(stream)
     record = pa.struct(whole.schema_arrow)
-    paths = {field: path for field in reading.fields if (path := _path(field, record))}
+    paths = reading.locate(lambda field: _path(field, record, optional=field in reading.optional))
     reading.require(paths, list(_leaves(record, "")))
     chosen = list({_prefix(path, record): None for path in paths.values()})
     texts = [path[0] for f, path in paths.items() if f in reading.mapping.texts and is_text(record[path[0]].type)]
@@ -67,28 +67,29 @@ def _pieces(source: Source, reading: Reading) -> Iterator[Piece]:
         yield partial(read, batch)
 
 
-def _path(field: Field, record: Any) -> Path | None:
+def _path(field: Field, record: Any, *, optional: bool) -> Path | None:
     """The steps to a field, in the file's own spelling. A column with the field's very name wins."""
     with suppress(ValueError):
-        return _follow((field.text,), record) or _follow(field.steps, record)
+        return _follow((field.text,), record, optional) or _follow(field.steps, record, optional)
     return None
 
 
-def _follow(steps: Path, kind: Any) -> Path | None:
+def _follow(steps: Path, kind: Any, optional: bool) -> Path | None:
+    """An optional field that is not a single value is absent."""
     path: list[Step] = []
     for step in steps:
         if isinstance(step, str) and pa.types.is_struct(kind):
             if (position := position_of(step, [child.name for child in kind])) is None:
                 return None
             step, kind = kind[position].name, kind[position].type
-        elif isinstance(step, str) and pa.types.is_map(kind):
+        elif isinstance(step, str) and pa.types.is_map(kind) and (is_text(kind.key_type) or not optional):
             kind = kind.item_type
         elif not isinstance(step, str) and _is_list(kind):
             kind = kind.value_type
         else:
             return None
         path.append(step)
-    return tuple(path)
+    return None if optional and pa.types.is_nested(kind) else tuple(path)
 
 
 def _prefix(path: Path, kind: Any) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from streameval.errors import UsageError, suggestion
 from streameval.events import reasons
 from streameval.events.fields import Field
 from streameval.events.files.dates import checked_style
-from streameval.events.marks import MARKS
+from streameval.events.marks import MARKS, PLAIN_WEIGHT, WEIGHT
 from streameval.events.reader import Reader
 from streameval.events.reasons import Rejects
 from streameval.events.rules import Columns
@@ -29,6 +29,8 @@ REASONS = reasons.REASONS | {
 TIME = Field("")  # Where times go once they are read, since their column may also serve as text.
 
 _MOST_LISTED = 60
+
+T = TypeVar("T")
 
 
 class Part(NamedTuple):
@@ -47,6 +49,7 @@ class Reading:
         self.reader = Reader(config)
         self.mapping = mapping = self.reader.rules.mapping
         self.fields = list(dict.fromkeys([*mapping.numbers, *mapping.texts, *MARKS]))
+        self.optional = self.reader.optional([*MARKS, PLAIN_WEIGHT])
         self.reader.rules.mapping = replace(mapping, time=TIME)
         self.amounts = [mapping.score, *filter(None, [mapping.weight])]
         self.time_style = checked_style(config.time_format)
@@ -63,6 +66,11 @@ class Reading:
             "--where": mapping.where,
         }
         self._required = [(option, field) for option, fields in options.items() for field in fields if field]
+
+    def locate(self, find: Callable[[Field], T | None]) -> dict[Field, T]:
+        """Where a table has each field that is to be read."""
+        fields = self.fields if find(WEIGHT) is None else [*self.fields, PLAIN_WEIGHT]
+        return {field: place for field in fields if (place := find(field)) is not None}
 
     def require(self, found: Iterable[Field], names: Sequence[str], noun: str = "column") -> None:
         """`names` are what the file does have."""
