@@ -35,6 +35,9 @@ def numbers(column: Column, read: Callable[[Any], float] | None = None) -> Float
     except (struct.error, OverflowError):
         if column[0] is None and column.count(None) == len(column):
             return np.full(len(column), MISSING)
+    try:
+        return packed([MISSING if value is None else value for value in column])
+    except (struct.error, OverflowError):
         return packed([value if type(value) is float else read(value) for value in column])
 
 

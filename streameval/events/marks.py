@@ -22,7 +22,7 @@ PREVIOUS_OFFSET = Field("streameval.previous_offset")  # Of the record that is r
 MARKS = (REPLACES, WEIGHT, REPLACED_WEIGHT, FIRST_OFFSET, PREVIOUS_OFFSET)
 PLAIN_WEIGHT = Field("weight")  # The join repeats WEIGHT here, which tells it from a user's field.
 
-Locate = Callable[[Ints], tuple[Ints, Ints]]  # The partition and the offset of each of these rows' records.
+Locate = Callable[[Ints], tuple[Floats, Floats]]  # The partition and the offset of each of these rows' records.
 
 
 def has(columns: Mapping[Field, Column], field: Field) -> bool:
@@ -80,4 +80,5 @@ def _originals(columns: Mapping[Field, Column], rows: Ints, locate: Locate) -> I
     previous = np.where(np.isnan(previous), first, previous)
     whole = (first == np.floor(first)) & (previous == np.floor(previous))
     possible = whole & (first >= 0) & (first <= previous) & (previous < offsets)
-    return np.column_stack([partitions, *np.where(possible, [first, previous], -1).astype(np.int64)])
+    found = [np.nan_to_num(partitions), *np.where(possible, [first, previous], -1)]
+    return np.column_stack(found).astype(np.int64)

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from streameval.config import Config
-from streameval.core.arrays import Ints
+from streameval.core.arrays import Floats, Ints
 from streameval.core.batch import Batch
+from streameval.events.columns import numbers
 from streameval.events.decoding import Record
 from streameval.events.fields import Field
 from streameval.events.marks import MARKS, PLAIN_WEIGHT, WEIGHT, has
 from streameval.events.reasons import REASONS, Rejects
 from streameval.events.records import Extractor, Table, headers, payloads_of, timestamps
 from streameval.events.rules import Rules
-from streameval.events.shape import is_positional
+from streameval.events.shape import is_positional, take
 
 
 class Reader:
@@ -99,6 +100,6 @@ class Reader:
         return {reason: positions for reason, positions in rejects.items() if len(positions)}
 
 
-def _locate(records: Sequence[Record], table: Table, rows: Ints) -> tuple[Ints, Ints]:
-    theirs = [records[position] for position in table.records_of(rows).tolist()]
-    return np.array([r.partition() or 0 for r in theirs]), np.array([r.offset() or 0 for r in theirs])
+def _locate(records: Sequence[Record], table: Table, rows: Ints) -> tuple[Floats, Floats]:
+    theirs, kind = take(records, table.records_of(rows)), type(records[0])
+    return numbers(list(map(kind.partition, theirs))), numbers(list(map(kind.offset, theirs)))

@@ -244,5 +244,5 @@ def _spread_out(flat: dict[Field, list[Any]], spread: list[_Spread], origins: In
     return Rows(columns, events, uneven) if origins is None else Rows(columns, origins[events], origins[uneven])
 
 
-def take(values: list[Any], positions: Ints) -> list[Any]:
+def take(values: Sequence[Any], positions: Ints) -> list[Any]:
     return list(map(values.__getitem__, positions.tolist()))
