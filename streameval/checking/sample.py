@@ -10,6 +10,9 @@ from streameval.config import Config
 from streameval.kafka import ranges
 from streameval.kafka.cluster import Cluster, partitions_of
 
+# The whole sample is decoded at once, so of larger records it has fewer.
+_BYTES_PER_RECORD, _USUAL_RECORDS = 4096, 2000
+
 
 class Sample(NamedTuple):
     records: list[Message]
@@ -23,18 +26,29 @@ def take(config: Config) -> Sample:
         partitions = partitions_of(cluster.topics(config.topic))
         firsts, ends = cluster.first_offsets(partitions), cluster.end_offsets(partitions, stable=True)
         logs = sorted((ranges.Chunk(p, firsts[p], ends[p]) for p in partitions), key=lambda log: log.size)
+        room = _BYTES_PER_RECORD * max(config.sample, _USUAL_RECORDS)
         # The shortest go first, so that the others can make up for them.
         for done, log in enumerate(logs):
-            records += _latest(consumer, log, max((config.sample - len(records)) // (len(logs) - done), 1))
+            if room <= 0:
+                return Sample(records, done)
+            left = len(logs) - done
+            found = _latest(consumer, log, max((config.sample - len(records)) // left, 1), room // left)
+            records += found
+            room -= sum(map(len, found))
     return Sample(records, len(partitions))
 
 
-def _latest(consumer: Consumer, log: ranges.Chunk, count: int) -> deque[Message]:
+def _latest(consumer: Consumer, log: ranges.Chunk, count: int, most_bytes: int) -> deque[Message]:
     """Markers and aborted records take up offsets, so it may have to reach further back."""
-    found: deque[Message] = deque(maxlen=count)
-    reach = 0
-    while len(found) < count and reach < log.size:
-        reach = min(4 * reach or count, log.size)
+    found: deque[Message] = deque()
+    reach, is_full = 0, False
+    while not is_full and len(found) < count and reach < log.size:
+        reach, size = min(4 * reach or count, log.size), 0
         found.clear()
-        found.extend(chain.from_iterable(ranges.batches(consumer, log._replace(first_offset=log.end_offset - reach))))
+        for record in chain.from_iterable(ranges.batches(consumer, log._replace(first_offset=log.end_offset - reach))):
+            found.append(record)
+            size += len(record)
+            while len(found) > count or (size > most_bytes and len(found) > 1):
+                size -= len(found.popleft())
+                is_full = True
     return found

@@ -1,5 +1,6 @@
 """Records to raw columns: payloads are decoded, batches spread out, and headers set beside the fields."""
 
+import struct
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,12 +10,17 @@ import numpy as np
 from streameval.config import Config
 from streameval.core.arrays import Floats, Ints
 from streameval.events import schemas
-from streameval.events.columns import packed
 from streameval.events.decoding import Decoder, JsonDecoder, Record, headers_of
 from streameval.events.fields import Field
 from streameval.events.reasons import Rejects
 from streameval.events.schemas.transcoding import SchemaDecoder
 from streameval.events.shape import Shape, take
+
+
+class MeasuredRecords(list[Any]):
+    """Records whose payloads have been measured already, which saves a pass over them."""
+
+    payload_bytes: int
 
 
 class Table(NamedTuple):
@@ -42,7 +48,7 @@ class Extractor:
         self._max_payload = config.max_payload
 
     def table(self, payloads: list[Any], records: Sequence[Record] | None = None) -> Table:
-        oversized = self._oversized(payloads)
+        oversized = self._oversized(payloads, records)
         if oversized:
             payloads = [None if position in oversized else payload for position, payload in enumerate(payloads)]
         events, faults = self._decoder.decode(payloads, records)
@@ -70,8 +76,9 @@ class Extractor:
             return str(error) if isinstance(error, msgspec.ValidationError) else ""
         return ""
 
-    def _oversized(self, payloads: list[Any]) -> dict[int, str]:
-        if sum(map(len, filter(None, payloads))) <= self._max_payload:
+    def _oversized(self, payloads: list[Any], records: Sequence[Record] | None) -> dict[int, str]:
+        size = records.payload_bytes if isinstance(records, MeasuredRecords) else sum(map(len, filter(None, payloads)))
+        if size <= self._max_payload:
             return {}
         return {n: "too_large" for n, payload in enumerate(payloads) if len(payload or b"") > self._max_payload}
 
@@ -90,6 +97,7 @@ def headers(records: Sequence[Record], fields: Sequence[Field]) -> dict[Field, l
 
 def timestamps(records: Sequence[Record], origins: Ints | None) -> Floats:
     """Kafka's own time for each row, or NaN."""
-    found = packed([time_ms for _, time_ms in map(type(records[0]).timestamp, records)] if records else [])
-    found = np.where(found < 0, np.nan, found)
+    times_ms = [time_ms for _, time_ms in map(type(records[0]).timestamp, records)] if records else []
+    whole = np.frombuffer(struct.pack(f"{len(times_ms)}q", *times_ms), np.int64)  # Python is slow to make floats.
+    found = np.where(whole < 0, np.nan, whole)
     return found if origins is None else found[origins]

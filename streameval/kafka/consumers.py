@@ -1,44 +1,159 @@
-"""The two kinds of consumer. Each mends one way in which the client library's would mislead."""
+"""Our consumers. Each mends a way in which the client library's would mislead, or take memory without bound."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from streameval.clock import Timer
+from streameval.events.records import MeasuredRecords
+from streameval.kafka.settings import Settings
+from streameval.units import SECOND
 
 Rebalance = Callable[[Consumer, list[TopicPartition]], None]
 
+BATCH_BYTES = 2 << 20  # Of payloads. That bounds a batch's events too, since each takes a few bytes.
 
-class Member(Consumer):
+_MOST_AT_ONCE = 250  # Asked of the client in one call, since the next records may be far larger than the last.
+_PAUSE_S = 0.003  # Too short for the client's queue to fill up with ordinary records.
+
+
+class Backlog:
+    """Messages in order, and the batches cut from their front."""
+
+    def __init__(self, messages: list[Message] | None = None) -> None:
+        self.messages = messages or []
+        self.payload_bytes = _payload_bytes(self.messages)
+
+    def add(self, messages: list[Message]) -> int:
+        """Returns their size."""
+        size = _payload_bytes(messages)
+        self.messages += messages
+        self.payload_bytes += size
+        return size
+
+    def fills_batch(self, count: int) -> bool:
+        return len(self.messages) >= count or self.payload_bytes >= BATCH_BYTES
+
+    def take(self, count: int) -> list[Message]:
+        """At most `count`, ending with the one that brings them to `BATCH_BYTES`."""
+        batch = MeasuredRecords(self.messages[:count])
+        batch.payload_bytes = self.payload_bytes - _payload_bytes(self.messages[count:])
+        while batch and batch.payload_bytes - len(batch[-1]) >= BATCH_BYTES:
+            batch.payload_bytes -= len(batch.pop())
+        del self.messages[: len(batch)]
+        self.payload_bytes -= batch.payload_bytes
+        return batch
+
+
+def _payload_bytes(messages: list[Message]) -> int:
+    return messages.payload_bytes if isinstance(messages, MeasuredRecords) else sum(map(len, messages))
+
+
+class BatchConsumer(Consumer):
+    """`consume` returns one error alone, or a batch of records that is bounded by bytes as well as by number.
+
+    The client library counts only records, so it can hand over too much. The excess is held for the next calls, and
+    `position` stays before it. Use `consume` or `poll`, not both.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        # librdkafka refuses a fetch size under message.max.bytes, which limits only producers.
+        super().__init__(settings | {"message.max.bytes": 1000})
+        self._held = Backlog()
+        self._record_bytes = BATCH_BYTES  # The mean of the latest records.
+        self._poll_timer = Timer(SECOND)
+
+    def consume(self, num_messages: int = 1, timeout: float = 0) -> list[Message]:
+        self._gather(num_messages, time.monotonic() + timeout)
+        batch = self._held.take(num_messages)
+        if not any(map(Message.error, batch)):
+            return batch
+        end = max(next(n for n, message in enumerate(batch) if message.error()), 1)
+        self._held = Backlog(batch[end:] + self._held.messages)
+        return batch[:end]
+
+    def _gather(self, count: int, deadline: float) -> None:
+        """It never waits for many records at once: the client would go on fetching and decompressing to find them."""
+        if self._poll_timer.due():
+            self._receive(1, 0)  # However much is held, the group must hear from its member.
+        while not self._held.fills_batch(count):
+            room = (BATCH_BYTES - self._held.payload_bytes) // self._record_bytes + 1
+            wanted = min(count - len(self._held.messages), room, _MOST_AT_ONCE)
+            if self._receive(wanted, 0) == wanted:
+                continue
+            if (remaining_s := deadline - time.monotonic()) <= 0 or not self._receive(1, remaining_s):
+                return
+            time.sleep(_PAUSE_S)
+
+    def _receive(self, count: int, timeout_s: float) -> int:
+        if messages := super().consume(count, timeout_s):
+            self._record_bytes = self._held.add(messages) // len(messages) + 1
+        return len(messages)
+
+    def position(self, partitions: list[TopicPartition]) -> list[TopicPartition]:
+        records = (message for message in reversed(self._held.messages) if not message.error())
+        firsts = {(record.topic(), record.partition()): offset_of(record) for record in records}
+        found = super().position(partitions)
+        for where in found:
+            where.offset = firsts.get((where.topic, where.partition), where.offset)
+        return found
+
+    def seek(self, partition: TopicPartition) -> None:
+        super().seek(partition)
+        sought = partition.topic, partition.partition
+        self._held = Backlog([each for each in self._held.messages if (each.topic(), each.partition()) != sought])
+
+    def assign(self, partitions: list[TopicPartition]) -> None:
+        self._held = Backlog()
+        super().assign(partitions)
+
+    def unassign(self) -> None:
+        self._held = Backlog()
+        super().unassign()
+
+
+class Member(BatchConsumer):
     """Joins a group. What a callback raises comes out of `poll` or `consume` as it was raised."""
 
     def subscribe(self, topics: list[str], *callbacks: Any, **named: Any) -> None:
-        super().subscribe(topics, *map(_raising_whole, callbacks), **{k: _raising_whole(c) for k, c in named.items()})
+        super().subscribe(topics, *map(self._wrapped, callbacks), **{k: self._wrapped(c) for k, c in named.items()})
+
+    @staticmethod
+    def _wrapped(callback: Rebalance) -> Rebalance:
+        def wrapped(consumer: Any, partitions: list[TopicPartition]) -> None:
+            consumer._held = Backlog()  # Those who use `consume` rebalance eagerly: they lose every partition.
+            # Python builds a C function's exception only when it is first caught. Passed on before that, it loses
+            # its KafkaException, and the bare KafkaError slips through every `except`.
+            try:
+                callback(consumer, partitions)
+            except BaseException:
+                raise
+
+        return wrapped
 
 
-def _raising_whole(callback: Rebalance) -> Rebalance:
-    def wrapped(consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        # Python builds a C function's exception only when it is first caught. Passed on before that, it loses
-        # its KafkaException, and the bare KafkaError slips through every `except`.
-        try:
-            callback(consumer, partitions)
-        except BaseException:
-            raise
-
-    return wrapped
-
-
-class Outsider(Consumer):
+class Outsider(BatchConsumer):
     """Only for `assign`. It needs no right to any group, though librdkafka looks one up and reports a refusal."""
 
     def poll(self, timeout: float = -1) -> Message | None:
         message = super().poll(timeout)
         return message if message is not None and _concerns_it(message) else None
 
-    def consume(self, num_messages: int = 1, timeout: float = -1) -> list[Message]:
+    def consume(self, num_messages: int = 1, timeout: float = 0) -> list[Message]:
         messages = super().consume(num_messages, timeout)
-        return list(filter(_concerns_it, messages)) if any(map(Message.error, messages)) else messages
+        return messages if messages and _concerns_it(messages[0]) else []
 
 
 def _concerns_it(message: Message) -> bool:
     error = message.error()
     return error is None or error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED
+
+
+def offset_of(message: Message) -> int:
+    """Of a record, or of the end that an EOF reports. The client gives None for one that it does not know."""
+    offset = message.offset()
+    if offset is None or offset < 0:
+        raise KafkaException(KafkaError(KafkaError._BAD_MSG, f"a record of {message.topic()} came without its offset"))
+    return offset

@@ -1,14 +1,14 @@
 """Reading fixed ranges of offsets, outside any group. A range always comes in the same batches, whatever the timing."""
 
 import time
-from bisect import bisect_left
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from streameval.errors import Failure
-from streameval.kafka.cluster import Offsets, Partition
+from streameval.kafka.cluster import TIMEOUT_S, Offsets, Partition
+from streameval.kafka.consumers import Backlog, offset_of
 from streameval.kafka.reading import BATCH_SIZE
 from streameval.kafka.settings import Settings
 
@@ -39,41 +39,46 @@ def chunks(starts: Offsets, ends: Offsets, size: int) -> list[Chunk]:
 
 def batches(consumer: Consumer, chunk: Chunk) -> Iterator[list[Message]]:
     """The chunk's committed records, which lie below the stable end. The consumer has `SETTINGS`."""
+    waiting = Backlog()
+    for records in _arrivals(consumer, chunk):
+        waiting.add(records)
+        while waiting.fills_batch(BATCH_SIZE):
+            yield waiting.take(BATCH_SIZE)
+    if waiting.messages:
+        yield waiting.take(BATCH_SIZE)
+
+
+def _arrivals(consumer: Consumer, chunk: Chunk) -> Iterator[list[Message]]:
+    """Markers, aborted records and compaction leave gaps, so no one offset is waited for."""
     consumer.assign([TopicPartition(*chunk.partition, chunk.first_offset)])
-    batch: list[Message] = []
     next_offset, deadline = chunk.first_offset, time.monotonic() + _PATIENCE_S
     while next_offset < chunk.end_offset:
-        messages = consumer.consume(min(BATCH_SIZE - len(batch), chunk.end_offset - next_offset), 0.05)
-        if not messages:
-            if time.monotonic() > deadline:
-                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"no records came for {_PATIENCE_S} s"))
-            continue
-        # Markers, aborted records and compaction leave gaps, so no one offset is waited for.
-        next_offset = _offset(messages[-1]) + (not messages[-1].error())
-        if any(map(Message.error, messages)):
-            messages = _records(messages, chunk)
-        batch += messages[: bisect_left(messages, chunk.end_offset, key=_offset)]
-        if len(batch) == BATCH_SIZE:
-            yield batch
-            batch = []
-        deadline = time.monotonic() + _PATIENCE_S
+        messages = consumer.consume(min(BATCH_SIZE, chunk.end_offset - next_offset), 0.05)
+        if messages and not messages[0].error():
+            next_offset = offset_of(messages[-1]) + 1
+            if next_offset > chunk.end_offset:
+                messages = [message for message in messages if offset_of(message) < chunk.end_offset]
+            yield messages
+            deadline = time.monotonic() + _PATIENCE_S
+        elif time.monotonic() > deadline:
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"no records came for {_PATIENCE_S} s"))
+        elif messages and (error := messages[0].error()):
+            if error.code() == KafkaError._PARTITION_EOF:
+                next_offset = max(next_offset, offset_of(messages[0]))
+            elif error.code() == KafkaError._AUTO_OFFSET_RESET:
+                _resume_unless_deleted(consumer, TopicPartition(*chunk.partition, next_offset))
+            else:
+                raise KafkaException(error)
     consumer.unassign()
-    if batch:
-        yield batch
 
 
-def _offset(message: Any) -> int:
-    offset: int = message.offset() or 0
-    return offset
-
-
-def _records(messages: list[Message], chunk: Chunk) -> list[Message]:
-    for error in filter(None, map(Message.error, messages)):
-        if error.code() == KafkaError._AUTO_OFFSET_RESET:
-            raise Failure(
-                f"Kafka deleted records of {chunk.partition[0]} before they could be read; "
-                "give a later --from, or raise the topic's retention while replaying"
-            )
-        if error.code() != KafkaError._PARTITION_EOF:
-            raise KafkaException(error)
-    return [message for message in messages if not message.error()]
+def _resume_unless_deleted(consumer: Consumer, position: TopicPartition) -> None:
+    """The client also gives up on an offset that a new leader does not have yet."""
+    if (watermarks := consumer.get_watermark_offsets(position, TIMEOUT_S)) and watermarks[0] > position.offset:
+        raise Failure(
+            f"Kafka deleted records of {position.topic} before they could be read; "
+            "give a later --from, or raise the topic's retention while replaying"
+        )
+    time.sleep(0.5)
+    consumer.unassign()
+    consumer.assign([position])

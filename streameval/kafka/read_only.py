@@ -57,6 +57,7 @@ class ReadOnlyLoop:
                 if messages := consumer.consume(BATCH_SIZE, patience_s(flush)):
                     raise_errors(messages)
                     self.intake.take(messages)
+                del messages  # The next batch can then use the same memory, which is still in the processor's cache.
                 if not (flush.due() or self.intake.full):
                     continue
                 ends = positions(consumer, self.starts)

@@ -7,11 +7,15 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from streameval.clock import Timer
 from streameval.kafka.cluster import Cluster
+from streameval.kafka.consumers import offset_of
 
 BATCH_SIZE = 5000
 
 # Longer than a dead producer's open transaction can hold a reader up.
 _PATIENCE_S = 90
+
+# What we write does not grow as it is fetched, so fetches can be large.
+_OWN_TOPIC = {"enable.partition.eof": True, "fetch.wait.max.ms": 10, "fetch.max.bytes": 4 << 20}
 
 
 def patience_s(flush: Timer) -> float:
@@ -20,8 +24,8 @@ def patience_s(flush: Timer) -> float:
 
 
 def raise_errors(messages: Sequence[Message]) -> None:
-    """Errors come in the list that `consume` returns, among the records."""
-    for error in filter(None, map(Message.error, messages)):
+    """For what `consume` has returned, where an error comes alone."""
+    if messages and (error := messages[0].error()):
         raise KafkaException(error)
 
 
@@ -31,7 +35,7 @@ def read_to_end(
     """Until nothing stable is left to read and `end_offset` is passed. It never stops mid-transaction."""
     if first_offset >= end_offset:
         return
-    with cluster.consumer(ours={"enable.partition.eof": True, "fetch.wait.max.ms": 10}) as consumer:
+    with cluster.consumer(ours=_OWN_TOPIC) as consumer:
         consumer.assign([TopicPartition(topic, partition, first_offset)])
         deadline = time.monotonic() + _PATIENCE_S
         while time.monotonic() < deadline:
@@ -42,7 +46,7 @@ def read_to_end(
                 yield message
             elif error.code() != KafkaError._PARTITION_EOF:
                 raise KafkaException(error)
-            elif (message.offset() or 0) >= end_offset:
+            elif offset_of(message) >= end_offset:
                 return
     cause = f"{topic} gave nothing for {_PATIENCE_S} s; if Kafka is up, see hanging transactions in docs/operations.md"
     raise KafkaException(KafkaError(KafkaError._TIMED_OUT, cause))

@@ -37,7 +37,8 @@ CONSUMER: Settings = {
     "queued.min.messages": 30_000,
     "queued.max.messages.kbytes": 16_384,
     "fetch.queue.backoff.ms": 5,
-    "fetch.max.bytes": 4 << 20,
+    # A response is decompressed whole, and can grow a thousandfold. A larger record batch still comes, by itself.
+    "fetch.max.bytes": 64 << 10,
 }
 
 PRODUCER: Settings = {"enable.idempotence": True, "linger.ms": 5}

@@ -77,6 +77,7 @@ class Stage(ABC):
                     self._rewind(consumer)  # Some may be from before the rebalance.
                 elif messages:
                     self._take(messages)
+                del messages  # The next batch can then use the same memory, which is still in the processor's cache.
                 if self._flush_timer.due() or self._full():
                     self._commit(consumer, transactor)
             self._commit(consumer, transactor)

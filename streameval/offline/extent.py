@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -48,19 +48,20 @@ def survey(cluster: Cluster, config: Config, from_ms: int, now_ms: int) -> Exten
         for partition in partitions:
             first, start = firsts[partition], starts[partition]
             if start > first:
-                # Kafka's own times chose the start. Trust them only if the records passed over really are earlier.
+                # Kafka's timestamps chose the start, but some producers give them in the wrong unit.
                 passed = _times(consumer, reader, Chunk(partition, max(start - _SAMPLE_OFFSETS, first), start))
-                if not (passed >= from_ms).any():
+                if not any((times_ms >= from_ms).any() for times_ms in passed):
                     continue
             starts[partition] = first
             if first > 0:
                 oldest = Chunk(partition, first, min(first + _SAMPLE_OFFSETS, ends[partition]))
-                times_ms = _times(consumer, reader, oldest)
+                times_ms = _first_times(consumer, reader, oldest)
                 lost_ms = _latest_lost(times_ms) if len(times_ms) else _expired_before(cluster, partition[0], now_ms)
                 whole_from_ms = max(whole_from_ms, lost_ms + 1)
         # A chunk's counts wait in memory, so records that each hold many events get shorter chunks.
         heads = ranges.chunks(starts, {p: min(starts[p] + _GLANCE_OFFSETS, ends[p]) for p in partitions}, CHUNK_EVENTS)
-        per_record = max([1, *(len(_times(consumer, reader, head)) // head.size for head in heads[:1])])
+        records = next(ranges.batches(consumer, heads[0]), []) if heads else []
+        per_record = max(len(read_patiently(reader, records)[0]) // len(records), 1) if records else 1
     size = max(CHUNK_EVENTS // per_record, _GLANCE_OFFSETS)
     return Extent(ranges.chunks(starts, ends, size), size, whole_from_ms)
 
@@ -78,9 +79,22 @@ def read_patiently(reader: Reader, records: Sequence[Message]) -> tuple[Batch, R
         return reader.read(records)
 
 
-def _times(consumer: Consumer, reader: Reader, chunk: Chunk) -> Ints:
-    found = [read_patiently(reader, records)[0].times_ms for records in ranges.batches(consumer, chunk)]
-    return np.concatenate([np.empty(0, np.int64), *(times_ms for times_ms in found if times_ms is not None)])
+def _times(consumer: Consumer, reader: Reader, chunk: Chunk) -> Iterator[Ints]:
+    for records in ranges.batches(consumer, chunk):
+        if (times_ms := read_patiently(reader, records)[0].times_ms) is not None:
+            yield times_ms
+
+
+def _first_times(consumer: Consumer, reader: Reader, chunk: Chunk) -> Ints:
+    """Of the chunk's first events or, if --where or rejects leave none, of its records."""
+    found = np.empty(0, np.int64)
+    for times_ms in _times(consumer, reader, chunk):
+        if len(found := np.concatenate([found, times_ms])) > CHUNK_EVENTS:
+            break
+    if len(found):
+        return found
+    written_ms = [record.timestamp()[1] for records in ranges.batches(consumer, chunk) for record in records]
+    return np.array([time_ms for time_ms in written_ms if time_ms > 0], np.int64)
 
 
 def _latest_lost(times_ms: Ints) -> int:
@@ -92,10 +106,10 @@ def _latest_lost(times_ms: Ints) -> int:
 
 
 def _expired_before(cluster: Cluster, topic: str, now_ms: int) -> int:
-    """For a partition with no event left to judge by. Without a time limit, any event so far may be gone."""
+    """For a partition with no record left to judge by. Without a time limit, any event so far may be gone."""
     (future,) = cluster.admin.describe_configs([ConfigResource(ResourceType.TOPIC, topic)]).values()
     try:
         retention_ms = int(cluster.answer(future)["retention.ms"].value)
-    except KafkaException:
+    except (KafkaException, KeyError, TypeError, ValueError):  # A broker may leave the setting out, or hide its value.
         retention_ms = -1
     return now_ms - max(retention_ms, 0)
