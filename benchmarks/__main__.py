@@ -10,6 +10,7 @@ from benchmarks.measure import describe_machine
 BENCHMARKS = [
     "ingest",
     "cliffs",
+    "large",
     "live",
     "state",
     "api",

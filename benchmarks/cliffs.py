@@ -7,7 +7,7 @@ import statistics
 
 from benchmarks import workload
 from benchmarks.contenders import COLUMNS, cells, run_streameval
-from benchmarks.measure import interleave, new_parser, print_table
+from benchmarks.measure import add_against, interleave, new_parser, print_table, with_revision
 from benchmarks.workload import Workload
 
 NESTED = (
@@ -47,6 +47,7 @@ VARIANTS = {
 def main(argv):
     parser = new_parser(__name__, __doc__, VARIANTS)
     workload.add_options(parser, events=5_000_000)
+    add_against(parser)
     args = parser.parse_args(argv)
 
     with workload.broker(args.brokers) as brokers, contextlib.ExitStack() as stack:
@@ -54,13 +55,15 @@ def main(argv):
             name: stack.enter_context(workload.filled_topic(brokers, VARIANTS[name][0], args.events))
             for name in dict.fromkeys(["plain", *args.only])
         }
-        results = interleave({n: functools.partial(run_streameval, t) for n, t in topics.items()}, args.runs)
+        cases = {name: functools.partial(run_streameval, topic) for name, topic in topics.items()}
+        results = interleave(with_revision(cases, args.against), args.runs)
 
     rates = {name: statistics.median(run.events_per_s for run in runs) for name, runs in results.items()}
     rows = []
     for name, runs in results.items():
-        slowdown, limit = rates["plain"] / rates[name], VARIANTS[name][1]
-        verdict = "" if name == "plain" else f"{limit}: {'met' if slowdown <= limit else 'missed'}"
-        rows.append([name, f"{topics[name].mean_bytes:.0f}", *cells(runs), f"{slowdown:.2f}", verdict])
+        variant = name.partition(" at ")[0]
+        slowdown, limit = rates[name.replace(variant, "plain", 1)] / rates[name], VARIANTS[variant][1]
+        verdict = "" if variant == "plain" else f"{limit}: {'met' if slowdown <= limit else 'missed'}"
+        rows.append([name, f"{topics[variant].mean_bytes:.0f}", *cells(runs), f"{slowdown:.2f}", verdict])
     print(f"{args.events:,} events each. Median (least–greatest) of {args.runs} runs.\n")
     print_table(["variant", "bytes", *COLUMNS, "slowdown", "target"], rows)

@@ -8,10 +8,19 @@ import numpy as np
 
 from benchmarks import workload
 from benchmarks.live import Monitor
-from benchmarks.measure import STREAMEVAL, interleave, new_parser, print_table, spread, time_command
+from benchmarks.measure import (
+    STREAMEVAL,
+    add_against,
+    interleave,
+    new_parser,
+    print_table,
+    spread,
+    time_command,
+    with_revision,
+)
 
 
-def timings(brokers, events, regions, runs, directory):
+def timings(brokers, events, regions, args, directory):
     shape = workload.Workload(regions=regions)
     with workload.filled_topic(brokers, shape, events) as topic:
         with Monitor(topic) as monitor:
@@ -33,7 +42,8 @@ def timings(brokers, events, regions, runs, directory):
             "evaluate --report": ["evaluate", file, *shape.options, "--report", directory / "report.html"],
         }
         cases = {name: functools.partial(wall_s, command) for name, command in commands.items()}
-        return {name: spread(seconds, ".2f") for name, seconds in interleave(cases, runs).items()}
+        cases = with_revision(cases, args.against)
+        return {name: spread(seconds, ".2f") for name, seconds in interleave(cases, args.runs).items()}
 
 
 def wall_s(command):
@@ -43,8 +53,9 @@ def wall_s(command):
 def main(argv):
     parser = new_parser(__name__, __doc__)
     workload.add_options(parser, events=2_000_000)
+    add_against(parser)
     args = parser.parse_args(argv)
     with workload.broker(args.brokers) as brokers, tempfile.TemporaryDirectory() as directory:
-        tiny, large = (timings(brokers, *size, args.runs, Path(directory)) for size in ((1000, 1), (args.events, 499)))
+        tiny, large = (timings(brokers, *size, args, Path(directory)) for size in ((1000, 1), (args.events, 499)))
     header = ["command", "1,000 events, 4 series: s", f"{args.events:,} events, 1,000 series: s"]
     print_table(header, [[name, tiny[name], large[name]] for name in tiny])

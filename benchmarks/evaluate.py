@@ -12,7 +12,17 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from benchmarks.contenders import PEERS, python_peer
-from benchmarks.measure import STREAMEVAL, Failed, interleave, new_parser, print_table, spread, time_command
+from benchmarks.measure import (
+    STREAMEVAL,
+    Failed,
+    add_against,
+    at_revision,
+    interleave,
+    new_parser,
+    print_table,
+    spread,
+    time_command,
+)
 
 COLUMNS = {"timestamp": pa.int64(), "model": pa.string(), "score": pa.float64(), "label": pa.int8()}
 # The peers read only scores and labels. In a log, streameval also checks each time and groups by model.
@@ -25,6 +35,7 @@ TINY_ROWS = 1000
 def main(argv):
     parser = new_parser(__name__, __doc__, FILES)
     parser.add_argument("--rows", type=int, default=20_000_000, help="also run at a tenth of this, and on a tiny file")
+    add_against(parser)
     args = parser.parse_args(argv)
     peer = python_peer("polars_auc", "polars", "pyarrow", "rapidstats", "scikit-learn")
     table = []
@@ -34,6 +45,8 @@ def main(argv):
             for rows in (TINY_ROWS, args.rows // 10, args.rows)[0 if file.startswith("log") else 2 :]:
                 path = write(Path(directory, f"{rows}-{file}"), FILES[file], rows)
                 cases[rows, "streameval"] = partial(time_command, [STREAMEVAL, "evaluate", path, "--format", "json"])
+                if args.against:
+                    cases[rows, f"streameval at {args.against}"] = at_revision(args.against, cases[rows, "streameval"])
                 for name in PEER_NAMES if rows != args.rows // 10 else ():
                     cases[rows, f"polars + {name}"] = partial(time_command, [*peer, path, name], cwd=PEERS.parents[1])
             results = interleave(cases, args.runs)

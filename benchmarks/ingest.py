@@ -6,7 +6,7 @@ import statistics
 
 from benchmarks import workload
 from benchmarks.contenders import COLUMNS, cells, python_peer, run_peer, run_streameval, streams_peer
-from benchmarks.measure import interleave, new_parser, print_table
+from benchmarks.measure import add_against, interleave, new_parser, print_table, with_revision
 
 CLIENT = ("confluent-kafka==2.16.2", "msgspec==0.23.0")
 ONE_CORE = min(os.sched_getaffinity(0))
@@ -34,8 +34,10 @@ CONTENDERS = {
 def main(argv):
     parser = new_parser(__name__, __doc__, CONTENDERS)
     workload.add_options(parser, events=20_000_000)
+    add_against(parser)
     args = parser.parse_args(argv)
     contenders = {name: CONTENDERS[name]() for name in args.only}
+    contenders = with_revision(contenders, args.against, ["streameval", "streameval-one-job"])
 
     with (
         workload.broker(args.brokers) as brokers,

@@ -19,11 +19,19 @@ import time
 from pathlib import Path
 from random import Random
 
-from confluent_kafka.admin import AdminClient
-
 from benchmarks import workload
 from benchmarks.contenders import COLUMNS, PEERS, TIMEOUT_S, Result, cells, python_peer
-from benchmarks.measure import STREAMEVAL, Child, Failed, interleave, new_parser, print_table, time_command
+from benchmarks.measure import (
+    STREAMEVAL,
+    Child,
+    Failed,
+    add_against,
+    interleave,
+    new_parser,
+    print_table,
+    time_command,
+    with_revision,
+)
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.core.envelope import seal
@@ -37,7 +45,7 @@ from streameval.join.site import SHARDS
 from streameval.units import DAY, HOUR
 from tests.join import offline
 from tests.support.replica import Scrape
-from tests.support.topics import DIRECT, client_config, create_topic, free_port, produce, read_all, unique, wait_for
+from tests.support.topics import DIRECT, create_topic, free_port, produce, read_all, unique, wait_for
 
 HORIZON_MS = 7 * DAY
 
@@ -76,10 +84,7 @@ class Backlog(contextlib.AbstractContextManager):
         wait_for(lambda: joined() == self.expected, interval=2)
 
     def __exit__(self, *_):
-        admin = AdminClient(client_config(self.brokers))
-        ours = [topic for topic in admin.list_topics(timeout=30).topics if self.name in topic]
-        for deleted in admin.delete_topics(ours).values():
-            deleted.result()
+        workload.delete_topics(self.brokers, self.name)
 
 
 def timed(child, backlog, output, begin, end):
@@ -174,10 +179,12 @@ def main(argv):
     parser = new_parser(__name__, __doc__, [*contenders, "pending"])
     workload.add_options(parser, events=300_000)
     parser.add_argument("--pending", type=int, default=20_000_000, help="predictions in the pending case")
+    add_against(parser)
     args = parser.parse_args(argv)
     if names := [name for name in contenders if name in args.only]:
         with workload.broker(args.brokers) as brokers, Backlog(brokers, args.events) as backlog:
-            results = interleave({name: functools.partial(contenders[name], backlog) for name in names}, args.runs)
+            cases = {name: functools.partial(contenders[name], backlog) for name in names}
+            results = interleave(with_revision(cases, args.against, ["streameval"]), args.runs)
         rates = {name: statistics.median(run.events_per_s for run in runs) for name, runs in results.items()}
         print(f"{backlog.records:,} predictions and labels. Median (least–greatest) of {args.runs} runs.\n")
         print_table(

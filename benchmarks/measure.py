@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import functools
 import json
 import os
 import platform
@@ -13,6 +14,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 STREAMEVAL = str(Path(sys.executable).with_name("streameval"))
 
@@ -101,6 +103,39 @@ def new_parser(module, description, names=None):
     if names:
         parser.add_argument("--only", nargs="+", choices=names, default=list(names), help="cases to run")
     return parser
+
+
+def add_against(parser):
+    parser.add_argument("--against", metavar="REVISION", help="also run the streameval of this git revision")
+
+
+def with_revision(cases, revision, names=None):
+    """Each of {name: function}, or of those in `names`, followed by itself with the commands of a git revision."""
+    found = {}
+    for name, case in cases.items():
+        found[name] = case
+        if revision and (names is None or name in names):
+            found[f"{name} at {revision}"] = at_revision(revision, case)
+    return found
+
+
+def at_revision(revision, function):
+    """`function`, with the processes that it starts running that revision's code on today's dependencies."""
+    return functools.partial(_call_with_path, _source_of(revision).name, function)
+
+
+def _call_with_path(directory, function, *arguments):
+    with mock.patch.dict(os.environ, PYTHONPATH=directory):
+        return function(*arguments)
+
+
+@functools.cache
+def _source_of(revision):
+    directory = tempfile.TemporaryDirectory()
+    archive = time_command(["git", "archive", revision, "streameval"], cwd=Path(__file__).parents[1])
+    time_command(["tar", "-x", "-C", directory.name], input=archive.stdout)
+    time_command([sys.executable, "-m", "compileall", "-q", directory.name])
+    return directory
 
 
 def interleave(cases, runs):

@@ -12,7 +12,17 @@ import numpy as np
 
 from benchmarks import workload
 from benchmarks.contenders import run_streameval
-from benchmarks.measure import STREAMEVAL, Child, Failed, interleave, new_parser, print_table, spread
+from benchmarks.measure import (
+    STREAMEVAL,
+    Child,
+    Failed,
+    add_against,
+    interleave,
+    new_parser,
+    print_table,
+    spread,
+    with_revision,
+)
 from streameval import planning
 from streameval.config import Config
 from streameval.core.report import Reporter
@@ -87,6 +97,7 @@ def main(argv):
     parser = new_parser(__name__, __doc__, ["live", "daily", "daily-one-job", "backfill"])
     workload.add_options(parser, events=20_000_000)
     parser.add_argument("--days", type=float, default=30, help="that the events are spread over")
+    add_against(parser)
     args = parser.parse_args(argv)
 
     with (
@@ -102,15 +113,17 @@ def main(argv):
             "daily": functools.partial(daily, topic, Path(directory)),
             "daily-one-job": functools.partial(daily, topic, Path(directory), "--jobs", "1"),
         }
-        results = interleave({name: case for name, case in cases.items() if name in args.only}, args.runs)
+        cases = {name: case for name, case in cases.items() if name in args.only}
+        results = interleave(with_revision(cases, args.against), args.runs)
         if "backfill" in args.only:  # once, as it takes minutes
-            results["backfill"] = [backfill(topic, Path(directory))]
+            cases = {"backfill": functools.partial(backfill, topic, Path(directory))}
+            results |= interleave(with_revision(cases, args.against), 1)
 
     events, lines = len(topic.cells), []
     for name, runs in results.items():
-        rates = [run.events_per_s if name == "live" else events / run.wall_s for run in runs]
-        seconds = "-" if name == "live" else spread((run.wall_s for run in runs), ".1f")
-        output = f"{runs[0].samples / runs[0].wall_s:,.0f}" if name == "backfill" else "-"
+        rates = [run.events_per_s if name.startswith("live") else events / run.wall_s for run in runs]
+        seconds = "-" if name.startswith("live") else spread((run.wall_s for run in runs), ".1f")
+        output = f"{runs[0].samples / runs[0].wall_s:,.0f}" if name.startswith("backfill") else "-"
         lines.append([name, seconds, spread(round(r, -3) for r in rates), output, spread(r.peak_mib for r in runs)])
     print(f"{events:,} events over {args.days:g} days. `live` is in steady state; the others are whole commands.\n")
     print_table(["case", "seconds", "events/s", "samples/s", "peak MiB"], lines)

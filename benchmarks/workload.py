@@ -87,10 +87,14 @@ def filled_topic(brokers, workload, events):
     try:
         yield _fill(brokers, name, workload, events - events % workload.partitions)
     finally:
-        admin = AdminClient(client_config(brokers))
-        ours = [topic for topic in admin.list_topics(timeout=30).topics if topic.startswith(name)]
-        for deleted in admin.delete_topics(ours).values():
-            deleted.result()
+        delete_topics(brokers, name)
+
+
+def delete_topics(brokers, prefix):
+    admin = AdminClient(client_config(brokers))
+    ours = [topic for topic in admin.list_topics(timeout=30).topics if topic.startswith(prefix)]
+    for deleted in admin.delete_topics(ours).values():
+        deleted.result()
 
 
 def _fill(brokers, name, workload, events):
