@@ -49,13 +49,20 @@ put in snake case (`meta.modelName` is `meta_model_name`), and gets `by_` in fro
 
 These carry the label `threshold`. An event is flagged when `score >= threshold`.
 
-{of(metrics.OF_THRESHOLD)}
+{of([*metrics.OF_THRESHOLD, *metrics.OF_THRESHOLD_NOISE])}
 
 ## Against a champion
 
-With `--champion model=NAME`, each other group is compared with that one, on the same window and segment. The interval
-assumes independent samples, as in a traffic split. If both models score the same events, their errors mostly go
-together and the interval is wider than it need be. `all` is a common period only if both began together.
+With `--champion model=NAME`, each other group is compared with that one, on the same window and segment. A champion
+that matches no group is an error in `evaluate`, `replay` and `query`, and a warning in `run`, where it may yet come.
+
+With further `--by` fields, the champion can be several groups. Of those with events in the window, a challenger faces
+the one that shares the most of its other values, and of equals the one with the most labelled events. So `region=eu`
+meets `region=eu`, and a challenger with a version of its own meets the champion's busiest version. To fix the choice,
+add `--champion version=7`. JSON names the group under `champion`, and so do the table and the page.
+
+The interval assumes independent samples, as in a traffic split. If both models score the same events, their errors
+mostly go together and the interval is wider than it need be. `all` is a common period only if both began together.
 
 {of(metrics.OF_CONTEST)}
 

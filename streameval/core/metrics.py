@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
-from streameval.core import calibration, operating, ranking, rates, slots
+from streameval.core import calibration, operating, ranking, rates, slots, uncertainty
+from streameval.core.comparison import Contest
 from streameval.core.drift import Drift
 from streameval.core.sweep import Confusion, Sweep, ratio
 
 Subject = TypeVar("Subject")
 Finder = Callable[[Sweep], operating.Point]
-
-Z_95 = 1.959963984540054
 
 
 @dataclass(frozen=True)
@@ -22,13 +21,6 @@ class Metric(Generic[Subject]):
     compute: Callable[[Subject], Any]
     lean: bool = False  # In the default scrape.
     rounded: bool = True  # A threshold must keep every digit.
-
-
-class Contest(NamedTuple):
-    """A challenger against the champion on the same window, taken as independent samples."""
-
-    difference: float
-    stderr: float
 
 
 def _with_threshold(name: str, what: str, formula: str, find: Finder) -> list[Metric[Sweep]]:
@@ -43,10 +35,11 @@ def _with_threshold(name: str, what: str, formula: str, find: Finder) -> list[Me
 OF_WINDOW: list[Metric[Sweep]] = [
     Metric("roc_auc", "Area under the ROC curve", "P(a positive outranks a negative), ties counting half",
            lambda s: s.roc_auc, lean=True),
-    Metric("roc_auc_error_bound", "The most that binning can have changed the AUC", "Σ pos·neg per bin / (2 P N)",
-           ranking.auc_error_bound, lean=True),
-    Metric("roc_auc_stderr", "Standard error of the AUC", "DeLong's, on effective sample sizes",
-           ranking.auc_stderr, lean=True),
+    Metric("roc_auc_error_bound", "The most that binning can have changed the AUC",
+           "Σ pos·neg per bin / (2 P N), without the bins known to hold only ties",
+           uncertainty.auc_error_bound, lean=True),
+    Metric("roc_auc_stderr", "Standard error of the AUC", "DeLong's; with weights, its jackknife form",
+           uncertainty.auc_stderr, lean=True),
     Metric("average_precision", "Area under the precision-recall steps", "Σ Δrecall · precision",
            ranking.average_precision, lean=True),
     Metric("ks", "Kolmogorov-Smirnov distance between the classes' scores", "max abs(recall − false-positive rate)",
@@ -74,9 +67,9 @@ OF_WINDOW: list[Metric[Sweep]] = [
     Metric("label_coverage", "Share of events that have a label", "labelled events / events",
            lambda s: ratio(s.positives + s.negatives, s.positives + s.negatives + s.unlabelled_events), lean=True),
     Metric("effective_positives", "Equally weighted positives that would be as informative", "(Σ w)² / Σ w²",
-           lambda s: ranking.effective_sizes(s)[0], lean=True),
+           lambda s: uncertainty.effective_size(s, slots.POSITIVE), lean=True),
     Metric("effective_negatives", "Equally weighted negatives that would be as informative", "(Σ w)² / Σ w²",
-           lambda s: ranking.effective_sizes(s)[1]),
+           lambda s: uncertainty.effective_size(s, slots.NEGATIVE), lean=True),
     *_with_threshold("best_f1", "Highest F1 at any threshold", "max F1", operating.best_f1),
     *_with_threshold("lowest_cost", "Lowest cost at any threshold", "min cost", operating.lowest_cost),
     *_with_threshold("recall_at_fpr", "Highest recall within --max-fpr",
@@ -108,13 +101,20 @@ OF_THRESHOLD: list[Metric[Confusion]] = [
            "events in an off-grid threshold's bin that were counted without it", lambda c: c.unresolved, lean=True),
 ]
 
+# These take a sweep and a threshold, since a confusion matrix does not say how its weight is spread over events.
+OF_THRESHOLD_NOISE: list[Metric[tuple[Sweep, float]]] = [
+    Metric("recall_stderr", "Standard error of the recall",
+           "√(recall (1 − recall) / (P − 1)); with weights, the jackknife's",
+           lambda at: uncertainty.recall_stderr(*at), lean=True),
+]
+
 OF_CONTEST: list[Metric[Contest]] = [
     Metric("roc_auc_difference", "AUC less the --champion's", "challenger − champion",
            lambda c: c.difference, lean=True),
     Metric("roc_auc_difference_low", "Lower end of its 95% interval, assuming independent samples",
-           "difference − 1.96 √(se₁² + se₂²)", lambda c: c.difference - Z_95 * c.stderr, lean=True),
+           "difference − 1.96 √(se₁² + se₂²) − both error bounds", lambda c: c.difference - c.margin, lean=True),
     Metric("roc_auc_difference_high", "Upper end of its 95% interval, assuming independent samples",
-           "difference + 1.96 √(se₁² + se₂²)", lambda c: c.difference + Z_95 * c.stderr, lean=True),
+           "difference + 1.96 √(se₁² + se₂²) + both error bounds", lambda c: c.difference + c.margin, lean=True),
 ]
 
 OF_DRIFT: list[Metric[Drift]] = [
@@ -136,5 +136,5 @@ OF_ESTIMATE: list[Metric[Confusion]] = [
 ]
 # fmt: on
 
-TABLES: tuple[list[Metric[Any]], ...] = (OF_WINDOW, OF_CONTEST, OF_DRIFT, OF_THRESHOLD, OF_ESTIMATE)
+TABLES: tuple[list[Metric[Any]], ...] = (OF_WINDOW, OF_CONTEST, OF_DRIFT, OF_THRESHOLD, OF_THRESHOLD_NOISE, OF_ESTIMATE)
 METRICS = {metric.name: metric for table in TABLES for metric in table}

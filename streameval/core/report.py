@@ -3,21 +3,22 @@
 import weakref
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import hypot, isfinite, nan
+from math import isfinite, nan
 from typing import Any, NamedTuple
 
-from streameval.core import metrics, ranking
+from streameval.core import comparison, metrics, uncertainty
 from streameval.core.cells import Cells
 from streameval.core.curves import FIXED_CURVES
 from streameval.core.drift import Drift, Reference
 from streameval.core.schedule import Span
-from streameval.core.series import Series
+from streameval.core.series import Group, Series
 from streameval.core.sweep import Goals, Sweep
 
 Histograms = Mapping[Series, Cells]
 Values = dict[str, float | None]  # None is undefined.
 
 CURVES = "curves"
+TOTALS = ("positives", "negatives", "unlabelled")
 CELLS = ("tp", "fp", "tn", "fn")
 
 
@@ -37,6 +38,13 @@ class Row(NamedTuple):
     values: Values  # The class totals, then the metrics of the window.
     thresholds: list[Values]  # Each has the threshold, the four cells, then its metrics.
     curves: dict[str, list[float | None]]
+    champion: Group | None = None  # Which of the champion's groups it is compared with.
+
+    @property
+    def auc_margin(self) -> float | None:
+        """Half the width of the AUC's 95% interval."""
+        stderr, error_bound = self.values.get("roc_auc_stderr"), self.values.get("roc_auc_error_bound")
+        return None if stderr is None or error_bound is None else uncertainty.margin(stderr, error_bound)
 
 
 @dataclass(frozen=True)
@@ -53,18 +61,12 @@ class Plan:
         """Saved histograms without a group, such as one model's holdout, serve every group."""
         return saved.get(series, saved.get(series._replace(group=())))
 
-    def champion_of(self, series: Series) -> Series | None:
-        """The series to compare with: this one, with the fields that mark the champion replaced."""
-        group = tuple((name, self.champion.get(name, value)) for name, value in series.group)
-        return series._replace(group=group) if group != series.group else None
-
 
 class _Measured(NamedTuple):
     values: Values
     thresholds: list[Values]
     curves: dict[str, list[float | None]]
-    auc: float
-    stderr: float
+    auc: comparison.Auc
 
 
 class Reporter:
@@ -73,23 +75,32 @@ class Reporter:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._known: dict[Hashable, _Measured] = {}
-        self._of_window, self._of_contest, self._of_drift, self._of_threshold, self._of_estimate = (
+        self._of_window, self._of_contest, self._of_drift, self._of_threshold, self._of_noise, self._of_estimate = (
             [metric for metric in table if metric.name in plan.names] for table in metrics.TABLES
         )
 
     def rows(self, views: Sequence[View]) -> list[Row]:
         """One row per series and window, in the order of the series."""
         measured, spans = self._measure_all(views), {view.window: view.span for view in views}
+        rivals = self._rivals(measured) if self.plan.champion else {}
         rows = []
         for (series, window), own in measured.items():
-            values = own.values
-            if self.plan.champion and (rival := measured.get((self.plan.champion_of(series), window))):
-                contest = metrics.Contest(own.auc - rival.auc, hypot(own.stderr, rival.stderr))
-                values = values | _values(self._of_contest, contest)
-            rows.append(Row(series, window, spans[window], values, own.thresholds, own.curves))
+            values, group = own.values, rivals.get(window, {}).get(series.group)
+            if group is not None and (rival := measured.get((series._replace(group=group), window))):
+                values = values | _values(self._of_contest, comparison.Contest.of(own.auc, rival.auc))
+            rows.append(Row(series, window, spans[window], values, own.thresholds, own.curves, group))
         return rows
 
-    def _measure_all(self, views: Sequence[View]) -> dict[tuple[Any, str], _Measured]:
+    def _rivals(self, measured: Mapping[tuple[Series, str], _Measured]) -> dict[str, dict[Group, Group]]:
+        """By window. A group's segments face the same rival as its total."""
+        labelled: dict[str, dict[Group, int]] = {}
+        for (series, window), own in measured.items():
+            if not series.segment and any(own.values[name] for name in TOTALS):
+                count = (own.values["positives"] or 0) + (own.values["negatives"] or 0)
+                labelled.setdefault(window, {})[series.group] = int(count)
+        return {window: comparison.rivals(self.plan.champion, groups) for window, groups in labelled.items()}
+
+    def _measure_all(self, views: Sequence[View]) -> dict[tuple[Series, str], _Measured]:
         saved = self.plan.reference
         if isinstance(saved, str):
             saved = next((view.histograms for view in views if view.window == saved), None)
@@ -122,14 +133,16 @@ class Reporter:
         for threshold in self.plan.thresholds_of(series):
             matrix = sweep.at(threshold)
             found = {"threshold": threshold, **dict(zip(CELLS, map(tidy, matrix), strict=False))}
-            found |= _values(self._of_threshold, matrix)
+            found |= _values(self._of_threshold, matrix) | _values(self._of_noise, (sweep, threshold))
             if drift:
                 found |= _values(self._of_estimate, drift.estimate.at(threshold))
             thresholds.append(found)
         wanted = FIXED_CURVES if CURVES in self.plan.names and not series.segment else ()
         curves = {curve.name: list(map(tidy, curve.compute(sweep, curve.points).tolist())) for curve in wanted}
-        stderr = ranking.auc_stderr(sweep) if self.plan.champion else nan
-        return _Measured(values, thresholds, curves, sweep.roc_auc, stderr)
+        auc = comparison.Auc(sweep.roc_auc, nan, nan)
+        if self.plan.champion:
+            auc = comparison.Auc(sweep.roc_auc, uncertainty.auc_stderr(sweep), uncertainty.auc_error_bound(sweep))
+        return _Measured(values, thresholds, curves, auc)
 
 
 def _values(table: Iterable[metrics.Metric[Any]], subject: Any) -> Values:

@@ -109,7 +109,7 @@ class Sweep(Ranking):
         self.labelled, self.unlabelled = _events(cells[:a]), _events(cells[a:b])
         self._digits, self._cuts = cells[b:c], cells[c:]
         # An event was taken back that this monitor never saw: the bins can leave that out, but the sums cannot.
-        self.overdrawn = len(self.labelled) < a, len(self.unlabelled) < b - a
+        self.overdrawn = _overdrawn(cells[:a]), _overdrawn(cells[a:b])
         self.weighted = cells.weights is not None
 
         keys, counts = self.labelled.keys[::-1], self.labelled.counts[::-1]
@@ -127,6 +127,29 @@ class Sweep(Ranking):
     @cached_property
     def sums(self) -> list[float]:
         return sums.from_cells(self._digits)
+
+    @cached_property
+    def squared_weights(self) -> tuple[Floats, Floats]:
+        """Σ w² in each of `bins`, of negatives and of positives. Only each class's total is stored.
+
+        A cell's own weight and count give the least that its share can be. The rest of the total comes from unequal
+        weights within cells, and is shared out as if they varied by the same proportion in each.
+        """
+        found = []
+        for class_, events in ((slots.NEGATIVE, self.negatives), (slots.POSITIVE, self.positives)):
+            cells = self.labelled[self.labelled.keys & 1 == class_]
+            means = cells.mass / cells.counts
+            squares, room = means * cells.mass, means * means * (cells.counts - 1)
+            unweighted = events - self.sums[slots.WEIGHTED_EVENTS + class_]  # Each of these weighs 1.
+            rest = self.sums[slots.SQUARED_WEIGHT + class_] + unweighted - squares.sum()
+            # Heavy events that were taken back leave rounding error in the total, so keep it to what is possible.
+            rest = min(rest, room @ cells.counts)
+            if rest > 0:
+                squares += rest / room.sum() * room
+            in_bins = np.zeros(len(self.bins))
+            in_bins[::-1][self.bins[::-1].searchsorted(cells.keys >> 1)] = squares
+            found.append(in_bins)
+        return found[0], found[1]
 
     @cached_property
     def unlabelled_bins(self) -> Ints:
@@ -163,6 +186,11 @@ class Sweep(Ranking):
             return self.matrix(tp, fp, unresolved)
         tp, fp = int(tp), int(fp)
         return Confusion(tp, fp, self.negatives - fp, self.positives - tp, self.goals, unresolved)
+
+
+def _overdrawn(cells: Cells) -> bool:
+    """By counts alone: where weights were added and taken back in another order, rounding leaves a little."""
+    return bool(len(cells) and cells.counts.min() < 0)
 
 
 def _events(cells: Cells) -> Cells:

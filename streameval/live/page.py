@@ -39,8 +39,10 @@ class LivePage:
         group = groups.get(query.get("model", ""), next(iter(groups.values()), ()))
         segments = [row for row in rows if row.series.segment and row.series.group == group]
         chosen = next((r.series for r in segments if ids_of(r.series)[1] == query.get("segment")), Series(group))
-        needed = {chosen, self._plan.champion_of(chosen) or chosen}
-        compared = [row for row in rows if row.series in needed]
+        champion = next((row.champion for row in totals if row.series.group == group), None)
+        pair = {chosen} if champion is None else {chosen, chosen._replace(group=champion)}
+        compared = [row for row in rows if row.series in pair]
+        needed = pair | {series.total for series in pair}  # The totals decide what is compared.
         narrowed = [v._replace(histograms={s: v.histograms[s] for s in needed & v.histograms.keys()}) for v in views]
         with self._lock:
             content = Content(self._plan, views, [*totals, *segments, *compared], self._history)

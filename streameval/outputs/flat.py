@@ -8,12 +8,11 @@ import numpy as np
 from streameval.core import calibration, curves, metrics
 from streameval.core.cells import EMPTY
 from streameval.core.curves import Columns
-from streameval.core.report import CELLS, Plan, Row, View, tidy
+from streameval.core.report import CELLS, TOTALS, Plan, Row, View, tidy
 from streameval.core.schedule import Span
 from streameval.core.series import Series
 from streameval.core.sweep import Goals, Sweep
 
-TOTALS = ("positives", "negatives", "unlabelled")
 _PLACE = ("segment", "value", "window", "start", "end")
 
 
@@ -46,7 +45,7 @@ def of_rows(rows: Iterable[Row], plan: Plan) -> Sheet:
     contest = metrics.OF_CONTEST if plan.champion else []
     drift, estimates = ([], []) if plan.reference is None else (metrics.OF_DRIFT, metrics.OF_ESTIMATE)
     own = [*TOTALS, *_names(metrics.OF_WINDOW, contest, drift)]
-    each = ["threshold", *CELLS, *_names(metrics.OF_THRESHOLD, estimates)]
+    each = ["threshold", *CELLS, *_names(metrics.OF_THRESHOLD, metrics.OF_THRESHOLD_NOISE, estimates)]
 
     def block(row: Row) -> Block:
         values = list(map(row.values.get, own))

@@ -4,16 +4,29 @@ from collections.abc import Collection, Iterator
 
 from streameval.config import Config
 from streameval.core.report import Plan
-from streameval.core.series import MISSING, Series
+from streameval.core.series import MISSING, Group, Series
+from streameval.errors import UsageError
 from streameval.events.mapping import Mapping
-from streameval.outputs.table import printable
+from streameval.outputs.table import group_name, printable
 
 _MOST_LISTED = 20
 
 
 def group_names(series: Collection[Series]) -> str:
-    names = sorted({printable(",".join(map("=".join, each.group))) or "(no name)" for each in series})
+    names = sorted({group_name(each.group) or "(no name)" for each in series})
     return "; ".join(names[:_MOST_LISTED]) + ("; ..." if names[_MOST_LISTED:] else "")
+
+
+def require_champion(asked: Config, series: Collection[Series]) -> None:
+    """For results that are final. In a running monitor, the champion's events may yet come."""
+    if series and (hint := _no_group("--champion", asked.champion, series)):
+        raise UsageError(hint)
+
+
+def _no_group(option: str, fields: Group, series: Collection[Series]) -> str | None:
+    if any(each.matches(dict(fields)) for each in series):
+        return None
+    return f"{option} {'&'.join(map('='.join, fields))} matches no group; there are: {group_names(series)}"
 
 
 def unmatched(config: Config, plan: Plan, series: Collection[Series]) -> Iterator[str]:
@@ -21,8 +34,10 @@ def unmatched(config: Config, plan: Plan, series: Collection[Series]) -> Iterato
         return
     mapping = Mapping.of(config)
     for option, fields in {("--champion", config.champion), *(("--threshold", t.group) for t in config.threshold)}:
-        if not any(each.matches(dict(fields)) for each in series):
-            yield f"{option} {'&'.join(map('='.join, fields))} matches no group; there are: {group_names(series)}"
+        if hint := _no_group(option, fields, series):
+            yield hint
+    if config.champion and all(each.matches(dict(config.champion)) for each in series):
+        yield "every group so far is the --champion, so nothing is compared"
     found = {name for each in series for name, _ in each.group}
     for name in mapping.by.keys() - found if "by" in config.given else ():
         yield f"no event so far has the --by field {mapping.by[name].text}"

@@ -11,7 +11,8 @@ from streameval.units import format_instant
 
 
 def as_object(row: Row) -> dict[str, Any]:
-    return {**_place(row), **row.values, "thresholds": row.thresholds}
+    champion = {} if row.champion is None else {"champion": dict(row.champion)}
+    return {**_place(row), **champion, **row.values, "thresholds": row.thresholds}
 
 
 def lines(rows: Iterable[Row]) -> Iterator[bytes]:

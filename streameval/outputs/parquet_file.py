@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import BinaryIO
 
+from streameval.core.report import TOTALS
 from streameval.errors import needs_extra
-from streameval.outputs.flat import TOTALS, Sheet, names_of
+from streameval.outputs.flat import Sheet, names_of
 
 with needs_extra("files", "--format parquet"):
     import pyarrow as pa

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice, zip_longest
 
-from streameval.core.metrics import Z_95
 from streameval.core.report import Row, Values
 from streameval.core.sweep import Goals
 from streameval.outputs import table
@@ -12,6 +11,7 @@ from streameval.outputs.table import aligned, amount, exact, rate
 _MOST_CARDS = 3
 _PAGE_ROWS = 5000  # Columns are sized a page at a time, so that memory is bounded.
 _PANEL_WIDTH = 42
+_NOTABLE_ERROR_BOUND = 0.01
 
 _OF_RANKING = {"average_precision": "average precision", "ks": "KS", "gini": "Gini"}
 _OF_PROBABILITIES = {
@@ -21,11 +21,13 @@ _OF_PROBABILITIES = {
 _OF_DRIFT = {"score_psi": "PSI", "score_ks": "KS of scores", "estimated_roc_auc": "estimated AUC"}
 
 
-def lines(rows: Iterable[Row], goals: Goals) -> Iterator[str]:
+def lines(rows: Iterable[Row], goals: Goals, *, windowed: bool = False) -> Iterator[str]:
     rows = iter(rows)
     page = list(islice(rows, _PAGE_ROWS))
     totals = [row for row in page if not row.series.segment]
     sections: list[Iterable[str]] = []
+    if windowed and page and not any(row.span for row in page):
+        sections.append([table.ALL_EVENTS])
     if len(totals) <= _MOST_CARDS and len({(row.window, row.span) for row in page}) == 1:
         sections += [_card(row, goals) for row in totals]
         if len(page) > 1:
@@ -35,7 +37,8 @@ def lines(rows: Iterable[Row], goals: Goals) -> Iterator[str]:
     elif page:
         sections += [table.quality(page), table.confusion(page)]
     for number, section in enumerate(sections):
-        yield from [""] * bool(number)
+        if number:
+            yield ""
         yield from section
     while page := list(islice(rows, _PAGE_ROWS)):
         yield from ("", *table.quality(page), "", *table.confusion(page))
@@ -44,24 +47,29 @@ def lines(rows: Iterable[Row], goals: Goals) -> Iterator[str]:
 def _card(row: Row, goals: Goals) -> Iterator[str]:
     values = row.values
     positives, negatives, unlabelled = (values[name] or 0 for name in ("positives", "negatives", "unlabelled"))
-    counts = [f"{positives:,} positive", f"{negatives:,} negative", *[f"{unlabelled:,} unlabelled"] * bool(unlabelled)]
+    counts = [f"{positives:,} positive", f"{negatives:,} negative"]
+    if unlabelled:
+        counts.append(f"{unlabelled:,} unlabelled")
     base_rate = "" if values["base_rate"] is None else f"; base rate {100 * values['base_rate']:.3g}%"
-    yield from filter(None, [table.heading(row)])
+    yield from filter(None, [table.heading(row, windowed=False)])
     yield f"{positives + negatives + unlabelled:,} events: {', '.join(counts)}{base_rate}"
 
-    auc, stderr = values["roc_auc"], values["roc_auc_stderr"]
+    auc, margin = values["roc_auc"], row.auc_margin
     ranking = _panel("Ranking", values, {"roc_auc": "AUC", **_OF_RANKING})
-    if stderr is not None:
-        ranking[1] += f" ± {table.margin(row)}"
-    if values.get("roc_auc_difference_low") is not None:
-        difference, low, high = (values[f"roc_auc_difference{end}"] for end in ("", "_low", "_high"))
-        ranking.append(f"AUC less champion {difference:+.4f} ({low:+.4f} to {high:+.4f})")
+    if margin is not None:
+        ranking[1] += f" ± {rate(margin)}"
+    difference, low, high = (values.get(f"roc_auc_difference{end}") for end in ("", "_low", "_high"))
+    if difference is not None:
+        interval = "" if low is None else f" ({low:+.4f} to {high:+.4f})"
+        ranking.append(f"AUC less champion {difference:+.4f}{interval}")
     panels = [ranking, _panel("Probabilities", values, _OF_PROBABILITIES), _panel("Drift", values, _OF_DRIFT)]
     yield from _beside(panels)
     if auc is None:
         yield from ("", "  Ranking needs both classes; check --label and --positive.")
-    elif stderr is not None and auc + Z_95 * stderr < 0.5:
+    elif margin is not None and auc + margin < 0.5:
         yield from ("", "  Positives score lower than negatives; check --positive and --score-of.")
+    elif (error_bound := values["roc_auc_error_bound"] or 0) > _NOTABLE_ERROR_BOUND:
+        yield from ("", f"  Many scores share a bin. Unless they are equal, the AUC may be off by {error_bound:.4f}.")
     if positives or negatives:
         for at in row.thresholds:
             yield from _beside(_at_threshold(at, values))
@@ -81,7 +89,7 @@ def _at_threshold(at: Values, values: Values) -> list[list[str]]:
         "flagged": [amount(at["tp"]), amount(at["fp"])],
         "not flagged": [amount(at["fn"]), amount(at["tn"])],
     }
-    caveat = [f"{amount(at['unresolved_events'])} events unresolved"] * bool(at["unresolved_events"])
+    caveat = [f"{amount(at['unresolved_events'])} events unresolved"] if at["unresolved_events"] else []
     accuracy = f"accuracy {rate(at['accuracy'])}; majority guess {rate(values['majority_accuracy'])}"
     rates = [
         {"precision": "precision", "recall": "recall", "specificity": "specificity"},
@@ -109,6 +117,7 @@ def _operating_points(values: Values, goals: Goals) -> list[str]:
 def _beside(panels: list[list[str]]) -> Iterator[str]:
     panels = list(filter(None, panels))
     widths = [max(_PANEL_WIDTH if n == 0 else 0, *map(len, panel)) + 4 for n, panel in enumerate(panels)]
-    yield from [""] * bool(panels)
+    if panels:
+        yield ""
     for cells in zip_longest(*panels, fillvalue=""):
         yield ("  " + "".join(map(str.ljust, cells, widths))).rstrip()

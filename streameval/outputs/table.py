@@ -6,12 +6,13 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from streameval.core.metrics import Z_95
 from streameval.core.report import CELLS, Row
+from streameval.core.series import Group
 from streameval.outputs.flat import Block, Sheet
 from streameval.units import DAY, MINUTE, format_instant
 
 UNDEFINED = "-"
+ALL_EVENTS = "window all: every event counted"
 WIDTH = 110
 MOST_THRESHOLDS = 25  # Of --show curves; other formats have them all.
 
@@ -19,9 +20,10 @@ Columns = dict[str, list[str]]
 
 # In the order of their claim to room.
 _OF_WINDOW = {
-    "average_precision": "avg prec", "roc_auc_difference": "vs champion", "score_psi": "PSI",
+    "roc_auc_difference": "vs champion", "score_psi": "PSI", "average_precision": "avg prec",
     "estimated_roc_auc": "est. AUC", "log_loss": "log loss", "ks": "KS", "brier": "Brier",
 }  # fmt: skip
+_ASKED_FOR = {"roc_auc_difference", "score_psi"}  # By --champion and --reference, so never left out.
 _OF_THRESHOLD = {"precision": "precision", "recall": "recall", "f1": "F1", "accuracy": "accuracy", "lift": "lift"}
 _TITLES = {
     **{name: name.upper() for name in (*CELLS, "f1")},
@@ -52,10 +54,8 @@ def exact(value: Any) -> str:
     return UNDEFINED if value is None else repr(value).removesuffix(".0")
 
 
-def margin(row: Row) -> str:
-    """Half the width of the AUC's 95% interval."""
-    error = row.values["roc_auc_stderr"]
-    return rate(None if error is None else Z_95 * error)
+def group_name(group: Group) -> str:
+    return printable(",".join(map("=".join, group)))
 
 
 def aligned(columns: Columns, left: int, optional: int = 0) -> Iterator[str]:
@@ -98,11 +98,16 @@ def _moments(times_ms: list[int]) -> list[str]:
     return [format_instant(ms)[:size].replace("T", " ") for ms in times_ms]
 
 
-def heading(of: Row | Block) -> str:
+def heading(of: Row | Block, *, windowed: bool) -> str:
+    """`windowed`: the reader expects windows, and must not take `all` for one of them."""
     series = of.series
-    parts = [f"{name}={value}" for name, value in (*series.group, *[series[1:]] * bool(series.segment))]
+    parts = [f"{name}={value}" for name, value in series.group]
+    if series.segment:
+        parts.append(f"{series.segment}={series.value}")
     if of.span:
         parts.append(f"window {of.window}, {' to '.join(_moments(list(of.span)))} UTC")
+    elif windowed:
+        parts.append(ALL_EVENTS)
     return printable("  ".join(parts))
 
 
@@ -113,10 +118,24 @@ def quality(rows: Sequence[Row], extras: Iterable[str] = _OF_WINDOW) -> Iterator
         if name != "unlabelled" or any(row.values[name] for row in rows):
             columns[name] = [amount(row.values[name]) for row in rows]
     columns["AUC"] = [rate(row.values["roc_auc"]) for row in rows]
-    columns["±95%"] = list(map(margin, rows))
+    columns["±95%"] = [rate(row.auc_margin) for row in rows]
     extras = [name for name in extras if any(row.values.get(name) is not None for row in rows)]
     columns |= {_OF_WINDOW[name]: [rate(row.values.get(name)) for row in rows] for name in extras}
-    return aligned(columns, left, optional=len(extras))
+    yield from aligned(columns, left, optional=len(set(extras) - _ASKED_FOR))
+    yield from _champions(rows)
+
+
+def _champions(rows: Sequence[Row]) -> Iterator[str]:
+    """Where the champion has several groups, which of them each challenger faces."""
+    contests = [(row.series.group, row.champion, row.window) for row in rows if row.champion]
+    if len({champion for _, champion, _ in contests}) < 2:
+        yield from (f"The champion is {group_name(champion)}." for _, champion, _ in contests[:1])
+        return
+    windows: dict[tuple[Group, Group], dict[str, None]] = {}
+    for group, champion, window in contests:
+        windows.setdefault((group, champion), {})[window] = None
+    for (group, champion), found in windows.items():
+        yield f"{group_name(group)} is compared with {group_name(champion)} in window {', '.join(found)}."
 
 
 def confusion(rows: Sequence[Row]) -> Iterator[str]:
@@ -132,11 +151,12 @@ def confusion(rows: Sequence[Row]) -> Iterator[str]:
     return aligned(columns, left, optional=len(_OF_THRESHOLD) - 2)
 
 
-def of_sheet(sheet: Sheet) -> Iterator[str]:
+def of_sheet(sheet: Sheet, *, windowed: bool = False) -> Iterator[str]:
     number = None
     for number, block in enumerate(sheet.blocks):
-        yield from [""] * bool(number)
-        yield from filter(None, [heading(block)])
+        if number:
+            yield ""
+        yield from filter(None, [heading(block, windowed=windowed)])
         columns = {}
         for name, values in zip(sheet.columns, zip(*block.lines, strict=True), strict=True):
             write = exact if name == "threshold" else amount if name in _AMOUNTS else rate

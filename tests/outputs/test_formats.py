@@ -48,6 +48,7 @@ def test_json_csv_and_parquet_hold_the_same_numbers(written, show):
     assert len(expected) >= 24
     for row, text, typed in zip(expected, from_csv, from_parquet, strict=True):
         assert row.pop("group")["model"] == text["model"] == typed["model"]
+        assert row.pop("champion", {"model": "a"}) == {"model": "a"}
         assert row.pop("segment") is None and typed["segment"] is None
         assert row.pop("window") == text["window"] == typed["window"]
         for bound in ("start", "end"):

@@ -70,7 +70,7 @@ def test_the_stops_hold_the_lowest_cost_at_any_prices():
 
 
 def step(auc, series=Series()):  # noqa: B008
-    return Row(series, "1m", None, {"roc_auc": auc, "roc_auc_stderr": 0.01}, [], {})
+    return Row(series, "1m", None, {"roc_auc": auc, "roc_auc_stderr": 0.01, "roc_auc_error_bound": 0}, [], {})
 
 
 def test_many_steps_make_few_points_that_keep_a_dip():

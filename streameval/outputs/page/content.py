@@ -55,19 +55,20 @@ class Content:
                 "segment": segment,
                 "model_name": printable(", ".join(_field(*pair) for pair in series.group)) or "All events",
                 "segment_name": printable(_field(series.segment, series.value)) if series.segment else "Total",
-                "champion": ids_of(self._plan.champion_of(series) or series)[0],
                 "summaries": {},
                 "details": {},
             }
+        champion = None if row.champion is None else ids_of(Series(row.champion))[0]
         summary = {name: row.values[name] for name in _IN_SUMMARY if name in row.values}
-        self._series[series]["summaries"][row.window] = {**summary, "interval": interval(row.values)}
+        self._series[series]["summaries"][row.window] = {**summary, "interval": interval(row), "champion": champion}
 
     def add_detail(self, row: Row, points: int, wanted: Sequence[float] = ()) -> object:
         self._summarise(row)
         reference, goals = self._plan.reference, self._plan.goals
         if isinstance(reference, str):
             reference = self._views[reference].histograms if reference in self._views else None
-        past = Sweep(reference[row.series], goals) if reference and row.series in reference else None
+        saved = self._plan.past_of(row.series, reference or {})
+        past = None if saved is None else Sweep(saved, goals)
         found = detail(row, self._views[row.window], past, goals, points, wanted)
         self._series[row.series]["details"][row.window] = found
         return found

@@ -7,20 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.metrics import Z_95
-from streameval.core.report import Row, Values
+from streameval.core.report import Row
 from streameval.core.series import Series
 
 _POINTS = 200
 _HALF = _POINTS // 2
 
 
-def interval(values: Values) -> tuple[float, float]:
+def interval(row: Row) -> tuple[float, float]:
     """The AUC's 95% interval."""
-    auc, stderr = values.get("roc_auc"), values.get("roc_auc_stderr")
-    if auc is None or stderr is None:
+    auc, margin = row.values.get("roc_auc"), row.auc_margin
+    if auc is None or margin is None:
         return nan, nan
-    return max(auc - Z_95 * stderr, 0), min(auc + Z_95 * stderr, 1)
+    return max(auc - margin, 0), min(auc + margin, 1)
 
 
 class History:
@@ -49,7 +48,7 @@ class History:
         for row in rows:
             self._windows[row.window] = None
             if (auc := row.values.get("roc_auc")) is not None:
-                track, (low, high) = self._tracks[row.series, row.window], interval(row.values)
+                track, (low, high) = self._tracks[row.series, row.window], interval(row)
                 _, lowest, highest = track[at].tolist()
                 # `min` and `max` keep their first argument if either is NaN.
                 track[at] = auc, min(min(auc, low), lowest), max(max(auc, high), highest)

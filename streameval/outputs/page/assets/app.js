@@ -83,20 +83,21 @@ function show() {
   byId("history-card").hidden = !health && (timeline.ends_ms.length < 2 || !series.history);
   showStandings("segment", [...ranked, ...worstFirst([total], window)], window, series);
   showStandings("model", worstFirst(models, window), window, series);
-  if (detail) showDetail(series.summaries[window]);
+  const summary = series.summaries[window];
+  const champion = content.series.find((each) => each.model === summary?.champion && each.segment === series.segment);
+  if (detail) showDetail(summary, champion);
   if (byId("history-card").hidden) return;
-  const champion = content.series.find((each) => each.model === series.champion && each.segment === series.segment);
   const lines = [[series.model_name, "accent", series]];
-  if (champion && champion !== series) lines.push([champion.model_name, "faint", champion]);
+  if (champion) lines.push([champion.model_name, "faint", champion]);
   if (!series.segment && ranked.length > 1) lines.push([`Worst segment: ${ranked[0].segment_name}`, "bad", ranked[0]]);
   drawHistory(timeline, window, lines);
 }
 
-function showDetail(summary) {
+function showDetail(summary, champion) {
   const drifts = Object.keys(detail.drift?.shares ?? {}).length > 0;
   byId("drift-row").hidden = !drifts;
   byId("deciles-card").hidden = byId("curves").hidden = !(detail.values.positives + detail.values.negatives);
-  showHeadline(detail, summary);
+  showHeadline(detail, summary, champion);
   showDeciles(detail);
   showMeasures(detail);
   followThreshold();

@@ -14,7 +14,7 @@ function tile(name, values, note, { title = titleOf(name), kind = "" } = {}) {
   );
 }
 
-function showHeadline({ values, probabilities }, { interval: [low, high] }) {
+function showHeadline({ values, probabilities }, { interval: [low, high] }, champion) {
   const labelled = values.positives + values.negatives > 0;
   const beside = (name) => `${titleOf(name)} ${written(name, values[name])}`;
   const between = (write, from, to) =>
@@ -26,6 +26,7 @@ function showHeadline({ values, probabilities }, { interval: [low, high] }) {
       kind: verdict(values),
     });
   if (contest) contest.title += `\n${helpOf("roc_auc_difference_low")}`;
+  if (contest && champion) contest.append(element("small", {}, `against ${champion.model_name}`));
   const events = element(
     "div",
     { class: "tile" },

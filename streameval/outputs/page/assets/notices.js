@@ -15,6 +15,7 @@ function waitingNotice({ rejected }) {
 
 function outageNotice(answer, content) {
   const kept = content?.series.length ? " The figures below are the last that it gave." : "";
+  if (answer?.error && !answer.role) return `The monitor refused: ${answer.error}.${kept}`;
   if (!answer?.role) return `Cannot reach the monitor; trying again.${kept}`;
   if (answer.role !== "counter") return `The monitor has no results just now (${answer.error}).${kept}`;
   return `This replica is not the aggregator: it only counts. Open the one where streameval_aggregator is 1.${kept}`;
