@@ -1,9 +1,11 @@
 """What a configuration asks of the core: which windows to keep, and what to report."""
 
+import logging
 from collections.abc import Collection
 from pathlib import Path
 
 from streameval.config import Config, values
+from streameval.config.model import Texts
 from streameval.core import references
 from streameval.core.metrics import METRICS
 from streameval.core.report import CURVES, Histograms, Plan
@@ -14,6 +16,8 @@ from streameval.core.sweep import Goals
 from streameval.errors import Unreadable, UsageError, suggestion
 from streameval.events.mapping import Mapping
 from streameval.units import format_duration
+
+log = logging.getLogger(__name__)
 
 _MOST_PANES = 200_000
 
@@ -44,6 +48,8 @@ def plan(config: Config, names: Collection[str] = frozenset(METRICS)) -> Plan:
         for name, _ in fields:
             if name not in by:
                 raise UsageError(f"{option} names {name!r}, which is not a --by field{suggestion(name, by)}")
+            if len({value for other, value in fields if other == name}) > 1:
+                raise UsageError(f"{option} gives {name!r} several values, which no group can have; give one")
     general = sorted({t.value for t in config.threshold if not t.group}) or [Config.threshold[0].value]
     special = [(dict(t.group), t.value) for t in config.threshold if t.group]
 
@@ -61,6 +67,22 @@ def gauge_plan(config: Config) -> Plan:
             raise UsageError(f"--metric: there is no metric {name!r}{suggestion(name, METRICS)}")
     chosen = {name for name, m in METRICS.items() if m.lean or name in config.metric or "all" in config.metric}
     return plan(config, chosen | {CURVES})
+
+
+def with_stored(asked: Config, stored: Texts) -> Config:
+    """A monitor's stored settings as defaults. Its --reference may name a file that only its own host has."""
+    config = asked.with_defaults(stored)
+    if "reference" not in asked.given:
+        try:
+            _reference(config)
+        except UsageError:
+            log.warning(
+                "there is no drift in these results: the monitor's --reference %s cannot be read here; "
+                "give --reference with a copy of it",
+                config.reference,
+            )
+            return asked.with_defaults({name: texts for name, texts in stored.items() if name != "reference"})
+    return config
 
 
 def reference_window(config: Config) -> int | None:

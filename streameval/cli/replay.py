@@ -3,6 +3,7 @@
 import logging
 import signal
 
+from streameval import planning
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.core.schedule import EVER, Span
@@ -19,14 +20,15 @@ from streameval.units import format_instant
 log = logging.getLogger(__name__)
 
 
-def main(config: Config) -> None:
+def main(asked: Config) -> None:
+    config = asked
     if not (config.topic or config.group):
         raise UsageError("replay needs --topic, or --group to take a monitor's topic and settings")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that an unfinished file is removed.
     cluster, began_ms = Cluster(config), now_ms()
     if config.group:
         with cluster.explained(f"reading group {config.group}"):
-            config = config.with_defaults(Store(cluster, config.group).settings())
+            config = planning.with_stored(asked, Store(cluster, config.group).settings())
         if not config.topic:
             raise UsageError(f"group {config.group} has counted nothing yet, so its topic is unknown; give --topic")
     with History(config) as history:
@@ -43,4 +45,4 @@ def main(config: Config) -> None:
                 for delta in counted.deltas:
                     history.add(delta)
                 advance(chunk.size)
-        deliver(history, config)
+        deliver(history, config, asked=asked)

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping
 
-from streameval import planning
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.core.schedule import Span
@@ -11,14 +10,21 @@ from streameval.core.series import OVERFLOW
 from streameval.errors import Failure
 from streameval.events.reasons import REASONS
 from streameval.offline.history import History
-from streameval.outputs import destination
+from streameval.outputs import destination, hints, unused
 from streameval.outputs.choice import for_prometheus
 
 log = logging.getLogger(__name__)
 
 
-def deliver(history: History, config: Config, reasons: Mapping[str, str] = REASONS) -> None:
+def deliver(
+    history: History, config: Config, reasons: Mapping[str, str] = REASONS, *, asked: Config | None = None
+) -> None:
+    """`asked` is what the user gave, if `config` also holds a monitor's stored settings."""
+    asked, series = asked or config, list(history.index.names.values())
     _check_rejected(history, config, reasons)
+    hints.require_champion(asked, series)
+    for message in unused.of_history(config, asked.given):
+        log.warning("%s", message)
     if history.index.refusals:
         log.warning("the series limit was reached, so some segment values count as %s; raise --max-series", OVERFLOW)
     if for_prometheus(config):  # A sample from the future would make Prometheus refuse the live ones.
@@ -26,11 +32,8 @@ def deliver(history: History, config: Config, reasons: Mapping[str, str] = REASO
     if not history.index.names:
         filtered = " that --where matches exactly, letter case included" if config.where else ""
         log.warning("there are no events to count%s", " between --from and --to" if history.events else filtered)
-    elif not config.step and (("window" in config.given and any(config.window)) or planning.reference_window(config)):
-        log.info("without --step there are no windows, only `all`")
     elif config.step and not next(history.views(), None):
         log.warning("no whole window with events has ended in the range; try a shorter --step or --window")
-    series = list(history.index.names.values())
     destination.write(destination.Results(history.views, history.total, series, history.ends()), config)
 
 

@@ -111,7 +111,11 @@ def _write_as(
     elif form == "json":
         file.writelines(json_lines.lines(rows) if config.show == "results" else json_lines.sheet_lines(sheet))
     else:
-        lines = summary.lines(rows, plan.goals) if config.show == "results" else table.of_sheet(sheet)
+        windowed = results.at_ms is not None or "window" in config.given
+        if config.show == "results":
+            lines = summary.lines(rows, plan.goals, windowed=windowed)
+        else:
+            lines = table.of_sheet(sheet, windowed=windowed)
         file.writelines(f"{line}\n".encode() for line in lines)
 
 

@@ -16,7 +16,7 @@ def found(**options):
 
 
 def test_options_that_match_are_not_mentioned():
-    assert found(champion=["model=fraud"], threshold=["0.1", "model=fraud:0.9"], segment=["country"]) == []
+    assert found(threshold=["0.1", "model=fraud:0.9"], segment=["country"]) == []
 
 
 def test_each_typo_is_named():
@@ -40,6 +40,12 @@ def test_series_that_the_reference_lacks_are_named(tmp_path):
     [
         (["--where", "model=FRAUD"], 0, "that --where matches"),
         (["--reference", "2d"], 0, "without --step"),
+        (["--window", "1h"], 0, "--window has no effect"),
+        (["--delay", "1h"], 0, "--delay has no effect"),
+        (["--metric", "best_f1"], 0, "--metric has no effect"),
+        (["--extra-label", "job=x"], 0, "--extra-label has no effect"),
+        (["--show", "gains", "--threshold", "0.2"], 0, "--threshold has no effect"),
+        (["--champion", "model=fraud"], 0, "nothing is compared"),
         (["--output", "results.xlsx"], 2, "use .csv"),
         (["."], 2, "is a directory"),
     ],
