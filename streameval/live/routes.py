@@ -5,11 +5,21 @@ from collections.abc import Mapping
 
 from streameval import planning
 from streameval.core.report import Reporter
+from streameval.core.schedule import ALL
 from streameval.live.monitor import Monitor
 from streameval.live.page import LivePage
 from streameval.live.server import Response, Route, Server, json_response
 from streameval.outputs import exposition, json_lines
 from streameval.outputs.page.document import plotly_js
+
+# Requests share the interpreter with the aggregator, so none may keep it busy for long.
+MOST_RESULT_ROWS = 20_000
+MOST_PAGE_SERIES = 10_000
+
+
+def too_large(size: int, what: str, limit: int) -> Response:
+    error = f"there are {size:,} {what}, over the limit of {limit:,}; use /metrics or `streameval query`"
+    return json_response({"error": error}, 422)
 
 
 def no_results(monitor: Monitor) -> Response:
@@ -29,13 +39,17 @@ def routes(monitor: Monitor) -> dict[str, Route]:
         return Response(exposition.CONTENT_TYPE, [*results, monitor.health(swept).render()])
 
     def results(_: Mapping[str, str]) -> Response:
+        if (swept := monitor.swept()) and len(swept.rows) > MOST_RESULT_ROWS:
+            return too_large(len(swept.rows), "rows, one for each series and window", MOST_RESULT_ROWS)
         with reporting:
             if (views := monitor.views()) is None:
                 return no_results(monitor)
             return Response("application/x-ndjson", [b"".join(json_lines.lines(reporter.rows(views)))])
 
     def page_content(query: Mapping[str, str]) -> Response:
-        if not (swept := monitor.swept()) or not (views := monitor.views()):
+        if (swept := monitor.swept()) and (series := sum(row.window == ALL for row in swept.rows)) > MOST_PAGE_SERIES:
+            return too_large(series, "series", MOST_PAGE_SERIES)
+        if not swept or not (views := monitor.views()):
             return no_results(monitor)
         return json_response({**page.content(swept.rows, views, query), "health": monitor.health(swept).as_object()})
 

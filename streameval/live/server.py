@@ -1,9 +1,11 @@
-"""A small read-only HTTP server."""
+"""A small read-only HTTP server, whose clients can use only so many threads and file descriptors."""
 
+import contextlib
 import errno
 import socket
 import socketserver
 import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
@@ -12,6 +14,9 @@ from urllib.parse import parse_qsl
 import orjson
 
 from streameval.errors import Failure
+
+MOST_CONNECTIONS = 128  # Well under the usual limit of 1,024 descriptors, which the Kafka clients need too.
+MOST_API_REQUESTS = 8  # Each may hold a large answer, from when it is computed until it has been sent.
 
 
 class Response(NamedTuple):
@@ -29,11 +34,44 @@ def json_response(value: object, status: int = 200) -> Response:
     return Response("application/json", [orjson.dumps(value, option=options)], status)
 
 
+class _Connections:
+    """The open connections. At the limit, a new one takes the place of the one that has been idle longest."""
+
+    def __init__(self) -> None:
+        self._answering: dict[socket.socket, bool] = {}  # In the order of their last change.
+        self._changed = threading.Condition()
+
+    def admit(self, connection: socket.socket) -> None:
+        with self._changed:
+            while len(self._answering) >= MOST_CONNECTIONS:
+                # If none is idle, the oldest answer goes: its client has most likely stopped reading.
+                oldest = min(self._answering, key=self._answering.__getitem__)
+                with contextlib.suppress(OSError):
+                    oldest.shutdown(socket.SHUT_RDWR)  # Wakes its thread, which closes it.
+                self._changed.wait(0.1)
+                if oldest in self._answering:  # Its thread is still computing, so try another.
+                    self.mark(oldest, answering=True)
+            self._answering[connection] = False
+
+    def mark(self, connection: socket.socket, *, answering: bool) -> None:
+        with self._changed:
+            del self._answering[connection]
+            self._answering[connection] = answering
+
+    def close(self, connection: socket.socket) -> None:
+        with self._changed:  # So that `admit` cannot shut down a descriptor that has been reused.
+            self._answering.pop(connection, None)
+            connection.close()
+            self._changed.notify()
+
+
 class Server(ThreadingHTTPServer):
-    request_queue_size = 64
+    request_queue_size = 1024  # Those that wait to be accepted cost no descriptor.
 
     def __init__(self, address: tuple[str, int]) -> None:
         self.routes: dict[str, Route] = {}
+        self.connections = _Connections()
+        self.api_requests = threading.Semaphore(MOST_API_REQUESTS)
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
         try:
             super().__init__(address, _Handler)
@@ -51,9 +89,20 @@ class Server(ThreadingHTTPServer):
     def server_bind(self) -> None:
         socketserver.TCPServer.server_bind(self)  # Without HTTPServer's reverse DNS look-up, which can stall.
 
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self.connections.admit(request)
+        super().process_request(request, client_address)
+
+    def close_request(self, request: Any) -> None:
+        self.connections.close(request)
+
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), OSError):  # A client that hangs up is no fault of ours.
             super().handle_error(request, client_address)
+
+
+def _busy(_: Mapping[str, str]) -> Response:
+    return json_response({"error": f"{MOST_API_REQUESTS} requests to /api are under way; try again shortly"}, 429)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -63,11 +112,22 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self) -> None:
+        self.server.connections.mark(self.request, answering=True)
         path, _, query = self.path.partition("?")
-        if route := self.server.routes.get(path):
-            response = route(dict(parse_qsl(query, keep_blank_values=True)))
-        else:
-            response = json_response({"error": "no such path", "paths": list(self.server.routes)}, 404)
+        with contextlib.ExitStack() as held:
+            route = self.server.routes.get(path, self._not_found)
+            if path.startswith("/api/"):
+                if self.server.api_requests.acquire(blocking=False):
+                    held.callback(self.server.api_requests.release)
+                else:
+                    route = _busy
+            self._send(route(dict(parse_qsl(query, keep_blank_values=True))))
+        self.server.connections.mark(self.request, answering=False)
+
+    def _not_found(self, _: Mapping[str, str]) -> Response:
+        return json_response({"error": "no such path", "paths": list(self.server.routes)}, 404)
+
+    def _send(self, response: Response) -> None:
         self.send_response(response.status)
         self.send_header("Content-Type", response.content_type)
         self.send_header("Content-Length", str(sum(map(len, response.parts))))
