@@ -70,16 +70,19 @@ class Disk:
 
     def scan(self, prefix: bytes, start: int, end: int) -> Iterator[tuple[int, bytes, bytes]]:
         """Where the prefix is followed by a number in [start, end): that number, the key and the value."""
-        if start >= end:
-            return
+        if start < end:
+            for key, value in self.items(prefix + start.to_bytes(8), prefix + end.to_bytes(8)):
+                yield int.from_bytes(key[len(prefix) : len(prefix) + 8]), key, value
+
+    def items(self, start: bytes, end: bytes) -> Iterator[tuple[bytes, bytes]]:
+        """The keys in [start, end), with their values."""
         bounds = rocksdict.ReadOptions()
-        bounds.set_iterate_upper_bound(prefix + end.to_bytes(8))
+        bounds.set_iterate_upper_bound(end)
         with self._explained():
             cursor = self._db.iter(bounds)
-            cursor.seek(prefix + start.to_bytes(8))
+            cursor.seek(start)
             while cursor.valid():
-                key = cursor.key()
-                yield int.from_bytes(key[len(prefix) : len(prefix) + 8]), key, cursor.value()
+                yield cursor.key(), cursor.value()
                 cursor.next()
             cursor.status()
 

@@ -26,6 +26,11 @@ class Prediction(Struct, array_like=True, gc=False):
     place: tuple[Annotated[int, Meta(ge=0, lt=1 << 31)], Count, Count] | None = None
 
 
+def text_bytes(predictions: list[tuple[bytes, Prediction]]) -> int:
+    """The part of their size that their number does not bound."""
+    return sum([len(prediction.group) + len(prediction.segments) for _, prediction in predictions])
+
+
 class Label(Struct, array_like=True, gc=False, order=True):
     """The greatest is the latest. Its place in Kafka decides between equal times."""
 
@@ -62,6 +67,13 @@ class Parcel(Struct, tag="parcel"):
     positions: Positions = {}
 
 
+class Rewrite(Struct):
+    """A shard is writing all its cases again, with their deadlines checked, so that no older record is needed."""
+
+    next_id: bytes | None = b""  # None once every case is written.
+    first_offset: Count | None = None  # In the state topic. None until its first transaction.
+
+
 class Progress(Struct):
     """A shard's state covers exactly the parcels below `next_offset`."""
 
@@ -72,6 +84,7 @@ class Progress(Struct):
     forget_ms: Count = 0  # The latest of any case.
     first_needed: Count = 0  # The state topic's records below this offset hold nothing that is still kept.
     pending: int = 0
+    rewrite: Rewrite | None = None
 
 
 Changes = dict[bytes, bytes | None]  # What one transaction did to a shard's keys; None deletes.

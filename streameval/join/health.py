@@ -14,6 +14,7 @@ from streameval.config import Config
 from streameval.join.formats import Position, Progress
 from streameval.join.inputs import REASONS
 from streameval.join.matching import Tally
+from streameval.join.skipped import Skipped
 from streameval.kafka.cluster import Offsets
 from streameval.logs import Sparing
 from streameval.units import DAY, HOUR, MINUTE, SECOND, format_duration
@@ -23,13 +24,15 @@ log = logging.getLogger(__name__)
 PREFIX = "streameval_join_"
 COUNTERS = {
     "records": "Input records read, rejected ones included",
+    "events": "Predictions and labels read, rejected ones included; a record may hold many",
     "matched": "Predictions that got their first label",
     "corrected": "Predictions that a later label moved to the other class",
     "expired": "Predictions whose horizon passed with no label",
     "orphan_labels": "Labels whose horizon passed with no prediction",
     "late_labels": "Labels that are further than the horizon from the predictions known for their id",
     "duplicate_predictions": "Predictions left out, since their id and group had one already",
-    "lost_records": "Input offsets that were deleted before they could be read",
+    "conflicting_predictions": "Those of the duplicate predictions that had another score",
+    "lost_records": "Offsets of the inputs, or of the routed or state topic, that were deleted or damaged while needed",
 }
 _DELAYS_MS = (
     *(n * SECOND for n in (1, 10)),
@@ -40,7 +43,8 @@ _DELAYS_MS = (
 
 
 class Meters:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, skipped: Skipped) -> None:
+        self._skipped = skipped
         self._config, self._sparing, self._lock = config, Sparing(HOUR), Lock()
         # Each is there from the start, or `increase` would miss its first counts.
         self._counts, self._rejected = Counter(dict.fromkeys(COUNTERS, 0)), Counter(dict.fromkeys(REASONS, 0))
@@ -59,6 +63,11 @@ class Meters:
             self._delay_sum_s += float(delays_ms.sum()) / 1000
         if tally.rejected["too_many_predictions"] and self._sparing.due("many"):
             log.warning("rejected a prediction as too_many_predictions: %s", REASONS["too_many_predictions"])
+        if tally.counts["conflicting_predictions"] and self._sparing.due("conflicting"):
+            log.warning(
+                "some predictions repeat an id with another score, and are left out; if they are not repeats, "
+                "choose an --id that is unique, or tell their models apart with --by"
+            )
         if tally.counts["late_labels"] and self._sparing.due("late"):
             log.warning(
                 "some labels are over %s from their predictions, and do not count; raise --label-horizon, or name "
@@ -73,8 +82,15 @@ class Meters:
 
     def collect(self) -> Iterator[Metric]:
         yield from self._gauges
-        for name, count in self._counts.items():
+        counts = self._counts.copy()
+        counts["lost_records"] += self._skipped.lost
+        for name, count in counts.items():
             yield CounterMetricFamily(PREFIX + name, COUNTERS[name], count)
+        text = "Records of the join's own topics that it could not use"
+        skipped = CounterMetricFamily(PREFIX + "skipped_records", text, labels=["topic", "reason"])
+        for labels, count in self._skipped.counts.items():
+            skipped.add_metric(labels, count)
+        yield skipped
         rejected = CounterMetricFamily(PREFIX + "rejected_records", "Records not joined, by reason", labels=["reason"])
         for reason, count in self._rejected.items():
             rejected.add_metric([reason], count)

@@ -1,5 +1,6 @@
 """Records to predictions and labels with their ids, by the same rules that `run` reads events with."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,6 +29,8 @@ from streameval.join.output import ROW, members
 MAX_ID_BYTES = 256
 
 REASONS = reasons.REASONS | {
+    "future_time": "the time is over an hour after the record's Kafka timestamp, or two after the broker's clock; "
+    "check --time, its zone and the producer's clock",
     "missing_id": "the id is missing; name its field with --id, or --label-id",
     "long_id": f"the id is over {MAX_ID_BYTES} bytes; check --id and --label-id",
     "missing_label": "the record has no label; name its field with --label, or leave it out with --label-where",
@@ -93,8 +96,13 @@ class Predictions(_Input):
         names = [*mapping.by.values(), *mapping.segments.values()]
         super().__init__(config, Field(str(config.id)), mapping.score, mapping.numbers, names)
 
-    def read(self, records: Sequence[Message]) -> tuple[list[tuple[bytes, Prediction]], Rejects]:
+    def read(
+        self, records: Sequence[Message], latest_ms: float = math.inf
+    ) -> tuple[list[tuple[bytes, Prediction]], Rejects]:
+        """A prediction after `latest_ms` is rejected."""
         rows = self._rows(records)
+        assert rows.batch.times_ms is not None
+        rows = _without(rows, {"future_time": rows.batch.times_ms > latest_ms})
         batch = rows.batch
         assert batch.times_ms is not None
         weights = repeat(None) if batch.weights is None else batch.weights.tolist()
@@ -147,7 +155,10 @@ def _without(rows: _Rows, faults: dict[str, Mask]) -> _Rows:
     good = ~np.logical_or.reduce(list(faults.values()))
     if good.all():
         return rows
-    rejects = rows.rejects | {reason: rows.origins[mask] for reason, mask in faults.items() if reason and mask.any()}
+    rejects = dict(rows.rejects)
+    for reason, mask in faults.items():
+        if reason and mask.any():
+            rejects[reason] = np.concatenate([rejects.get(reason, rows.origins[:0]), rows.origins[mask]])
     everything = np.arange(len(good)) if isinstance(rows.kept, slice) else rows.kept
     ids = list(compress(rows.ids, good))
     return _Rows(ids, rows.batch.take(good), rows.origins[good], rows.table, everything[good], rejects)

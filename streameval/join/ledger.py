@@ -17,19 +17,28 @@ _OFFSET = re.compile(rb"\d{1,18}")
 class Ledger:
     def __init__(self) -> None:
         self.source: Source | None = None
+        self.id = ""  # That of its founding record.
         self.offsets: Offsets = {}
+        self._damaged: set[Partition] = set()  # Their latest record is, so their offsets are old ones.
 
     def add(self, key: bytes | None, value: bytes | None) -> None:
         """The topic's next record. If it is unreadable, the ledger can still take those after it."""
-        if not key or not value:
-            return
+        key = key or b""
         if found := _PARTITION_KEY.fullmatch(key):
             partition = found[1].decode(), int(found[2])
-            if not _OFFSET.fullmatch(value):
+            if not value or not _OFFSET.fullmatch(value):
+                self._damaged.add(partition)
                 raise Unreadable("it holds no offset")
             self.offsets[partition] = int(value)
+            self._damaged.discard(partition)
+        elif value is None:
+            return
         elif not key.startswith(FOUNDING):
             raise Foreign
         elif self.source is None:
             source, starts = unseal(value, tuple[Source, list[tuple[Partition, Count]]])
             self.source, self.offsets = source, dict(starts) | self.offsets
+            self.id = key.removeprefix(FOUNDING).hex()
+
+    def has(self, partition: Partition) -> bool:
+        return partition in self.offsets and partition not in self._damaged

@@ -5,23 +5,22 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 from confluent_kafka import Consumer, Message
 
-from streameval.clock import now_ms
-from streameval.core.envelope import Newer, seal, unseal
+from streameval.core.envelope import Foreign, seal, unseal
 from streameval.core.slots import CLASS_NAMES
-from streameval.errors import Failure, Unreadable
+from streameval.errors import Unreadable
 from streameval.join.disk import Disk
 from streameval.join.formats import Parcel, Progress
 from streameval.join.health import Meters
 from streameval.join.matching import Matching, Tally
 from streameval.join.output import Output
 from streameval.join.shard import Shard, read_changes
-from streameval.join.site import AFRESH, Site
+from streameval.join.site import Site
 from streameval.kafka.cluster import Offsets, Partition
 from streameval.kafka.formats import Assembler, keyed_parts
+from streameval.kafka.offsets import within_log
 from streameval.kafka.reading import read_to_end
 from streameval.kafka.stage import Commit, Stage
 from streameval.kafka.transactions import AWAIT_DELIVERY, Outgoing
@@ -30,6 +29,7 @@ from streameval.units import HOUR
 log = logging.getLogger(__name__)
 
 _MOST_HELD = 100_000  # Joined events and changed keys, in one transaction.
+_MOST_HELD_BYTES = 16 << 20
 
 
 class Matcher(Stage):
@@ -44,6 +44,7 @@ class Matcher(Stage):
         self._shards: dict[int, Shard] = {}
         self._state_ends: dict[int, int] = {}  # At most the offset that each shard's next changes will have.
         self._overdue = False
+        self.committed_at_s = time.monotonic()
 
     def progress(self) -> dict[int, Progress]:
         """What is committed, for the shards that it owns."""
@@ -64,13 +65,18 @@ class Matcher(Stage):
             shard = Shard(number, self._disk, self._matching)
             if (site.routed.name, number) not in partitions:
                 shard.erase()
-            elif self._restore(number, shard):
+            elif self._restore(number, shard, committed.get((site.routed.name, number), 0)):
                 shards[number] = shard
             else:
                 return {}
-        starts = {(site.routed.name, number): shard.next_offset for number, shard in shards.items()}
+        wanted = {(site.routed.name, number): shard.next_offset for number, shard in shards.items()}
+        # A shard that has just been taken away again may have been trimmed since, and rightly: `firsts` is from before.
         for partition, first in firsts.items():
-            self._require_kept(partition, first, starts[partition])
+            site.skipped.deleted(partition, range(wanted[partition], first))
+        starts = within_log(site.cluster, wanted)
+        for partition, start in starts.items():
+            if start != wanted[partition]:
+                shards[partition[1]].seek(start)
         self._shards = shards
         pending = sum(shard.committed.pending for shard in shards.values())
         log.info(
@@ -79,77 +85,77 @@ class Matcher(Stage):
         )  # fmt: skip
         return starts
 
-    def _restore(self, number: int, shard: Shard) -> bool:
-        """Catch the disk up with Kafka, unless told to stop."""
-        cluster, topic = self._site.cluster, self._site.state
-        where = (topic.name, number)
-        first, end = cluster.first_offsets([where])[where], cluster.end_offsets([where], stable=False)[where]
-        start = shard.checkpoint(topic.id)
-        if start is None or not first <= start <= end:
+    def _restore(self, number: int, shard: Shard, committed: int) -> bool:
+        """Catch the disk up with Kafka, unless told to stop. `committed` is the group's offset in the routed topic."""
+        site = self._site
+        where = (site.state.name, number)
+        # Before the state is read: a later owner may trim the topic meanwhile, and rightly.
+        first = site.cluster.first_offsets([where])[where]
+        end = site.cluster.end_offsets([where], stable=False)[where]
+        start = shard.checkpoint(site.state_id)
+        if start is None or not first - 1 <= start <= end:  # The first offset after it is a transaction's marker.
             shard.erase()
             start = first
-        assembler = Assembler()
-        for message in read_to_end(cluster, topic.name, start, end, number):
+        assembler, last_lost = Assembler(), first - 1
+        for message in read_to_end(site.cluster, site.state.name, max(start, first), end, number):
             if self._stop.is_set():
                 return False
-            with _readable(message):
-                if data := assembler.add(message.key(), message.value() or b""):
-                    shard.store(read_changes(data, number), topic.id, (message.offset() or 0) + 1)
-        self._require_kept(where, first, shard.committed.first_needed)
+            offset = message.offset() or 0
+            try:
+                if (data := assembler.add(message.key(), message.value() or b"")) is not None:
+                    shard.store(read_changes(data, number), site.state_id, offset + 1)
+            except Unreadable as error:
+                site.skipped.unreadable(message, error)
+                if not isinstance(error, Foreign):
+                    last_lost = offset
+        site.skipped.deleted(where, range(shard.first_needed, first))
+        if last_lost >= shard.first_needed:
+            shard.recover()
+            # If the last changes are among the lost, their events are in the output and must not go there again.
+            shard.seek(max(shard.next_offset, committed))
         self._state_ends[number] = end
         return True
 
-    def _require_kept(self, partition: Partition, first: int, needed: int) -> None:
-        """`first` must be read before the state: a later owner may have trimmed the topic since, and rightly."""
-        if first > needed:
-            topic, number = partition
-            raise Failure(f"records that the join needs have been deleted from {topic} partition {number}; {AFRESH}")
-
     def _full(self) -> bool:
         held = len(self._output.records) + sum(shard.held for shard in self._shards.values())
-        return self._overdue or held >= _MOST_HELD
+        held_bytes = sum(shard.held_bytes for shard in self._shards.values())
+        return self._overdue or held >= _MOST_HELD or held_bytes >= _MOST_HELD_BYTES
 
     def _take(self, messages: list[Message]) -> None:
         parcels: dict[int, list[Parcel]] = defaultdict(list)
         ends = {}
         for message in messages:
             number = message.partition() or 0
-            with _readable(message):
+            try:
                 parcels[number].append(unseal(message.value() or b"", Parcel))
+            except Unreadable as error:
+                self._site.skipped.unreadable(message, error)
             ends[number] = (message.offset() or 0) + 1
         for number, end in ends.items():
-            self._shards[number].take(parcels[number], end, now_ms())
+            self._shards[number].take(parcels[number], end, self._site.clock.now_ms())
 
     def _flush(self, consumer: Consumer, starts: Offsets, commit: Commit) -> Offsets | None:
-        state, written = self._site.state, []
+        state, now_ms, written = self._site.state, self._site.clock.now_ms(), []
         changed = {number: shard for number, shard in self._shards.items() if shard.changed}
 
         def records() -> Iterator[Outgoing]:
-            yield from self._output.outgoing()
+            yield from self._output.outgoing(now_ms)
             yield AWAIT_DELIVERY  # The state holds the output's offsets.
             for number, shard in changed.items():
                 changes = shard.finish(self._state_ends[number])
                 parts = keyed_parts(seal(changes))
                 written.append((number, changes, self._state_ends[number] + len(parts)))
-                yield from (Outgoing(state.name, *part, partition=number) for part in parts)
+                yield from (Outgoing(state.name, *part, partition=number, timestamp_ms=now_ms) for part in parts)
 
         ends = {(self._site.routed.name, number): shard.next_offset for number, shard in self._shards.items()}
         if changed and not commit(records(), ends):
             return None
+        if changed:
+            self.committed_at_s = time.monotonic()
         self._meters.add(self._matching.tally)
         for number, changes, end in written:
-            self._shards[number].store(changes, state.id, end)
+            self._shards[number].store(changes, self._site.state_id, end)
             self._state_ends[number] = end + 1  # The transaction's marker has an offset too.
         self._drop()
-        self._overdue = any([shard.sweep() for shard in self._shards.values()])  # noqa: C419 (each must sweep)
+        self._overdue = any([shard.sweep(now_ms) for shard in self._shards.values()])  # noqa: C419 (each must sweep)
         return ends
-
-
-@contextmanager
-def _readable(message: Message) -> Iterator[None]:
-    try:
-        yield
-    except Unreadable as error:
-        where = f"{message.topic()} partition {message.partition()} offset {message.offset()}"
-        remedy = "upgrade streameval" if isinstance(error, Newer) else AFRESH
-        raise Failure(f"cannot read {where}: {error}; {remedy}") from None

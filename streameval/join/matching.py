@@ -11,9 +11,11 @@ from dataclasses import dataclass, field
 
 from streameval.core.slots import NO_LABEL
 from streameval.join.formats import UNSENT, Case, Label, Prediction
-from streameval.units import MINUTE
+from streameval.units import HOUR, MINUTE
 
 MOST_PER_ID = 100
+# Kafka takes a record that is stamped an hour ahead, and an event may be an hour ahead of its record.
+MOST_AHEAD_MS = 2 * HOUR
 
 Emit = Callable[[bytes, Prediction], None]  # An id, and its prediction, which is about to change class.
 
@@ -39,6 +41,8 @@ class Matching:
         for other in case.predictions:
             if other.group == prediction.group:
                 self.tally.counts["duplicate_predictions"] += 1
+                if other.score != prediction.score:
+                    self.tally.counts["conflicting_predictions"] += 1
                 return
         if len(case.predictions) == MOST_PER_ID:
             self.tally.rejected["too_many_predictions"] += 1
@@ -61,11 +65,32 @@ class Matching:
     def _admit(self, case: Case, time_ms: int, now_ms: int) -> int:
         """When an event's wait ends. Never before now: its partner may be among what is not read yet."""
         step_ms, horizon_ms = self._step_ms, self._horizon_ms
+        if time_ms > now_ms + MOST_AHEAD_MS:  # One wrong time must not keep the state from being trimmed.
+            time_ms = now_ms + MOST_AHEAD_MS
         # A second horizon, for a partner that is in time but slow to reach Kafka.
         forget_ms = -((max(time_ms, now_ms) + 2 * horizon_ms) // -step_ms) * step_ms
         if forget_ms > case.forget_ms:
             case.forget_ms = forget_ms
         return max(-((time_ms + horizon_ms) // -step_ms) * step_ms, now_ms)
+
+    def latest_deadline_ms(self, now_ms: int) -> int:
+        """No event that has been added by now is remembered for longer."""
+        return now_ms + MOST_AHEAD_MS + 2 * self._horizon_ms + self._step_ms
+
+    def reschedule(self, id_: bytes, case: Case, now_ms: int) -> None:
+        """Undo what a clock that was ahead has done: waits that ended too soon, and deadlines that are too late."""
+        fresh = Case()
+        for label in case.labels:
+            label.due_ms = min(label.due_ms, self._admit(fresh, label.time_ms, now_ms))
+        for prediction in case.predictions:
+            due_ms = self._admit(fresh, prediction.time_ms, now_ms)
+            if prediction.due_ms:
+                prediction.due_ms = min(prediction.due_ms, due_ms)
+            elif not prediction.labelled and prediction.time_ms + self._horizon_ms > now_ms:
+                prediction.due_ms = due_ms
+                self.tally.pending += 1
+                self._move(id_, prediction, NO_LABEL)
+        case.forget_ms = min(case.forget_ms, fresh.forget_ms)
 
     def settle(self, id_: bytes, case: Case) -> None:
         """Bring the output into line with what has been added."""

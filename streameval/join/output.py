@@ -13,7 +13,9 @@ from streameval.core.batch import MAX_WEIGHT, Coded
 from streameval.core.slots import CLASS_NAMES, NEGATIVE
 from streameval.errors import UsageError
 from streameval.events.mapping import Mapping
+from streameval.events.rules import FUTURE_ALLOWANCE_MS
 from streameval.join.formats import UNSENT, Prediction
+from streameval.join.matching import MOST_AHEAD_MS
 from streameval.kafka.transactions import Outgoing
 from streameval.units import format_instant
 
@@ -53,7 +55,7 @@ class Output:
     def add(self, id_: bytes, prediction: Prediction) -> None:
         self.records.append(Change(id_.partition(ROW)[0], prediction, prediction.class_))
 
-    def outgoing(self) -> Iterator[Outgoing]:
+    def outgoing(self, now_ms: int) -> Iterator[Outgoing]:
         """One record for each prediction's net change: a second would need the offset of the first."""
         seen = set()
         for change in self.records:
@@ -64,7 +66,11 @@ class Output:
             if prediction.class_ != change.former:
                 partition = prediction.place[0] if prediction.place else -1
                 value = self._value(prediction, change.former)
-                yield Outgoing(self._topic, change.key, value, None, partition, 0, change.delivered)
+                stamp_ms = now_ms
+                if prediction.time_ms > now_ms + FUTURE_ALLOWANCE_MS:
+                    # Late enough for a monitor to accept the event, and not too late for Kafka to accept the record.
+                    stamp_ms = min(prediction.time_ms, now_ms + MOST_AHEAD_MS) - FUTURE_ALLOWANCE_MS
+                yield Outgoing(self._topic, change.key, value, None, partition, stamp_ms, change.delivered)
 
     def _value(self, prediction: Prediction, former: int) -> bytes:
         time_ms = prediction.time_ms

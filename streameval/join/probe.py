@@ -2,21 +2,23 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 from confluent_kafka import KafkaException
 
-from streameval.clock import Timer, now_ms
+from streameval.clock import Timer
 from streameval.join.formats import Progress
 from streameval.join.site import Site
 from streameval.kafka.cluster import TIMEOUT_S, Offsets, as_positions, partitions_of
 from streameval.kafka.faults import error_of, lasting
-from streameval.units import MINUTE, SECOND
+from streameval.logs import Sparing
+from streameval.units import HOUR, MINUTE
 
 log = logging.getLogger(__name__)
 
-_SILENCE_MS = 5 * SECOND  # With no answer for this long, the broker counts as down.
+_SILENCE_S = 5  # With no answer for this long, the broker counts as down.
 
 
 class Ends(NamedTuple):
@@ -28,13 +30,13 @@ class Ends(NamedTuple):
 
 class Probe:
     def __init__(self, site: Site) -> None:
-        self._site = site
+        self._site, self._sparing = site, Sparing(HOUR)
         self._trim_timer = Timer(min(site.config.label_horizon / 2, MINUTE))
         self.ends = self._look()
 
     @property
     def broker_up(self) -> bool:
-        return now_ms() - self.ends.time_ms < _SILENCE_MS
+        return time.monotonic() - self._answered_at_s < _SILENCE_S
 
     def run(self, progress: Callable[[], dict[int, Progress]], stop: threading.Event) -> None:
         warned = False
@@ -52,13 +54,26 @@ class Probe:
                     log.warning("Kafka is not answering (%s); waiting for it", error_of(exception).str())
 
     def _look(self) -> Ends:
-        time_ms = now_ms()  # First: what is added during the look is then not claimed to be covered.
-        return Ends(time_ms, self._site.cluster.end_offsets(partitions_of(self._site.look()), stable=False))
+        time_ms = self._site.clock.now_ms()  # First: what is added during the look is then not claimed to be covered.
+        offsets = self._site.cluster.end_offsets(partitions_of(self._site.look()), stable=False)
+        self._answered_at_s = time.monotonic()
+        return Ends(time_ms, offsets)
 
     def _trim(self, shards: dict[int, Progress]) -> None:
         site = self._site
         done = {(site.routed.name, number): shard.next_offset for number, shard in shards.items()}
         done |= {(site.state.name, number): shard.first_needed for number, shard in shards.items()}
-        if done:
-            for future in site.cluster.admin.delete_records(as_positions(done), request_timeout=TIMEOUT_S).values():
+        # Kafka takes a negative offset for the end of the partition.
+        if not (done := {partition: offset for partition, offset in done.items() if offset > 0}):
+            return
+        for where, future in site.cluster.admin.delete_records(as_positions(done), request_timeout=TIMEOUT_S).items():
+            try:
                 site.cluster.answer(future)
+            except KafkaException as exception:
+                if lasting(error_of(exception), ""):
+                    raise
+                if self._sparing.due(where.topic):
+                    log.warning(
+                        "cannot trim %s (%s); it grows until that works", where.topic, error_of(exception).str()
+                    )
+                return  # The rest may each take as long to fail.

@@ -1,7 +1,8 @@
-"""One process of a join: a router, a matcher and a probe, each on a thread, and what HTTP answers."""
+"""One process of a join: a router, a matcher, a probe and a clock, each on a thread, and what HTTP answers."""
 
 import logging
 import threading
+import time
 from functools import partial
 
 from streameval.join.disk import Disk
@@ -17,12 +18,13 @@ from streameval.threads import Crew, finished
 log = logging.getLogger(__name__)
 
 _STOP_PATIENCE_S = 15
+_STUCK_S = 15  # Beyond two flush intervals. Even with no input, each half commits every 5 s.
 
 
 class Replica:
     def __init__(self, site: Site, disk: Disk, stop: threading.Event) -> None:
         self._site, self._stop = site, stop
-        self._meters, self._probe = Meters(site.config), Probe(site)
+        self._meters, self._probe = Meters(site.config, site.skipped), Probe(site)
         self._router = Router(site, self._probe, self._meters, stop)
         self._matcher = Matcher(site, disk, self._meters, stop)
 
@@ -31,6 +33,7 @@ class Replica:
         watch = partial(self._probe.run, self._matcher.progress, self._stop)
         crew = Crew(self._stop)
         threads = [crew.start(self._router.run), crew.start(self._matcher.run), crew.start(watch)]
+        crew.start(partial(self._site.clock.run, self._stop))  # It holds nothing, so it is not waited for.
         self._stop.wait()
         in_time = finished(threads, _STOP_PATIENCE_S)
         crew.raise_failure()
@@ -56,4 +59,12 @@ class Replica:
             trouble = "Kafka is not answering"
         elif self._router.starts is None or self._matcher.starts is None:
             trouble = "joining its groups, restoring its state, or paused; see the log"
+        else:
+            trouble = self._stuck("router", self._router) or self._stuck("matcher", self._matcher)
         return json_response({"status": trouble or "ok", "ready": not trouble}, status_if_troubled if trouble else 200)
+
+    def _stuck(self, name: str, half: Router | Matcher) -> str | None:
+        idle_s = time.monotonic() - half.committed_at_s
+        if half.starts and idle_s > _STUCK_S + 2 * self._site.config.flush_interval / 1000:
+            return f"the {name} has committed nothing for {idle_s:.0f} s; see the log"
+        return None

@@ -6,8 +6,10 @@ no part in that, so neither a backlog nor one odd timestamp can end a wait early
 
 import logging
 import threading
+import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,10 +18,10 @@ from confluent_kafka import Consumer, Message
 from streameval.clock import Timer
 from streameval.core.envelope import seal
 from streameval.events.reasons import Rejects
-from streameval.join.formats import Parcel, Position, Positions
+from streameval.join.formats import Parcel, Position, Positions, text_bytes
 from streameval.join.health import Meters
 from streameval.join.inputs import REASONS, Labels, Predictions
-from streameval.join.matching import Tally
+from streameval.join.matching import MOST_AHEAD_MS, Tally
 from streameval.join.probe import Ends, Probe
 from streameval.join.site import Site
 from streameval.kafka.cluster import Offsets, Partition
@@ -34,6 +36,7 @@ from streameval.units import SECOND
 log = logging.getLogger(__name__)
 
 _MOST_HELD = 50_000
+_MOST_HELD_BYTES = 16 << 20
 _MOST_PER_PARCEL = 2000
 
 
@@ -47,43 +50,55 @@ class Router(Stage):
         self._dead_letters, self._reject_log = DeadLetters(config.dead_letter_topic), RejectLog(_explain)
         self._idle_timer = Timer(min(config.label_horizon / 10, 5 * SECOND), due=True)
         self._recorded: Offsets = {}  # What the ledger says.
+        self._unrecorded: set[Partition] = set()  # What it does not say.
         self._awaited: Ends | None = None
+        self.committed_at_s = time.monotonic()
         self._drop()
 
     def _drop(self) -> None:
         self._parcels = [Parcel() for _ in range(self._site.routed.partition_count)]
-        self._tally, self._held = Tally(), 0
+        self._tally, self._held, self._held_bytes = Tally(), 0, 0
         self._dead_letters.clear()
 
     def _resume(self, consumer: Consumer, partitions: list[Partition], committed: Offsets) -> Offsets:
         self._site.look()
-        recorded = self._site.routed_offsets()
-        self._recorded = {partition: recorded.get(partition, 0) for partition in partitions}
+        ledger = self._site.read_ledger()
+        self._recorded = {partition: ledger.offsets.get(partition, 0) for partition in partitions}
+        self._unrecorded = {partition for partition in partitions if not ledger.has(partition)}
+        for partition in self._unrecorded:
+            self._recorded[partition] = max(self._recorded[partition], committed.get(partition, 0))
         return within_log(self._site.cluster, self._recorded)
 
     def _full(self) -> bool:
-        return self._held >= _MOST_HELD or self._dead_letters.full
+        return self._held >= _MOST_HELD or self._held_bytes >= _MOST_HELD_BYTES or self._dead_letters.full
 
     def _take(self, messages: list[Message]) -> None:
         config = self._site.config
         topics = list(map(Message.topic, messages))
         rejects: Rejects = {}
-        for side, reader, wanted in (
-            ("predictions", self._predictions, config.topic),
-            ("labels", self._labels, config.label_topic),
-        ):
+        # No output record could be stamped so that both Kafka and a monitor would accept a later prediction.
+        latest_ms = self._site.clock.now_ms() + MOST_AHEAD_MS
+        sides: list[tuple[str, Any, Sequence[str]]] = [
+            ("predictions", partial(self._predictions.read, latest_ms=latest_ms), config.topic),
+            ("labels", self._labels.read, config.label_topic),
+        ]
+        for side, read, wanted in sides:
             if not (places := [n for n, topic in enumerate(topics) if topic in wanted]):
                 continue
-            events, faults = reader.read(list(map(messages.__getitem__, places)))
+            events, faults = read(list(map(messages.__getitem__, places)))
             lists: list[list[Any]] = [getattr(parcel, side) for parcel in self._parcels]
             for event in events:
                 lists[zlib.crc32(event[0]) % len(lists)].append(event)
             self._held += len(events)
+            self._tally.counts["events"] += len(events)
+            if side == "predictions":
+                self._held_bytes += text_bytes(events)
             for reason, found in faults.items():
                 # On a shared topic both sides may fail on one record, which counts once.
                 earlier, later = rejects.get(reason, found[:0]), np.take(places, found)
                 rejects[reason] = np.concatenate([earlier, later[~np.isin(later, earlier)]])
         self._tally.counts["records"] += len(messages)
+        self._tally.counts["events"] += sum(map(len, rejects.values()))
         self._tally.rejected.update({reason: len(found) for reason, found in rejects.items()})
         self._reject_log.note(messages, rejects)
         self._dead_letters.add(messages, rejects)
@@ -91,6 +106,7 @@ class Router(Stage):
     def _flush(self, consumer: Consumer, starts: Offsets, commit: Commit) -> Offsets | None:
         ends = positions(consumer, starts)
         moved = {partition: end for partition, end in ends.items() if end != self._recorded[partition]}
+        moved |= {partition: ends[partition] for partition in self._unrecorded}
         if not moved and not self._idle_timer.due():
             return starts
         reached = self._positions(ends)
@@ -98,14 +114,15 @@ class Router(Stage):
         for number, parcel in enumerate(self._parcels):
             parcel.positions = reached
             records += [Outgoing(self._site.routed.name, None, value, partition=number) for value in _sealed(parcel)]
-        if not commit(records, ends):
+        now_ms = self._site.clock.now_ms()
+        if not commit([record._replace(timestamp_ms=now_ms) for record in records], ends):
             return None
         for partition, start in starts.items():
             if (skipped := start - self._recorded[partition]) > 0:
                 self._tally.counts["lost_records"] += skipped
                 log.warning("%d offsets of %s partition %d were deleted before they were joined", skipped, *partition)
         self._meters.add(self._tally)
-        self._recorded = ends
+        self._recorded, self._unrecorded, self.committed_at_s = ends, set(), time.monotonic()
         self._drop()
         return ends
 
@@ -126,7 +143,9 @@ class Router(Stage):
 
 
 def _explain(reason: str, _: Message) -> str:
-    return REASONS[reason] + " (for labels, the option is --label-time)" * reason.endswith("_time")
+    if reason.endswith("_time"):
+        return f"{REASONS[reason]} (for labels, the option is --label-time)"
+    return REASONS[reason]
 
 
 def _sealed(parcel: Parcel) -> Iterator[bytes]:

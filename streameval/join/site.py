@@ -4,17 +4,21 @@ import logging
 import uuid
 from typing import NamedTuple
 
+from confluent_kafka.admin import ConfigResource, ResourceType
+
 from streameval.config import Config
 from streameval.config.model import OPTIONS
 from streameval.core.envelope import seal
-from streameval.errors import Failure, Unreadable, UsageError
+from streameval.errors import Unreadable, UsageError
+from streameval.join.clock import Clock
 from streameval.join.ledger import FOUNDING, Ledger
+from streameval.join.skipped import Skipped
 from streameval.kafka import ledger, topics
 from streameval.kafka.cluster import Cluster, Offsets, Partition, Topic, partitions_of
 from streameval.kafka.formats import Source
 from streameval.kafka.reading import read_to_end
 from streameval.kafka.transactions import Outgoing, write_plainly
-from streameval.units import HOUR, format_duration
+from streameval.units import DAY, HOUR, format_duration
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +33,14 @@ _TRIMMED = topics.Needs(
     made_with=(("retention.ms", -1), ("retention.bytes", -1), ("segment.bytes", 64 << 20), ("segment.ms", HOUR)),
 )
 _LEDGER = topics.Needs("compact", partitions=1, made_with=(("segment.bytes", 1 << 20),))
+_OUTPUT_MARGIN_MS = 7 * DAY  # For a monitor that is down, or a replay that begins before the oldest open wait.
 
 
 class Names(NamedTuple):
     routed: str
     state: str
     ledger: str
+    clock: str
 
     @classmethod
     def of(cls, group: str | None) -> "Names":
@@ -52,11 +58,32 @@ class Site:
         needs = _TRIMMED._replace(partitions=made.partition_count if made else SHARDS)
         self.routed = topics.ensure(cluster, self.names.routed, needs)
         self.state = topics.ensure(cluster, self.names.state, needs)
-        output = topics.ensure(cluster, str(config.output_topic), topics.Needs("delete"))
+        output = self._ensure_output()
+        self.clock, self.skipped = Clock(cluster, self.names.clock), Skipped()
         if config.dead_letter_topic:
             topics.ensure(cluster, config.dead_letter_topic, topics.DEAD_LETTERS)
         self._source = self._source_of([*inputs, self.routed, self.state, output])
-        self._require_same(self._stored_source() or self._found(inputs, output), self._source)
+        stored = self._read_ledger(stable=True)  # The founding record comes before every transaction.
+        if stored.source is None:
+            stored = self._found(inputs, output)
+        self._require_same(stored.source, self._source)
+        # What a local copy of the state is a copy of. A join that is made anew under its name has another.
+        self.state_id = self.state.id or stored.id
+
+    def _ensure_output(self) -> Topic:
+        """A prediction is corrected for as long as it is remembered, and a reader needs both records."""
+        name, least_ms = str(self.config.output_topic), 2 * self.config.label_horizon
+        retention = (("retention.ms", least_ms + _OUTPUT_MARGIN_MS), ("retention.bytes", -1))
+        topic = topics.ensure(self.cluster, name, topics.Needs("delete", made_with=retention))
+        (future,) = self.cluster.admin.describe_configs([ConfigResource(ResourceType.TOPIC, name)]).values()
+        found = {key: entry.value for key, entry in self.cluster.answer(future).items()}
+        for (key, wanted), least in zip(retention, (least_ms, topics.UNLIMITED), strict=True):
+            if 0 <= int(found.get(key) or -1) < least:
+                log.warning(
+                    "topic %s has %s=%s, so a prediction may be deleted before its label comes, and a replay or a new "
+                    "monitor would then miss it; set %s=%d", name, key, found[key], key, wanted,
+                )  # fmt: skip
+        return topic
 
     def look(self) -> list[Topic]:
         """The inputs as they are now, once all topics are seen to be the same ones."""
@@ -64,12 +91,9 @@ class Site:
         self._require_same(self._source, self._source_of(list(found.values())))
         return [found[name] for name in self.inputs]
 
-    def routed_offsets(self) -> Offsets:
-        """A consumer group's own offsets would not do: they expire, and can be rewound."""
-        source, offsets = self._read_ledger(stable=False)
-        if source is None:
-            raise Failure(f"topic {self.names.ledger} has lost its records; {AFRESH}")
-        return offsets
+    def read_ledger(self) -> Ledger:
+        """A consumer group's own offsets are only a last resort: they expire, and can be rewound."""
+        return self._read_ledger(stable=False)
 
     def entry(self, partition: Partition, next_offset: int) -> Outgoing:
         return Outgoing(self.names.ledger, "{} {}".format(*partition).encode(), b"%d" % next_offset, partition=0)
@@ -87,7 +111,7 @@ class Site:
 
     def _require_same(self, stored: Source | None, wanted: Source) -> None:
         assert stored
-        if stored.mapping["shards"] != wanted.mapping["shards"]:
+        if stored.mapping.get("shards") != wanted.mapping["shards"]:
             raise UsageError(f"topic {self.names.routed} has been given more partitions, which moves its ids; {AFRESH}")
         try:
             ledger.require_same(Source({}, stored.mapping), Source({}, wanted.mapping), self.config.group)
@@ -95,32 +119,34 @@ class Site:
         except UsageError as error:
             raise UsageError(str(error).replace(ledger.AFRESH, AFRESH).replace("counted", "joined")) from None
 
-    def _found(self, inputs: list[Topic], output: Topic) -> Source | None:
+    def _found(self, inputs: list[Topic], output: Topic) -> Ledger:
         """Fix a new join's source and first offsets. Of replicas that start together, the first one's stand."""
         cluster = self.cluster
         used = [t for t in (self.state, output) if any(cluster.end_offsets(partitions_of([t]), stable=False).values())]
-        if stored := self._stored_source():  # Another replica was quicker, and may be what has used them.
+        if (stored := self._read_ledger(stable=True)).source:  # Another replica was quicker, and may have used them.
             return stored
+        starts: Offsets = {}
         if self.state in used:
-            raise Failure(f"topic {self.names.ledger} has lost its records; {AFRESH}")
-        if used:
-            log.warning("%s already holds events: any that this new join writes again will count twice", output.name)
-        starts = list(cluster.offsets_at(partitions_of(inputs), self.config.start).items())
-        key, value = FOUNDING + uuid.uuid4().hex.encode(), seal((self._source, starts))
-        write_plainly(cluster, [Outgoing(self.names.ledger, key, value, partition=0)])
-        return self._stored_source()
+            cause = "the record of the join's options is gone, so they are taken to be as they are now"
+            self.skipped.note((self.names.ledger, 0), range(1), "deleted", cause)
+        elif used and "start" not in self.config.given:
+            raise UsageError(
+                f"topic {output.name} already holds events, and any that this new join writes again would count twice; "
+                "choose a new --output-topic, or say with --start where the events that it does not hold begin"
+            )
+        else:
+            starts = cluster.offsets_at(partitions_of(inputs), self.config.start)
+        key, value = FOUNDING + uuid.uuid4().hex.encode(), seal((self._source, list(starts.items())))
+        write_plainly(cluster, [Outgoing(self.names.ledger, key, value, None, 0, self.clock.now_ms())])
+        return self._read_ledger(stable=False)
 
-    def _stored_source(self) -> Source | None:
-        """It comes before every transaction, so none need be waited for."""
-        return self._read_ledger(stable=True)[0]
-
-    def _read_ledger(self, *, stable: bool) -> tuple[Source | None, Offsets]:
+    def _read_ledger(self, *, stable: bool) -> Ledger:
         where = (self.names.ledger, 0)
         first, end = self.cluster.first_offsets([where])[where], self.cluster.end_offsets([where], stable=stable)[where]
-        ledger_ = Ledger()
-        try:
-            for message in read_to_end(self.cluster, self.names.ledger, first, end):
-                ledger_.add(message.key(), message.value())
-        except Unreadable as error:
-            raise Failure(f"cannot read {self.names.ledger}: {error}; {AFRESH}") from None
-        return ledger_.source, ledger_.offsets
+        found = Ledger()
+        for message in read_to_end(self.cluster, self.names.ledger, first, end):
+            try:
+                found.add(message.key(), message.value())
+            except Unreadable as error:
+                self.skipped.unreadable(message, error)
+        return found

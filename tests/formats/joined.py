@@ -77,7 +77,7 @@ class Matcher:
             offline.deliver(self.output, self._log)
             self.output.records = []
             self.shard.store(self.shard.finish(100 + self.shard.next_offset), "", 0)
-            self.shard.sweep()
+            self.shard.sweep(now_ms)
 
     def complete(self, time_ms):
         """The positions that say that every input is complete up to this time."""

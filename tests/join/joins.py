@@ -31,7 +31,7 @@ class Join:
             assert {id_: event["label"] for (id_, _), event in self.events().items()} == expected
             return True
 
-        wait_for(found)
+        wait_for(found, retry_on=(AssertionError, KeyError))  # The output topic may not be there yet.
 
 
 def monitor_of(replica):

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from confluent_kafka import OFFSET_END, Producer, TopicPartition
+from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewPartitions
 
 from streameval.clock import now_ms
@@ -119,17 +119,16 @@ def test_state_comes_from_kafka_whatever_is_on_disk(brokers, tmp_path):
         join.wait_for_labels(dict.fromkeys(ids, 0))
         replica.stop()
 
-    def refusal(*options, status=2):
-        return streameval(*join.arguments, "--listen", replica.address, *options, status=status).stderr
+    def refusal(*options):
+        return streameval(*join.arguments, "--listen", replica.address, *options, status=2).stderr
 
     assert "--label-horizon was '7d' and is now '2d'" in refusal("--label-horizon", "2d")
+    anew = [f"{word}-2" if word == join.group else word for word in join.arguments]
+    assert "already holds events" in streameval(*anew, "--listen", replica.address, status=2).stderr
     state = f"{join.group}-join-state"
     undo = alter_topic(brokers, state, {"retention.ms": 30 * 24 * HOUR})
     assert "retention.ms" in refusal()
     alter_topic(brokers, state, undo)
-    for deleted in admin.delete_records([TopicPartition(state, 0, OFFSET_END)]).values():
-        deleted.result()
-    assert f"have been deleted from {state} partition 0" in refusal(status=1)
     admin.delete_topics([join.labels])[join.labels].result()
     wait_for(lambda: create_topic(brokers, name=join.labels), retry_on=Exception)
     assert f"topic {join.labels} has been deleted and recreated" in refusal()

@@ -19,6 +19,7 @@ from streameval.join.formats import Label, Parcel, Position, Prediction
 from streameval.join.matching import MOST_PER_ID, Matching, Tally
 from streameval.join.output import Output
 from streameval.join.shard import Shard
+from streameval.units import DAY, HOUR
 from tests.join import offline
 
 START_MS, HORIZON_MS = 1_700_000_000_000, 10_000
@@ -55,13 +56,13 @@ class Bench:
             tally = self.matching.tally
             self.counts.update(tally.counts + tally.rejected, matched=len(tally.delays_ms))
             self.abort()
-            self.shard.sweep()
+            self.shard.sweep(self.now_ms)
 
     def abort(self):
         self.matching.tally, self.output.records = Tally(), []
         self.shard.drop()
 
-    def rebuild(self):
+    def rebuild(self, *, compare=True):
         """From only the part of the state topic that trimming would leave."""
         first, before = self.shard.committed.first_needed, self.keys()
         self.abort()
@@ -69,7 +70,7 @@ class Bench:
         assert self.keys() == []
         for offset, changes in enumerate(self.state[first:], first):
             self.shard.store(changes, "topic", offset + 1)
-        assert self.keys() == before
+        assert not compare or self.keys() == before
 
     def complete(self, after_ms, **others):
         self.now_ms = max(self.now_ms, START_MS + after_ms)
@@ -160,6 +161,12 @@ def test_a_transaction_writes_a_predictions_net_change(bench):
     assert len(bench.written) == 1 and bench.labels() == {("a", "m"): 1}
 
 
+def test_a_repeat_with_another_score_is_counted_apart(bench):
+    bench.take(prediction(), prediction(), prediction() | {"score": 0.9})
+    bench.commit()
+    assert +bench.counts == {"duplicate_predictions": 2, "conflicting_predictions": 1}
+
+
 def test_of_labels_with_one_time_the_later_record_wins(bench):
     bench.take(label(0, offset=8), prediction(), label(1, offset=7))
     bench.commit()
@@ -212,6 +219,62 @@ def test_a_long_sweep_is_split_over_transactions(bench, monkeypatch):
         bench.commit()
     bench.complete(HORIZON_MS + 1000)
     assert len(bench.state) > 25 and list(bench.labels().values()) == [0] * 20
+
+
+@pytest.mark.parametrize("jump_ms", [3 * HOUR, 40 * DAY])
+@pytest.mark.parametrize("router_too", [True, False])
+def test_state_written_by_a_clock_that_was_ahead_recovers(bench, monkeypatch, jump_ms, router_too):
+    monkeypatch.setattr(shard_module, "_MOST_SWEPT", 3)
+    bench.complete(jump_ms if router_too else 0)
+    bench.now_ms = START_MS + jump_ms
+    ids = list(map(str, range(10)))
+    bench.take(*map(prediction, ids), label(1, "orphan"))
+    bench.commit()
+    bench.now_ms = START_MS
+    bench.take(label(1, "0"), prediction("later", 1000))
+    bench.commit()
+    bench.rebuild(compare=False)  # The disk keeps alarms that are of no more use.
+    bench.complete(HORIZON_MS - 1)
+    assert bench.shard.committed.pending == 10
+    bench.complete(HORIZON_MS + 1000)
+    assert bench.labels() == {(id_, "m"): int(id_ == "0") for id_ in [*ids, "later"]}
+    assert bench.shard.committed.pending == 0 and bench.counts["orphan_labels"] == 1
+    for after_ms in range(3 * HORIZON_MS, 3 * HORIZON_MS + 9):
+        bench.complete(after_ms)
+    assert bench.shard.committed.first_needed == len(bench.state) - 1
+    assert not list(bench.disk.items(b"\0\3c", b"\0\3d"))
+
+
+def test_a_wait_that_a_wrong_clock_ended_is_taken_up_again(bench):
+    bench.take(prediction(after_ms=10 * HORIZON_MS))
+    bench.complete(11 * HORIZON_MS)
+    assert bench.labels() == {("a", "m"): 0}
+    bench.now_ms = START_MS
+    bench.complete(1)
+    assert bench.labels() == {("a", "m"): None} and bench.shard.committed.pending == 1
+    bench.complete(11 * HORIZON_MS)
+    assert bench.labels() == {("a", "m"): 0} and bench.shard.committed.pending == 0
+
+
+def test_a_router_whose_clock_is_ahead_ends_no_wait(bench):
+    bench.take(prediction(), positions={"in": {0: Position(0, START_MS + DAY)}})
+    bench.commit()
+    assert bench.labels() == {("a", "m"): None}
+
+
+def test_after_a_lost_record_the_rest_is_counted_and_expires(bench):
+    for id_ in "abc":
+        bench.take(prediction(id_))
+        bench.commit()
+    bench.shard.erase()
+    for offset in (0, 2):
+        bench.shard.store(bench.state[offset], "topic", offset + 1)
+    bench.shard.recover()
+    bench.abort()
+    bench.commit()
+    assert bench.shard.committed.pending == 2 and bench.shard.committed.first_needed == 3
+    bench.complete(HORIZON_MS)
+    assert bench.labels() == {("a", "m"): 0, ("b", "m"): None, ("c", "m"): 0} and bench.shard.committed.pending == 0
 
 
 def test_one_id_holds_only_so_much(bench):
