@@ -18,9 +18,11 @@ from streameval.events.shape import Shape, take
 
 
 class MeasuredRecords(list[Any]):
-    """Records whose payloads have been measured already, which saves a pass over them."""
+    """Kafka messages and the size of their payloads, which whoever changes the list keeps up to date."""
 
-    payload_bytes: int
+    def __init__(self, messages: Sequence[Any]) -> None:
+        super().__init__(messages)
+        self.payload_bytes = sum(map(len, messages))
 
 
 class Table(NamedTuple):

@@ -1,7 +1,7 @@
 """Our consumers. Each mends a way in which the client library's would mislead, or take memory without bound."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -22,33 +22,30 @@ _PAUSE_S = 0.003  # Too short for the client's queue to fill up with ordinary re
 class Backlog:
     """Messages in order, and the batches cut from their front."""
 
-    def __init__(self, messages: list[Message] | None = None) -> None:
-        self.messages = messages or []
-        self.payload_bytes = _payload_bytes(self.messages)
+    def __init__(self, messages: Sequence[Message] = ()) -> None:
+        self.messages = MeasuredRecords(messages)
 
     def add(self, messages: list[Message]) -> int:
         """Returns their size."""
-        size = _payload_bytes(messages)
-        self.messages += messages
-        self.payload_bytes += size
+        size = messages.payload_bytes if isinstance(messages, MeasuredRecords) else sum(map(len, messages))
+        self.messages.extend(messages)
+        self.messages.payload_bytes += size
         return size
 
     def fills_batch(self, count: int) -> bool:
-        return len(self.messages) >= count or self.payload_bytes >= BATCH_BYTES
+        return len(self.messages) >= count or self.messages.payload_bytes >= BATCH_BYTES
 
     def take(self, count: int) -> list[Message]:
         """At most `count`, ending with the one that brings them to `BATCH_BYTES`."""
-        batch = MeasuredRecords(self.messages[:count])
-        batch.payload_bytes = self.payload_bytes - _payload_bytes(self.messages[count:])
-        while batch and batch.payload_bytes - len(batch[-1]) >= BATCH_BYTES:
-            batch.payload_bytes -= len(batch.pop())
-        del self.messages[: len(batch)]
-        self.payload_bytes -= batch.payload_bytes
+        batch, end = self.messages, min(count, len(self.messages))
+        size = batch.payload_bytes - sum(map(len, batch[end:]))
+        while end and size - len(batch[end - 1]) >= BATCH_BYTES:
+            end -= 1
+            size -= len(batch[end])
+        self.messages = MeasuredRecords(batch[end:])
+        del batch[end:]
+        batch.payload_bytes = size
         return batch
-
-
-def _payload_bytes(messages: list[Message]) -> int:
-    return messages.payload_bytes if isinstance(messages, MeasuredRecords) else sum(map(len, messages))
 
 
 class BatchConsumer(Consumer):
@@ -79,7 +76,7 @@ class BatchConsumer(Consumer):
         if self._poll_timer.due():
             self._receive(1, 0)  # However much is held, the group must hear from its member.
         while not self._held.fills_batch(count):
-            room = (BATCH_BYTES - self._held.payload_bytes) // self._record_bytes + 1
+            room = (BATCH_BYTES - self._held.messages.payload_bytes) // self._record_bytes + 1
             wanted = min(count - len(self._held.messages), room, _MOST_AT_ONCE)
             if self._receive(wanted, 0) == wanted:
                 continue

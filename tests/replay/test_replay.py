@@ -128,6 +128,15 @@ def test_an_emptied_partition_is_judged_by_the_retention_time(brokers):
     assert expired_ms < bounds(replay(brokers, topic, "--step", "1h")[0])[0] < now_ms() - 2 * DAY + HOUR
 
 
+def test_a_partition_whose_oldest_records_are_filtered_out_is_judged_by_their_timestamps(brokers):
+    topic = create_topic(brokers, 2)
+    others = [Record({"score": 0.5, "model": "other"}, 1, timestamp_ms=START + HOUR * n) for n in range(10)]
+    events = [{"score": 0.5, "label": 1, "model": "ours", "timestamp": START + HOUR * n} for n in range(10)]
+    produce(brokers, topic, [*others, *events], partition=0)
+    delete_before(brokers, topic, 1, 5)
+    assert bounds(replay(brokers, topic, "--step", "1h", "--where", "model=ours")[0])[0] == START + 6 * HOUR
+
+
 def test_a_group_lends_its_settings_and_is_left_alone(brokers):
     records = [{"p": 0.1 * n, "y": n % 2, "arm": "x", "timestamp": START + n} for n in range(10)]
     produce(brokers, topic := create_topic(brokers), records)
