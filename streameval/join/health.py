@@ -32,7 +32,7 @@ COUNTERS = {
     "late_labels": "Labels that are further than the horizon from the predictions known for their id",
     "duplicate_predictions": "Predictions left out, since their id and group had one already",
     "conflicting_predictions": "Those of the duplicate predictions that had another score",
-    "lost_records": "Offsets of the inputs, or of the routed or state topic, that were deleted or damaged while needed",
+    "lost_records": "Offsets of the inputs or of the join's own topics whose content is lost for good",
 }
 _DELAYS_MS = (
     *(n * SECOND for n in (1, 10)),

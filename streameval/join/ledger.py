@@ -18,6 +18,7 @@ class Ledger:
     def __init__(self) -> None:
         self.source: Source | None = None
         self.id = ""  # That of its founding record.
+        self.starts: Offsets = {}  # Where the join began.
         self.offsets: Offsets = {}
         self._damaged: set[Partition] = set()  # Their latest record is, so their offsets are old ones.
 
@@ -37,7 +38,7 @@ class Ledger:
             raise Foreign
         elif self.source is None:
             source, starts = unseal(value, tuple[Source, list[tuple[Partition, Count]]])
-            self.source, self.offsets = source, dict(starts) | self.offsets
+            self.source, self.starts, self.offsets = source, dict(starts), dict(starts) | self.offsets
             self.id = key.removeprefix(FOUNDING).hex()
 
     def has(self, partition: Partition) -> bool:

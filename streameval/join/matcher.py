@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from confluent_kafka import Consumer, Message
 
-from streameval.core.envelope import Foreign, seal, unseal
+from streameval.core.envelope import Foreign, Newer, seal, unseal
 from streameval.core.slots import CLASS_NAMES
 from streameval.errors import Unreadable
 from streameval.join.disk import Disk
@@ -16,6 +16,7 @@ from streameval.join.formats import Parcel, Progress
 from streameval.join.health import Meters
 from streameval.join.matching import Matching, Tally
 from streameval.join.output import Output
+from streameval.join.resend import resend
 from streameval.join.shard import Shard, read_changes
 from streameval.join.site import Site
 from streameval.kafka.cluster import Offsets, Partition
@@ -72,7 +73,8 @@ class Matcher(Stage):
         wanted = {(site.routed.name, number): shard.next_offset for number, shard in shards.items()}
         # A shard that has just been taken away again may have been trimmed since, and rightly: `firsts` is from before.
         for partition, first in firsts.items():
-            site.skipped.deleted(partition, range(wanted[partition], first))
+            if gone := range(wanted[partition], first):
+                site.skipped.deleted(partition, gone, lost=not self._resend(partition[1], shards[partition[1]]))
         starts = within_log(site.cluster, wanted)
         for partition, start in starts.items():
             if start != wanted[partition]:
@@ -93,7 +95,8 @@ class Matcher(Stage):
         first = site.cluster.first_offsets([where])[where]
         end = site.cluster.end_offsets([where], stable=False)[where]
         start = shard.checkpoint(site.state_id)
-        if start is None or not first - 1 <= start <= end:  # The first offset after it is a transaction's marker.
+        kept = start is not None and first - 1 <= start <= end  # The first offset after it is a transaction's marker.
+        if start is None or not kept:
             shard.erase()
             start = first
         assembler, last_lost = Assembler(), first - 1
@@ -105,16 +108,21 @@ class Matcher(Stage):
                 if (data := assembler.add(message.key(), message.value() or b"")) is not None:
                     shard.store(read_changes(data, number), site.state_id, offset + 1)
             except Unreadable as error:
-                site.skipped.unreadable(message, error)
-                if not isinstance(error, Foreign):
+                damaged = not isinstance(error, Foreign)
+                site.skipped.unreadable(message, error, lost=damaged)
+                if damaged:
                     last_lost = offset
-        site.skipped.deleted(where, range(shard.first_needed, first))
+        site.skipped.deleted(where, range(shard.first_needed, first), lost=not kept)
         if last_lost >= shard.first_needed:
             shard.recover()
             # If the last changes are among the lost, their events are in the output and must not go there again.
             shard.seek(max(shard.next_offset, committed))
         self._state_ends[number] = end
         return True
+
+    def _resend(self, number: int, shard: Shard) -> bool:
+        """Before the shard commits anything that comes after the loss. False if some events are gone for good."""
+        return shard.positions is not None and resend(self._site, number, shard.positions)
 
     def _full(self) -> bool:
         held = len(self._output.records) + sum(shard.held for shard in self._shards.values())
@@ -129,7 +137,8 @@ class Matcher(Stage):
             try:
                 parcels[number].append(unseal(message.value() or b"", Parcel))
             except Unreadable as error:
-                self._site.skipped.unreadable(message, error)
+                lost = not isinstance(error, Foreign | Newer) and not self._resend(number, self._shards[number])
+                self._site.skipped.unreadable(message, error, lost=lost)
             ends[number] = (message.offset() or 0) + 1
         for number, end in ends.items():
             self._shards[number].take(parcels[number], end, self._site.clock.now_ms())

@@ -88,7 +88,7 @@ class Router(Stage):
             events, faults = read(list(map(messages.__getitem__, places)))
             lists: list[list[Any]] = [getattr(parcel, side) for parcel in self._parcels]
             for event in events:
-                lists[zlib.crc32(event[0]) % len(lists)].append(event)
+                lists[shard_of(event[0], len(lists))].append(event)
             self._held += len(events)
             self._tally.counts["events"] += len(events)
             if side == "predictions":
@@ -113,7 +113,7 @@ class Router(Stage):
         records = [self._site.entry(*item) for item in moved.items()] + self._dead_letters.take()
         for number, parcel in enumerate(self._parcels):
             parcel.positions = reached
-            records += [Outgoing(self._site.routed.name, None, value, partition=number) for value in _sealed(parcel)]
+            records += [Outgoing(self._site.routed.name, None, value, partition=number) for value in sealed(parcel)]
         now_ms = self._site.clock.now_ms()
         if not commit([record._replace(timestamp_ms=now_ms) for record in records], ends):
             return None
@@ -142,13 +142,17 @@ class Router(Stage):
         return found
 
 
+def shard_of(id_: bytes, shards: int) -> int:
+    return zlib.crc32(id_) % shards
+
+
 def _explain(reason: str, _: Message) -> str:
     if reason.endswith("_time"):
         return f"{REASONS[reason]} (for labels, the option is --label-time)"
     return REASONS[reason]
 
 
-def _sealed(parcel: Parcel) -> Iterator[bytes]:
+def sealed(parcel: Parcel) -> Iterator[bytes]:
     """In halves until each fits a record. The positions go last."""
     predictions, labels = parcel.predictions, parcel.labels
     size = len(predictions) + len(labels)
@@ -156,5 +160,5 @@ def _sealed(parcel: Parcel) -> Iterator[bytes]:
         yield value
         return
     some, more = (len(predictions) + 1) // 2, len(labels) // 2
-    yield from _sealed(Parcel(predictions[:some], labels[:more]))
-    yield from _sealed(Parcel(predictions[some:], labels[more:], parcel.positions))
+    yield from sealed(Parcel(predictions[:some], labels[:more]))
+    yield from sealed(Parcel(predictions[some:], labels[more:], parcel.positions))

@@ -21,7 +21,7 @@ from msgspec import DecodeError, msgpack
 from streameval.core.envelope import unseal
 from streameval.errors import Unreadable
 from streameval.join.disk import Disk
-from streameval.join.formats import Case, Changes, Parcel, Position, Progress, Rewrite, text_bytes
+from streameval.join.formats import Case, Changes, Parcel, Position, Positions, Progress, Rewrite, text_bytes
 from streameval.join.matching import Matching, next_due_ms
 from streameval.units import MINUTE
 
@@ -76,6 +76,11 @@ class Shard:
     @property
     def next_offset(self) -> int:
         return self._progress.next_offset
+
+    @property
+    def positions(self) -> Positions | None:
+        """How far it has the inputs. None during a rewrite, when they may be out of date."""
+        return None if self._progress.rewrite else self._progress.positions
 
     @property
     def changed(self) -> bool:

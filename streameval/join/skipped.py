@@ -13,8 +13,8 @@ from streameval.logs import Sparing
 log = logging.getLogger(__name__)
 
 _LOSSES = {
-    "routed": "the predictions and labels that were there are not joined; send them again if you can",
-    "state": "the ids that were there are forgotten or out of date, so their labels may be missed or miscounted",
+    "routed": "its events are read again from the inputs, if those still hold them",
+    "state": "unless --state-dir has them, its ids are forgotten or out of date, so labels may be missed or miscounted",
     "ledger": "the join goes on from the offsets of its consumer group",
 }
 
@@ -25,31 +25,29 @@ class Skipped:
         self.counts = Counter({(kind, reason): 0 for kind in _LOSSES for reason in ("foreign", "damaged", "deleted")})
         self._reported: dict[tuple[Partition, str], int] = {}  # Records below this offset may be read again.
         self._sparing = Sparing()
+        self.lost = 0  # Those whose content could not be had again.
 
-    @property
-    def lost(self) -> int:
-        """The offsets that held events."""
-        return sum(n for (kind, reason), n in self.counts.items() if kind != "ledger" and reason != "foreign")
-
-    def unreadable(self, message: Message, error: Unreadable) -> None:
+    def unreadable(self, message: Message, error: Unreadable, *, lost: bool = False) -> None:
         """Raises for a record of a later release, which is whole and must not be lost."""
         topic, number, offset = str(message.topic()), message.partition() or 0, message.offset() or 0
         if isinstance(error, Newer):
             raise Failure(f"cannot read {topic} partition {number} offset {offset}: {error}; upgrade streameval")
         reason = "foreign" if isinstance(error, Foreign) else "damaged"
-        self.note((topic, number), range(offset, offset + 1), reason, str(error))
+        self.note((topic, number), range(offset, offset + 1), reason, str(error), lost=lost)
 
-    def note(self, partition: Partition, offsets: range, reason: str, cause: str) -> None:
+    def note(self, partition: Partition, offsets: range, reason: str, cause: str, *, lost: bool = False) -> None:
         offsets = range(max(offsets.start, self._reported.get((partition, reason), 0)), offsets.stop)
         if not offsets:
             return
         kind = partition[0].rpartition("-")[2]
         self._reported[partition, reason] = offsets.stop
         self.counts[kind, reason] += len(offsets)
+        if lost:
+            self.lost += len(offsets)
         if self._sparing.due((partition, reason)):
             where = f"offset {offsets[0]}" if len(offsets) == 1 else f"offsets {offsets[0]} to {offsets[-1]}"
             outcome = "let only the join write there" if reason == "foreign" else _LOSSES[kind]
             log.warning("skipped %s partition %d %s: %s; %s", *partition, where, cause, outcome)
 
-    def deleted(self, partition: Partition, offsets: range) -> None:
-        self.note(partition, offsets, "deleted", "deleted while still needed")
+    def deleted(self, partition: Partition, offsets: range, *, lost: bool) -> None:
+        self.note(partition, offsets, "deleted", "deleted while still needed", lost=lost)

@@ -139,7 +139,7 @@ def test_parcels_are_split_to_fit_with_their_positions_last():
     random = Random(0)
     predictions = [(b"%d" % n, Prediction(n, 0.5, None, b"", random.randbytes(2000))) for n in range(1500)]
     whole = Parcel(predictions, [(b"a", Label(1, 2, 3))], {"t": {0: Position(1, 2)}})
-    values = list(router._sealed(whole))
+    values = list(router.sealed(whole))
     *earlier, last = parcels = [unseal(value, Parcel) for value in values]
     assert earlier and max(map(len, values)) <= PART_BYTES
     assert not any(parcel.positions for parcel in earlier) and last.positions == whole.positions

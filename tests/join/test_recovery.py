@@ -74,12 +74,12 @@ def test_foreign_and_damaged_records_stop_nothing(brokers):
     predict(join, "a", "b")
     with join.start() as replica:
         join.wait_for_labels({"a": None, "b": None})
-        assert f"{join.output} has retention.ms={DAY}" in replica.log
         produce(brokers, routed, [b"test", None, DAMAGED])
         label(join, "a")
         join.wait_for_labels({"a": 1, "b": None})
         wait_for(lambda: skipped(replica) == {("routed", "foreign"): 2, ("routed", "damaged"): 1})
-        assert replica.scrape().value("join_lost_records_total") == 1 and f"skipped {routed}" in replica.log
+        assert replica.scrape().value("join_lost_records_total") == 0 and f"skipped {routed}" in replica.log
+        assert f"{join.output} has retention.ms={DAY}" in replica.log
         replica.stop()
     produce(brokers, state, [b"test", Record(b"test", key="test"), DAMAGED])
     produce(brokers, ledger, [Record(b"test", key="test"), Record(b"test", key=f"{join.predictions} 0")])
@@ -93,7 +93,7 @@ def test_foreign_and_damaged_records_stop_nothing(brokers):
             ("ledger", "foreign"): 1,
             ("ledger", "damaged"): 1,
         }
-        assert skipped(replica) == expected
+        assert skipped(replica) == expected and replica.scrape().value("join_lost_records_total") == 1
         assert replica.scrape().value("join_records_total") == 1
 
 
@@ -129,6 +129,27 @@ def test_it_goes_on_when_its_own_records_are_deleted(brokers, tmp_path):
         join.wait_for_labels({"a": 1, "b": None, "c": None, "d": None})
         assert skipped(replica).keys() == {("state", "deleted")}
     offline.assert_offsets(read_all(brokers, join.output))
+
+
+def test_events_that_the_routed_topic_has_lost_are_read_again_from_the_inputs(brokers):
+    join, admin = Join(brokers, "--start", "latest"), AdminClient({"bootstrap.servers": brokers})
+    routed, ids = f"{join.group}-join-routed", list("abcdefgh")
+    predict(join, "before the start")
+    with join.start() as replica:
+        replica.wait_until_ready()
+        predict(join, *ids[:2])
+        join.wait_for_labels(dict.fromkeys(ids[:2]))
+        undo = alter_topic(brokers, join.output, {"message.timestamp.before.max.ms": 0})
+        predict(join, *ids[2:])  # They are routed, but the matcher's records are refused.
+        label(join, "a", "h")
+        wait_for(lambda: replica.scrape().value("join_records_total") == 10)
+    for deleted in admin.delete_records([TopicPartition(routed, number, OFFSET_END) for number in (0, 1)]).values():
+        deleted.result()
+    alter_topic(brokers, join.output, undo)
+    with join.start() as replica:
+        join.wait_for_labels(dict.fromkeys(ids) | {"a": 1, "h": 1})
+        assert skipped(replica).keys() == {("routed", "deleted")}
+        assert replica.scrape().value("join_lost_records_total") == 0
 
 
 def test_it_is_not_ready_while_it_cannot_commit(brokers):
