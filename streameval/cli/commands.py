@@ -55,6 +55,6 @@ COMMANDS = [
     Command("drop", "forget a retired model, or one breakdown",
             [*_CONNECTION, "group", "match", "breakdown", "yes"], required=("brokers", "group")),
     Command("reset", "delete a stopped monitor's state and offsets, so that it starts afresh",
-            [*_CONNECTION, "group", "yes"], required=("brokers", "group")),
+            [*_CONNECTION, "group", "damaged", "yes"], required=("brokers", "group")),
 ]
 # fmt: on

@@ -78,7 +78,7 @@ class _Display:
             return
         window = swept.rows[0].window
         rows = [row._replace(span=None) for row in swept.rows if row.window == window]
-        title = f"After {time.monotonic() - self._began:.0f} s and {swept.records:,} events; window {window}:"
+        title = f"After {time.monotonic() - self._began:.0f} s and {swept.ledger.records:,} events; window {window}:"
         header, *lines = table.quality(rows, ("average_precision", "roc_auc_difference"))
         if not self._live:
             print(title, header, *lines, "", sep="\n", flush=True)

@@ -1,6 +1,11 @@
 """streameval drop"""
 
+import re
+from collections import defaultdict
+from collections.abc import Collection
+
 from streameval.config import Config
+from streameval.core.series import Series
 from streameval.errors import Failure, UsageError
 from streameval.events.fields import named
 from streameval.kafka.cluster import Cluster
@@ -10,18 +15,41 @@ from streameval.outputs.hints import group_names
 
 
 def main(config: Config) -> None:
-    order = Drop(dict(config.match), [named(text)[0] for text in config.breakdown])
-    if not (order.group or order.segments):
+    if not (config.match or config.breakdown):
         raise UsageError("drop needs --match NAME=VALUE to select a model, or --breakdown NAME")
     store = Store(Cluster(config), str(config.group))
     with store.cluster.explained(f"dropping from group {config.group}"):
         stored = store.load(config.with_defaults(store.settings()), fenced=False).books.state.index.names.values()
-        doomed = [series for series in stored if order.covers(series)]
-        if not doomed:
-            raise Failure(f"nothing matches; group {config.group} holds: {group_names(stored) or 'no series'}")
+        order = _order(config, stored)
+        doomed = list(filter(order.test(), stored))
         breakdowns = f" by {', '.join(order.segments)}" if order.segments else ""
         what = f"{len(doomed)} series{breakdowns} of {group_names(doomed)}"
         if not config.yes:
             raise UsageError(f"this would delete {what} for good; add --yes to do it")
         store.append(order)
     print(f"dropped {what}")
+
+
+def _order(config: Config, stored: Collection[Series]) -> Drop:
+    """Values of one field are alternatives. Each value and breakdown must select something, or it may be a typo."""
+    patterns: dict[str, dict[str, re.Pattern[str]]] = defaultdict(dict)
+    for name, value in config.match:
+        patterns[name][value] = re.compile(".*".join(map(re.escape, value.split("*"))), re.DOTALL)
+    segments = [named(text)[0] for text in config.breakdown]
+    unused = {f"--match {name}={value}" for name, value in config.match} | {f"--breakdown {name}" for name in segments}
+    selected: dict[tuple[str, ...], None] = {}
+    for series in stored:
+        fields = dict(series.group)
+        hits = [
+            [f"--match {name}={value}" for value, pattern in each.items() if pattern.fullmatch(fields[name])]
+            for name, each in patterns.items()
+            if name in fields
+        ]
+        if len(hits) == len(patterns) and all(hits) and (not segments or series.segment in segments):
+            selected[tuple(fields[name] for name in patterns)] = None
+            unused = unused.difference(*hits, [f"--breakdown {series.segment}"])
+    if unused:
+        held = group_names(stored) or "no series"
+        raise Failure(f"nothing matches {', '.join(sorted(unused))}; group {config.group} holds: {held}")
+    first, *others = selected
+    return Drop(dict(zip(patterns, first, strict=True)), segments, list(map(list, others)))

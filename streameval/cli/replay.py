@@ -6,7 +6,9 @@ import signal
 from streameval import planning
 from streameval.clock import now_ms
 from streameval.config import Config
+from streameval.core.corrections import Coverage, partition_key
 from streameval.core.schedule import EVER, Span
+from streameval.core.series_index import Position
 from streameval.errors import UsageError
 from streameval.kafka import compaction
 from streameval.kafka.cluster import Cluster
@@ -39,10 +41,15 @@ def main(asked: Config) -> None:
         if whole_from_ms > max(history.steps.needed.start_ms, EVER.start_ms):
             consequence = "windows that begin earlier are left out" if config.step else "the results lack the rest"
             log.warning("Kafka retains every event only from %s on, so %s", format_instant(whole_from_ms), consequence)
+        position: Position = {}
+        missing: dict[int, list[tuple[int, int]]] = {}
         with progress("Reading", sum(chunk.size for chunk in chunks)) as advance:
             for counted, chunk in zip(topic.count(chunks, size, config), chunks, strict=True):
                 history.examples = counted.examples | history.examples
-                for delta in counted.deltas:
-                    history.add(delta)
+                key = partition_key(sorted(config.topic), *chunk.partition)
+                missing.setdefault(key, [(0, chunk.first_offset)])
+                for delta, next_offset in counted.deltas:
+                    position = position | {key: next_offset}
+                    history.add(delta, Coverage(position, missing))
                 advance(chunk.size)
         deliver(history, config, asked=asked)

@@ -9,6 +9,7 @@ from streameval.errors import Failure, UsageError
 from streameval.kafka.cluster import TIMEOUT_S, Cluster
 from streameval.kafka.faults import error_of
 from streameval.kafka.store import Store
+from streameval.kafka.transactions import write_plainly
 
 
 def main(config: Config) -> None:
@@ -21,6 +22,9 @@ def main(config: Config) -> None:
             store.require()
         if any(map(cluster.members, groups)):
             raise Failure(f"group {store.group} is running; stop every replica first (a killed one lingers for 10 s)")
+        if config.damaged:
+            _discard_damage(store, config)
+            return
         what = f"topics {' and '.join(topics)}, and the offsets of group {store.group}"
         if not config.yes:
             raise UsageError(f"this would delete {what} for good; add --yes to do it")
@@ -37,3 +41,13 @@ def main(config: Config) -> None:
         while any(map(cluster.find, topics)) and time.monotonic() < deadline:
             time.sleep(0.05)
     print(f"deleted {what}")
+
+
+def _discard_damage(store: Store, config: Config) -> None:
+    if not (salvaged := store.salvage(config.with_defaults(store.settings()))):
+        raise Failure(f"the snapshot of group {store.group} is not damaged, so there is nothing to discard")
+    records, loss = salvaged
+    if not config.yes:
+        raise UsageError(f"this would give up {loss} for good; add --yes to do it")
+    write_plainly(store.cluster, records)
+    print(f"gave up {loss}, and kept the rest")

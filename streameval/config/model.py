@@ -124,7 +124,7 @@ class Config:
     reference: str | None = _results(
         "FILE|WINDOW", "what drift and estimates compare with: a file from --save-reference, or a window")
     metric: tuple[str, ...] = _results("NAME", "export this metric to Prometheus too, or `all`", str, ())
-    max_series: int = _results("N", "the most groups and segment values kept", values.whole(1, 100_000), "2000")
+    max_series: int = _results("N", "the most live groups and segment values", values.whole(1, 100_000), "2000")
 
     listen: tuple[str, int] = _monitor("HOST:PORT", "where to serve HTTP", values.address, "127.0.0.1:9841")
     read_only: bool = _monitor("", "join no group and write nothing", values.switch, "false")
@@ -135,7 +135,9 @@ class Config:
     snapshot_interval: int = _monitor("DURATION", "how often the state is stored", values.duration(100), "60s")
     jobs: int | None = _monitor(
         "N", "counting processes (default: up to 2 for run, one per core otherwise)", values.whole(1, 1024))
-    match: tuple[tuple[str, str], ...] = _monitor("NAME=VALUE", "selects the groups to drop", values.pair, ())
+    match: tuple[tuple[str, str], ...] = _monitor(
+        "NAME=VALUE", "selects the groups to drop; * stands for any text", values.pair, ())
+    damaged: bool = _monitor("", "discard only what cannot be read of a damaged snapshot", values.switch, "false")
     breakdown: tuple[str, ...] = _monitor("NAME", "drop only this --segment breakdown", str, ())
     yes: bool = _monitor("", "really delete; without it, only say what would go", values.switch, "false")
 

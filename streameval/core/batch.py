@@ -30,8 +30,8 @@ class Batch:
     signs: Ints | None = None  # -1 takes back an earlier event, as when a label is corrected
     by: dict[str, Coded] = field(default_factory=dict)
     segments: dict[str, Coded] = field(default_factory=dict)
-    # For both rows of a correction: its partition, and the offsets there of the prediction's first record and of the
-    # record that it replaces, or -1 where unknown. Other rows hold -1 thrice. None without corrections from Kafka.
+    # For both rows of a correction: its partition key, and the offsets there of the prediction's first record and of
+    # the record that it replaces, or -1 where unknown. Other rows hold -1 thrice. None without corrections from Kafka.
     originals: Ints | None = None
 
     def __len__(self) -> int:

@@ -38,6 +38,14 @@ class Cells:
     def series(self) -> Ints:
         return self.keys >> SERIES_SHIFT
 
+    def events_by_series(self) -> tuple[Ints, Ints]:
+        """The series that have cells here, and the number of events in each."""
+        starts = run_starts(self.series)
+        firsts = self.keys.take(starts) & ~SLOT_MASK
+        running = np.zeros(len(self) + 1, np.int64)
+        self.counts.cumsum(out=running[1:])
+        return firsts >> SERIES_SHIFT, running.take(self.keys.searchsorted(firsts + SUMS)) - running.take(starts)
+
     @property
     def events(self) -> int:
         return int(self.counts[self.keys & SLOT_MASK < SUMS].sum())

@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count as numbers
 from typing import Any
 
@@ -11,9 +11,10 @@ import numpy as np
 from streameval.core.arrays import Ints, distinct, run_starts
 from streameval.core.batch import ARRAYS, Batch, Coded
 from streameval.core.cells import Cells, Sum
+from streameval.core.corrections import Corrections
 from streameval.core.counting import count
 from streameval.core.schedule import EVER, Placement, Span
-from streameval.core.series import Series, SeriesIndex
+from streameval.core.series import Series
 from streameval.core.slots import SERIES_SHIFT, SLOT_MASK
 
 TOO_MANY_SERIES = "too_many_series"
@@ -26,16 +27,8 @@ class Delta:
     series: list[Series]  # Cells name a series by its position here.
     panes: dict[Span, Cells]
     rejected: dict[str, int] = field(default_factory=dict)
-
-    def admitted(self, index: SeriesIndex) -> tuple[Ints, "Delta"]:
-        """The ids in `index`, and this delta under those ids, with events of refused groups as rejects."""
-        ids = index.admit(self.series)
-        rejected = collections.Counter(self.rejected)
-        refused = (ids < 0) & np.array([not series.segment for series in self.series], bool)
-        if refused.any():
-            rejected[TOO_MANY_SERIES] += sum(c[refused[c.series]].events for c in self.panes.values())
-        panes = {pane: kept for pane, cells in self.panes.items() if len(kept := cells.renumbered(ids))}
-        return ids, Delta([], panes, dict(+rejected))
+    earliest_ms: int = EVER.start_ms  # No event is earlier, corrections aside.
+    corrections: list[Corrections] = field(default_factory=list)  # They are in the panes too.
 
 
 class Counter:
@@ -60,6 +53,8 @@ class Counter:
         self._cells = 0
         self._batches: list[Batch] = []
         self._waiting = 0
+        self._earliest_ms = EVER.end_ms
+        self._corrections: list[Corrections] = []
 
     @property
     def full(self) -> bool:
@@ -78,7 +73,7 @@ class Counter:
     def flush(self) -> Delta:
         self._fold()
         panes = {pane: parts.total() for pane, parts in self._panes.items()}
-        delta = Delta(list(self._series), panes, dict(self.rejected))
+        delta = Delta(list(self._series), panes, dict(self.rejected), self._earliest_ms, self._corrections)
         self.clear()
         return delta
 
@@ -93,7 +88,8 @@ class Counter:
         # Number every (pane, series) that may occur, count by that number, then translate those that did.
         series: list[Series] = []
         histograms, pane_of, series_of, first = [], [], [], 0
-        for codes, names in _breakdowns(batch):
+        breakdowns = list(_breakdowns(batch))
+        for codes, names in breakdowns:
             used: Ints = np.arange(len(names))
             if pane_codes is not None:
                 codes, used = _crossed(Coded(pane_codes, panes), Coded(codes, names))
@@ -105,6 +101,27 @@ class Counter:
         cells = count(batch, self._thresholds, histograms if first > 1 else ())
         self._cells += len(cells)
         self._keep(cells, Coded(np.concatenate(pane_of), panes), Coded(np.concatenate(series_of), series))
+        self._note_corrections(
+            batch, Coded(np.zeros(len(batch), np.uint8) if pane_codes is None else pane_codes, panes), breakdowns
+        )
+
+    def _note_corrections(self, batch: Batch, panes: Coded, breakdowns: list[Coded]) -> None:
+        times_ms = batch.times_ms
+        if times_ms is not None and batch.originals is not None:
+            is_correction = batch.originals[:, 0] >= 0
+            rows, times_ms = is_correction.nonzero()[0], times_ms[~is_correction]
+            if len(rows):
+                series = np.column_stack([self._positions(breakdown.take(rows)) for breakdown in breakdowns])
+                events = replace(batch, by={}, segments={}).take(rows)
+                self._corrections.append(Corrections(events, panes.take(rows), series, self._thresholds))
+                self._cells += 4 * len(rows)  # A row takes about as much memory as so many cells.
+        earliest_ms = EVER.start_ms if times_ms is None else times_ms.min(initial=EVER.end_ms)
+        self._earliest_ms = min(self._earliest_ms, int(earliest_ms))
+
+    def _positions(self, series: Coded) -> Ints:
+        """Of each row's series, among those of the delta."""
+        codes, at = distinct(series.codes)
+        return np.array([self._series[series.values[code]] for code in codes.tolist()]).take(at)
 
     def _keep(self, cells: Cells, panes: Coded, series: Coded) -> None:
         """`panes` and `series` have a row for each histogram of `cells`."""
@@ -112,8 +129,7 @@ class Counter:
             return
         owners = cells.series
         occurring = owners.take(run_starts(owners))
-        codes, at = distinct(series.codes.take(occurring))
-        ids = np.array([self._series[series.values[code]] for code in codes.tolist()]).take(at)
+        ids = self._positions(series.take(occurring))
         pairs, order = distinct(panes.codes.take(occurring) << SERIES_SHIFT | ids)
         new_numbers = np.zeros(len(series.codes), np.int64)
         new_numbers[occurring] = order
@@ -167,6 +183,9 @@ def _joined(batches: list[Batch]) -> Batch:
             # Only signs and weights, which default to 1, can be in some batches and not in others.
             filled = [np.ones(len(b), np.int8) if c is None else c for b, c in zip(batches, columns, strict=True)]
             arrays[name] = np.concatenate(filled)
+    if any(batch.originals is not None for batch in batches):
+        originals = [np.full((len(b), 3), -1) if b.originals is None else b.originals for b in batches]
+        arrays["originals"] = np.concatenate(originals)
     return Batch(
         **arrays,
         by={name: _joined_column([batch.by[name] for batch in batches]) for name in batches[0].by},

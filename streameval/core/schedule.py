@@ -1,6 +1,7 @@
 """Where windows lie at a given time, and how wide a pane may be without a window's bound falling inside it."""
 
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,12 @@ def even_panes(times_ms: Ints, width_ms: int) -> Placement:
 class Schedule:
     lengths_ms: tuple[int, ...]
     delay_ms: int = 0
+    others: tuple["Schedule", ...] = ()  # Those of other replicas, whose windows the panes must suit as well.
+
+    @property
+    def reach_ms(self) -> int:
+        """How far back the longest window goes."""
+        return max(self.lengths_ms, default=0) + self.delay_ms
 
     @property
     def head_ms(self) -> int:
@@ -72,7 +79,7 @@ class Schedule:
         panes: list[Span] = []
         indexes = np.zeros(len(times_ms), np.int64)
         oldest_ms, newest_ms = int(times_ms.min()), int(times_ms.max())
-        for zone, width_ms in self._zones(now_ms - _CLOCK_SLACK_MS):
+        for zone, width_ms in _narrowest([s._zones(now_ms - _CLOCK_SLACK_MS) for s in (self, *self.others)]):
             if newest_ms < zone.start_ms or zone.end_ms <= oldest_ms:
                 continue
             whole = zone.start_ms <= oldest_ms and newest_ms < zone.end_ms
@@ -99,6 +106,17 @@ class Schedule:
             zones.append((Span(start_ms, end_ms), width_ms))
             end_ms = start_ms
         return [*zones, (Span(EVER.start_ms, end_ms), 0)]
+
+
+def _narrowest(zonings: list[list[tuple[Span, int]]]) -> list[tuple[Span, int]]:
+    """Zones in which every time has the narrowest pane that any of these gives it."""
+    if len(zonings) == 1:
+        return zonings[0]
+    bounds = sorted({bound for zones in zonings for zone, _ in zones for bound in zone})
+    return [
+        (span, min((width for zones in zonings for zone, width in zones if width and zone.covers(span)), default=0))
+        for span in starmap(Span, pairwise(bounds))
+    ]
 
 
 def _floor(ms: int, step_ms: int) -> int:

@@ -57,6 +57,12 @@ class Shard:
             for position, ((key, span), window) in enumerate(zip(spans.items(), old, strict=True))
         }
 
+    def rest(self, place: Callable[[Ints], Placement], *, roll_up: bool) -> None:
+        """In place of `advance`, while none of its series is shown: it keeps only its packed panes."""
+        self.windows = {}
+        if self._store_arrivals() or roll_up:
+            self._roll_up(place)
+
     def drop(self, ids: list[int]) -> None:
         """Forget these series. The next `advance` rebuilds the windows."""
         self._store_arrivals()

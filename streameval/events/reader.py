@@ -10,6 +10,7 @@ import numpy as np
 from streameval.config import Config
 from streameval.core.arrays import Floats, Ints
 from streameval.core.batch import Batch
+from streameval.core.corrections import partition_key
 from streameval.events.columns import numbers
 from streameval.events.decoding import Record
 from streameval.events.fields import Field
@@ -22,7 +23,7 @@ from streameval.events.shape import is_positional, take
 
 class Reader:
     def __init__(self, config: Config) -> None:
-        self.rules = Rules(config)
+        self.rules, self._topics = Rules(config), sorted(config.topic)
         mapping = self.rules.mapping
         self._config, self._mapping = config, mapping
         defaults = {"time": [mapping.time], "by": list(mapping.by.values())}
@@ -64,7 +65,9 @@ class Reader:
         payloads = payloads_of(records)
         table = self.table(payloads, records)
         written_ms = timestamps(records, table.origins)
-        batch, by_row = self.rules.apply(table.columns, written_ms, written_ms, partial(_locate, records, table))
+        batch, by_row = self.rules.apply(
+            table.columns, written_ms, written_ms, partial(_locate, self._topics, records, table)
+        )
         return batch, self.rejects(table, by_row, payloads, records)
 
     def read_payloads(self, payloads: list[Any], written_ms: int) -> tuple[Batch, Rejects]:
@@ -100,6 +103,9 @@ class Reader:
         return {reason: positions for reason, positions in rejects.items() if len(positions)}
 
 
-def _locate(records: Sequence[Record], table: Table, rows: Ints) -> tuple[Floats, Floats]:
+def _locate(topics: list[str], records: Sequence[Record], table: Table, rows: Ints) -> tuple[Floats, Floats]:
     theirs, kind = take(records, table.records_of(rows)), type(records[0])
-    return numbers(list(map(kind.partition, theirs))), numbers(list(map(kind.offset, theirs)))
+    keys = list(map(kind.partition, theirs))
+    if len(topics) > 1:
+        keys = list(map(partial(partition_key, topics), map(kind.topic, theirs), keys))
+    return numbers(keys), numbers(list(map(kind.offset, theirs)))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from confluent_kafka import (
+    OFFSET_INVALID,
     Consumer,
     IsolationLevel,
     KafkaError,
@@ -169,17 +170,22 @@ class Cluster:
         found = self._offsets(partitions, OffsetSpec.for_timestamp(max(when, 0)), stable=True, lowest=_NO_SUCH_RECORD)
         return {partition: offset if offset >= 0 else ends[partition] for partition, offset in found.items()}
 
+    def newest_time(self, partitions: Iterable[Partition]) -> int | None:
+        """The latest timestamp of any record. Brokers before Kafka 3 cannot say."""
+        try:
+            found = self._list(partitions, OffsetSpec.max_timestamp(), stable=False)
+        except KafkaException:
+            return None
+        return max((answer.timestamp for answer in found.values() if answer.timestamp > 0), default=None)
+
     def _offsets(self, partitions: Iterable[Partition], spec: Any, *, stable: bool, lowest: int = 0) -> Offsets:
         """When a request to a partition's leader fails, librdkafka answers -1001 and reports no error."""
-        if not (wanted := {TopicPartition(*partition): spec for partition in partitions}):
-            return {}
-        isolation = IsolationLevel.READ_COMMITTED if stable else IsolationLevel.READ_UNCOMMITTED
+        partitions = list(partitions)
 
         def ask() -> Offsets:
-            futures = self.admin.list_offsets(wanted, isolation_level=isolation, request_timeout=TIMEOUT_S)
-            found = {(where.topic, where.partition): self.answer(future).offset for where, future in futures.items()}
-            for (topic, number), offset in found.items():
-                if offset < lowest:
+            found = {where: answer.offset for where, answer in self._list(partitions, spec, stable=stable).items()}
+            for topic, number in partitions:
+                if found.get((topic, number), OFFSET_INVALID) < lowest:
                     cause = f"the leader of {topic} partition {number} did not give its offsets"
                     raise KafkaException(KafkaError(KafkaError.LEADER_NOT_AVAILABLE, cause))
             return found
@@ -188,9 +194,16 @@ class Cluster:
             return ask()
         except KafkaException:
             # librdkafka would go on asking a former leader until its cache expires.
-            for name in {where.topic for where in wanted}:
+            for name in {topic for topic, _ in partitions}:
                 self.admin.list_topics(name, TIMEOUT_S)
             return ask()
+
+    def _list(self, partitions: Iterable[Partition], spec: Any, *, stable: bool) -> dict[Partition, Any]:
+        if not (wanted := {TopicPartition(*partition): spec for partition in partitions}):
+            return {}
+        isolation = IsolationLevel.READ_COMMITTED if stable else IsolationLevel.READ_UNCOMMITTED
+        futures = self.admin.list_offsets(wanted, isolation_level=isolation, request_timeout=TIMEOUT_S)
+        return {(where.topic, where.partition): self.answer(future) for where, future in futures.items()}
 
     def members(self, group: str) -> set[str]:
         """Not for a process that keeps running: librdkafka can abort if the answer comes after the timeout."""

@@ -5,14 +5,15 @@ import threading
 
 from confluent_kafka import Consumer, Message
 
-from streameval.clock import now_ms
+from streameval.clock import Timer, now_ms
 from streameval.config import Config
 from streameval.kafka import ledger, offsets
 from streameval.kafka.cluster import Cluster, Offsets, Partition, partitions_of
-from streameval.kafka.formats import Counts, Source
+from streameval.kafka.formats import Counts, Range, Source
 from streameval.kafka.intake import Intake
 from streameval.kafka.stage import Commit, Stage
 from streameval.kafka.store import Store
+from streameval.units import SECOND
 
 log = logging.getLogger(__name__)
 
@@ -25,13 +26,16 @@ class CounterLoop(Stage):
         self._announced: Offsets = {}  # What the ledger is known to say.
         self._member_id: str | None = None
         self._counted: Offsets = {}
+        self._truncated: list[Range] = []
+        # An idle counter says now and then how far it has got, so that the loss of its last delta shows as a gap.
+        self._idle_timer = Timer(10 * SECOND)
 
     def _prepare(self) -> None:
         """Fix a new group's source and first offsets. Of replicas that start together, the first one's stand."""
         stored = self._store.ledger().source
         if stored is None:
             partitions = partitions_of(map(self._cluster.current, self._topics))
-            # Offsets that the group has committed beyond these will show as a gap: their counts are gone.
+            # Offsets that the group has committed beyond these will show as a gap, and be counted again.
             starts = self._cluster.offsets_at(partitions, self._config.start)
             self._store.append(Counts(self._source, ledger.ranges(starts, starts), now_ms(), founding=True))
             stored = self._store.ledger().source
@@ -42,12 +46,15 @@ class CounterLoop(Stage):
         if (member_id := consumer.memberid()) != self._member_id:
             stored = self._store.ledger()
             self._counted, self._member_id = ledger.counted(stored), member_id
+            self.intake.prepare(stored, self._cluster.newest_time(partitions))
             if stored.records and any(committed.get(p, 0) < self._counted.get(p, 0) for p in partitions):
                 log.warning("the group's offsets have expired or been rewound; resuming after what is already counted")
         self._check_topics()
         self._announced = {}
         wanted = {p: max(committed.get(p, 0), self._counted.get(p, 0)) for p in partitions}
-        return offsets.within_log(self._cluster, wanted)
+        starts = offsets.within_log(self._cluster, wanted)
+        self._truncated = ledger.truncations(wanted, starts)
+        return starts
 
     def _take(self, messages: list[Message]) -> None:
         self.intake.take(messages)
@@ -59,13 +66,13 @@ class CounterLoop(Stage):
         self.intake.drop()
 
     def _flush(self, consumer: Consumer, starts: Offsets, commit: Commit) -> Offsets | None:
-        if (ends := offsets.positions(consumer, starts)) == self._announced:
+        if (ends := offsets.positions(consumer, starts)) == self._announced and not self._idle_timer.due():
             return starts
         self._check_topics()
-        counts = self.intake.flush(self._source, ledger.ranges(starts, ends))
+        counts = self.intake.flush(self._source, ledger.ranges(starts, ends), self._truncated)
         if not commit([*self._store.records(counts), *self.intake.dead_letters.take()], ends):
             return None
-        self._announced = ends
+        self._announced, self._truncated = ends, []
         self._counted |= ends
         return ends
 

@@ -1,8 +1,10 @@
 """librdkafka's mock cluster, which the demo runs on. It speaks enough of the protocol, but keeps no promises."""
 
+from collections.abc import Iterable
+
 from confluent_kafka import Producer
 
-from streameval.kafka.cluster import TIMEOUT_S, Cluster, Topic
+from streameval.kafka.cluster import TIMEOUT_S, Cluster, Partition, Topic
 
 
 class EmbeddedBroker:
@@ -22,3 +24,6 @@ class EmbeddedCluster(Cluster):
 
     def find(self, name: str) -> Topic:
         return Topic(name, "", len(self.admin.list_topics(name, TIMEOUT_S).topics[name].partitions))
+
+    def newest_time(self, partitions: Iterable[Partition]) -> None:
+        return None

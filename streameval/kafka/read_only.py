@@ -8,7 +8,7 @@ from streameval.config import Config
 from streameval.kafka import ledger
 from streameval.kafka.cluster import Cluster, Offsets, as_positions, partitions_of
 from streameval.kafka.faults import keep_running
-from streameval.kafka.formats import Counts, Source
+from streameval.kafka.formats import Counts, Ledger, Source
 from streameval.kafka.intake import Intake
 from streameval.kafka.offsets import positions, within_log
 from streameval.kafka.reading import BATCH_SIZE, patience_s, raise_errors
@@ -49,7 +49,10 @@ class ReadOnlyLoop:
     def _session(self) -> None:
         """Returns when told to stop, or when there are new partitions to take on."""
         self._release()
-        self.starts, announced = within_log(self._cluster, self._share()), None
+        wanted, announced = self._share(), None
+        self.intake.prepare(Ledger(), self._cluster.newest_time(wanted))
+        self.starts = within_log(self._cluster, wanted)
+        truncated = ledger.truncations(wanted, self.starts)
         flush, look_again = Timer(self._config.flush_interval), Timer(5 * SECOND)
         with self._cluster.consumer() as consumer:
             consumer.assign(as_positions(self.starts))
@@ -64,6 +67,7 @@ class ReadOnlyLoop:
                 if (ends != announced or look_again.due()) and self._share().keys() != ends.keys():
                     return
                 if ends != announced:
-                    self._emit(self.intake.flush(self._source, ledger.ranges(self.starts, ends)))
+                    self._emit(self.intake.flush(self._source, ledger.ranges(self.starts, ends), truncated))
+                    truncated = []
                     self.starts = announced = ends
                     self._counted |= ends

@@ -1,15 +1,16 @@
 """State to records and back. Chunks never change and are keyed by their digest, so each is written once."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from streameval.core.envelope import seal, unseal
 from streameval.core.packing import unpack_checked
-from streameval.core.series import SeriesIndex
+from streameval.core.schedule import EVER, Span
+from streameval.core.series_index import Activity, Position, SeriesIndex
 from streameval.core.shard import SERIES_PER_SHARD
 from streameval.core.state import State
 from streameval.errors import Unreadable
-from streameval.kafka.formats import Blob, Contents, Manifest, same_id, span, split
+from streameval.kafka.formats import Blob, Contents, Manifest, StoredActivity, same_id, span, split
 
 MANIFEST_KEY = b"manifest"
 
@@ -23,16 +24,18 @@ def _blob(data: bytes) -> Blob:
 class Snapshots:
     """Knows what is on the topic, so that a snapshot writes only the difference."""
 
-    def __init__(self, stored: Mapping[bytes, bytes] | None = None, topic_id: str = "") -> None:
-        self._topic_id = topic_id
-        self._keys = set(stored or ()) - {MANIFEST_KEY}
+    def __init__(self, stored: Iterable[bytes] = (), topic_id: str = "", *, damaged: bool = False) -> None:
+        """`stored` are the keys on the topic. If it is `damaged`, none of their values is relied on."""
+        self._topic_id, self._end_offset = topic_id, 0
+        self._keys = set(stored) - {MANIFEST_KEY}
+        self.damaged = damaged
         self._blobs: dict[bytes, Blob] = {}
 
-    def write_to(self, topic_id: str) -> None:
+    def write_to(self, topic_id: str, end_offset: int) -> None:
         """A topic that was deleted and made again holds none of the chunks."""
-        if not same_id(topic_id, self._topic_id):
+        if not same_id(topic_id, self._topic_id) or end_offset < self._end_offset:
             self._keys = set()
-        self._topic_id = topic_id or self._topic_id
+        self._topic_id, self._end_offset = topic_id or self._topic_id, end_offset
 
     def capture(self, state: State) -> Blob:
         """Take hold of an advanced state, and give the blob for its manifest."""
@@ -42,14 +45,34 @@ class Snapshots:
             blobs[data] = found = known.get(data) or _blob(data)
             return found
 
+        index = state.index
+        positions: list[Position] = []
+        numbers: dict[int, int] = {}  # By the identity of each position.
+
+        def number_of(position: Position | None) -> int | None:
+            if position is not None and id(position) not in numbers:
+                numbers[id(position)] = len(positions)
+                positions.append(position)
+            return numbers.get(id(position))
+
         contents = Contents(
-            [(id_, series, state.seen_ms[id_]) for id_, series in state.index.names.items()],
+            [(id_, series, index.activity[id_].arrival_ms) for id_, series in index.names.items()],
             [
                 (number, *pane, list(map(blob, chunks)))
                 for number, shard in state.shards.items()
                 for pane, chunks in shard.panes.items()
             ],
             dict(state.rejected),
+            {
+                id_: StoredActivity(
+                    index.is_live(id_), a.earliest_ms, a.latest_ms, a.events, number_of(a.complete_from)
+                )
+                for id_, a in index.activity.items()
+            },
+            positions,
+            number_of(index.last_exclusion),
+            state.input_ms,
+            state.ignored_corrections,
         )
         self._blobs = blobs
         return blob(seal(contents))
@@ -57,13 +80,13 @@ class Snapshots:
     def changes(self, manifest: Manifest) -> Iterator[tuple[bytes, bytes | None]]:
         """The records of one transaction: new chunks, tombstones for the dead, and the manifest."""
         for data, blob in self._blobs.items():
-            if not self._keys.issuperset(blob.record_keys):
+            if self.damaged or not self._keys.issuperset(blob.record_keys):
                 yield from zip(blob.record_keys, split(data), strict=True)
         yield from ((key, None) for key in sorted(self._keys - self._live_keys()))
         yield MANIFEST_KEY, seal(manifest)
 
     def committed(self) -> None:
-        self._keys = self._live_keys()
+        self._keys, self.damaged = self._live_keys(), False
 
     def _live_keys(self) -> set[bytes]:
         return {key for blob in self._blobs.values() for key in blob.record_keys}
@@ -78,8 +101,11 @@ def manifest_in(records: Records) -> Manifest | None:
     return manifest
 
 
-def restore(manifest: Manifest, records: Records, state: State) -> None:
-    """Fill an empty state, checking every chunk against the manifest."""
+def restore(manifest: Manifest, records: Records, state: State, *, salvage: bool = False) -> list[Span]:
+    """Fill an empty state, checking every chunk against the manifest.
+
+    With `salvage`, chunks that cannot be read are left out, and their panes are returned.
+    """
 
     def read(blob: Blob) -> bytes:
         data = b"".join(records.get(key, b"") for key in blob.record_keys)
@@ -88,11 +114,32 @@ def restore(manifest: Manifest, records: Records, state: State) -> None:
         return data
 
     contents: Contents = unseal(read(manifest.contents), Contents)
-    state.index = SeriesIndex(state.index.limit, {id_: series for id_, series, _ in contents.series})
-    state.seen_ms = {id_: seen_ms for id_, _, seen_ms in contents.series}
+    _restore_index(contents, state.index)
     state.rejected.update(contents.rejected)
+    state.ignored_corrections = contents.ignored_corrections
+    state.input_ms = manifest.written_ms if contents.input_ms is None else contents.input_ms
+    incomplete = []
     for number, start_ms, end_ms, blobs in contents.panes:
-        chunks = list(map(read, blobs))
-        for chunk in chunks:
-            unpack_checked(chunk, (number + 1) * SERIES_PER_SHARD)
-        state.shards[number].panes[span(start_ms, end_ms)] = chunks
+        pane = span(start_ms, end_ms)
+        for blob in blobs:
+            try:
+                unpack_checked(chunk := read(blob), (number + 1) * SERIES_PER_SHARD)
+                state.shards[number].panes.setdefault(pane, []).append(chunk)
+            except Unreadable:
+                if not salvage:
+                    raise
+                incomplete.append(pane)
+    return incomplete
+
+
+def _restore_index(contents: Contents, index: SeriesIndex) -> None:
+    positions: dict[int | None, Position] = dict(enumerate(contents.positions))
+    stored = []
+    for id_, series, arrival_ms in contents.series:
+        a = contents.activity.get(id_) or StoredActivity(True, EVER.start_ms, arrival_ms, 1, None)
+        activity = Activity(arrival_ms, a.earliest_ms, a.latest_ms, a.events, positions.get(a.complete_from))
+        stored.append((id_, series, activity, a.live))
+    if not len(stored) == len({each[0] for each in stored}) == len({each[1] for each in stored}):
+        raise Unreadable("it lists a series twice")
+    index.restore(stored)
+    index.last_exclusion = positions.get(contents.last_exclusion)

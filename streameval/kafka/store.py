@@ -1,21 +1,42 @@
 """A group's stored state: its last snapshot, and the deltas since."""
 
+import copy
+import logging
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from confluent_kafka import Message
 
 from streameval import planning
+from streameval.clock import now_ms
 from streameval.config import Config
-from streameval.core.envelope import Newer, seal, unseal
-from streameval.errors import Failure, Unreadable
+from streameval.config.model import RESULTS
+from streameval.core.envelope import Foreign, Newer, seal, unseal
+from streameval.errors import Failure, Unreadable, UsageError
 from streameval.kafka import ledger, snapshots, topics
-from streameval.kafka.books import Books
+from streameval.kafka.books import Books, nothing_retained
 from streameval.kafka.cluster import Cluster, Topic
-from streameval.kafka.formats import Assembler, Counts, Entry, Ledger, Manifest, keyed_parts, same_id
+from streameval.kafka.formats import (
+    NO_TOPIC_ID,
+    Assembler,
+    Counts,
+    Entry,
+    Ledger,
+    Manifest,
+    Source,
+    Windows,
+    keyed_parts,
+    same_id,
+)
 from streameval.kafka.reading import read_to_end
 from streameval.kafka.transactions import Outgoing, write_plainly
+from streameval.units import format_instant
+
+log = logging.getLogger(__name__)
+
+_PATIENCE_FOR_PARTS_S = 30
 
 
 class DeltaReader:
@@ -25,21 +46,35 @@ class DeltaReader:
         self.topic = topic
         self.next_offset = next_offset
         self._assembler = Assembler()
+        self._begun_s: dict[bytes, float] = {}
 
-    @property
-    def between_entries(self) -> bool:
-        return not self._assembler.unfinished
+    def between_entries(self, books: Books) -> bool:
+        """An entry whose other parts do not come is given up, since it would hold up every snapshot."""
+        unfinished, now_s = self._assembler.unfinished, time.monotonic()
+        self._begun_s = {id_: self._begun_s.get(id_, now_s) for id_ in unfinished}
+        for id_, begun_s in self._begun_s.items():
+            if now_s - begun_s > _PATIENCE_FOR_PARTS_S:
+                del unfinished[id_]
+                books.skip(ledger.DAMAGED, f"an entry of {self.topic.name}", "some of its parts are missing")
+        return not unfinished
 
     def entry(self, message: Message) -> Entry | None:
         self.next_offset = (message.offset() or 0) + 1
         data = self._assembler.add(message.key(), message.value() or b"")
-        entry: Entry | None = None if data is None else unseal(data, Entry)
+        try:
+            entry: Entry | None = None if data is None else unseal(data, Entry)
+        except Newer as error:
+            raise _needs_upgrade(f"offset {message.offset()} of {self.topic.name}", error) from None
         return entry
 
     def apply(self, message: Message, books: Books) -> None:
-        with readable(f"offset {message.offset()} of {self.topic.name}"):
+        """If the record held counts that cannot be read, the ledger will show a gap where they belong."""
+        where = f"offset {message.offset()} of {self.topic.name}"
+        try:
             if entry := self.entry(message):
-                books.apply(entry)
+                books.apply(entry, where)
+        except Unreadable as error:
+            books.skip(ledger.FOREIGN if isinstance(error, Foreign) else ledger.DAMAGED, where, error)
 
 
 class Loaded(NamedTuple):
@@ -48,14 +83,8 @@ class Loaded(NamedTuple):
     snapshots: snapshots.Snapshots
 
 
-@contextmanager
-def readable(what: str) -> Iterator[None]:
-    try:
-        yield
-    except Newer as error:
-        raise Failure(f"cannot read {what}: {error}; upgrade streameval") from None
-    except Unreadable as error:
-        raise Failure(f"cannot read {what}: {error}; to count the input again, {ledger.AFRESH}") from None
+def _needs_upgrade(what: str, error: Newer) -> Failure:
+    return Failure(f"cannot read {what}: {error}; upgrade streameval")
 
 
 class Store:
@@ -81,49 +110,126 @@ class Store:
         """Write an entry that goes with no input offsets."""
         write_plainly(self.cluster, self.records(entry))
 
-    def manifest(self) -> Manifest | None:
+    def ledger(self) -> Ledger:
+        """Includes every flush that had begun by now and went on to commit."""
+        try:
+            manifest = self._manifest()
+        except Unreadable as damage:
+            return self._ledger_from_the_beginning(None, damage)
+        return self._ledger_after(_ledger_in(manifest), manifest)
+
+    def settings(self) -> dict[str, list[str]]:
+        """The options that the monitor last ran with, as defaults for another command."""
+        self.require()
+        try:
+            manifest = self._manifest()
+        except Unreadable:
+            manifest = None
+        source = (manifest and manifest.ledger.source) or self._ledger_after(Ledger(), manifest).source
+        inputs = {**source.mapping, "topic": sorted(source.topic_ids)} if source else {}
+        return inputs | (manifest.settings if manifest else {})
+
+    def load(self, config: Config, *, fenced: bool) -> Loaded:
+        """`fenced`: the caller is the aggregator. It has fenced the last one, and must see all that it committed."""
+        topic_id = self.cluster.current(self.snapshot_topic).id
+        records = self._snapshot_records(*self._bounds(self.snapshot_topic, stable=not fenced))
+        first_offsets = self.cluster.first_offsets if fenced else nothing_retained
+        state, manifest, damaged = planning.new_state(config), None, False
+        try:
+            with self._of_known_version():
+                if manifest := snapshots.manifest_in(records):
+                    snapshots.restore(manifest, records, state)
+        except Unreadable as damage:
+            if self._ledger_from_the_beginning(manifest, damage).gaps and not fenced:
+                raise Failure(f"cannot read {self._snapshot}: {damage}; run the monitor, which rebuilds it") from None
+            log.warning("cannot read %s: %s; rebuilding it from the deltas and the input", self._snapshot, damage)
+            books, damaged = Books(planning.new_state(config), _beginning(manifest), first_offsets), True
+        else:
+            books = Books(state, _ledger_in(manifest), first_offsets)
+        deltas = self._apply_deltas(books, None if damaged else manifest)
+        if damaged and manifest:
+            books.apply(_announcement(manifest.ledger))
+        return Loaded(books, deltas, snapshots.Snapshots(records, topic_id, damaged=damaged))
+
+    def salvage(self, config: Config) -> tuple[list[Outgoing], str] | None:
+        """If the snapshot is damaged: the records of a new one with all that can still be read, and what it lacks."""
+        records = self._snapshot_records(*self._bounds(self.snapshot_topic, stable=False))
+        state, manifest = planning.new_state(config), None
+        try:
+            with self._of_known_version():
+                manifest = snapshots.manifest_in(records)
+                if not (manifest and (panes := snapshots.restore(manifest, records, state, salvage=True))):
+                    return None
+            books = Books(state, _ledger_in(manifest), self.cluster.first_offsets)
+            deltas = self._apply_deltas(books, manifest)
+            loss = f"{len(panes)} chunks of counts, of events before {format_instant(max(p.end_ms for p in panes))}"
+        except Unreadable:
+            books = Books(planning.new_state(config), _beginning(manifest), self.cluster.first_offsets)
+            deltas = self._apply_deltas(books, None)
+            if manifest:
+                books.apply(_announcement(manifest.ledger))
+            loss = "the counts that neither the deltas nor the input still hold"
+        loaded = Loaded(books, deltas, snapshots.Snapshots(records, damaged=True))
+        return list(self.snapshot_records(loaded, config)), loss
+
+    def snapshot_records(self, loaded: Loaded, config: Config) -> Iterator[Outgoing]:
+        """The records that bring the stored snapshot up to date."""
+        books, deltas, writer = loaded
+        with books.lock:
+            books.state.advance(now_ms())
+            contents, kept = writer.capture(books.state), copy.deepcopy(books.ledger)
+        settings = config.given_in(RESULTS)
+        manifest = Manifest(now_ms(), deltas.topic.id or NO_TOPIC_ID, deltas.next_offset, kept, settings, contents)
+        return (Outgoing(self.snapshot_topic, *change, partition=0) for change in writer.changes(manifest))
+
+    def _manifest(self) -> Manifest | None:
         """Only the manifest. It ends each snapshot, so look from the end, further back each time."""
         first, end = self._bounds(self.snapshot_topic, stable=True)
         reach = 4
         while True:
             records = self._snapshot_records(max(end - reach, first), end)
             if snapshots.MANIFEST_KEY in records or end - reach <= first:
-                with readable(self._snapshot):
+                with self._of_known_version():
                     return snapshots.manifest_in(records)
             reach *= 32
 
-    def ledger(self) -> Ledger:
-        """Includes every flush that had begun by now and went on to commit."""
-        manifest = self.manifest()
-        found = manifest.ledger if manifest else Ledger()
-        deltas, messages = self._deltas_since(manifest)
-        for message in messages:
-            with readable(f"offset {message.offset()} of {self.delta_topic}"):
-                if isinstance(entry := deltas.entry(message), Counts):
-                    ledger.enter(found, entry)
+    @contextmanager
+    def _of_known_version(self) -> Iterator[None]:
+        try:
+            yield
+        except Newer as error:
+            raise _needs_upgrade(self._snapshot, error) from None
+
+    def _ledger_from_the_beginning(self, manifest: Manifest | None, damage: Unreadable) -> Ledger:
+        """Without the damaged snapshot. It is given up only if the deltas and the input hold all that it did."""
+        found = self._ledger_after(_beginning(manifest), None)
+        if manifest and manifest.ledger.source:
+            ledger.enter(found, _announcement(manifest.ledger))
+        lost = ledger.write_off(found, self.cluster.first_offsets({gap.where for gap in found.gaps}))
+        known = manifest.ledger.lost if manifest else []
+        if found.source is None or not all(any(old.covers(part) for old in known) for part in lost):
+            raise Failure(
+                f"cannot read {self._snapshot}: {damage}, and the input may no longer hold all that it counted; "
+                f"put the topic back from a copy, or keep what can be read: "
+                f"streameval reset --group {self.group} --damaged"
+            )
         return found
 
-    def settings(self) -> dict[str, list[str]]:
-        """The options that the monitor last ran with, as defaults for another command."""
-        self.require()
-        manifest = self.manifest()
-        source = (manifest and manifest.ledger.source) or self.ledger().source
-        inputs = {**source.mapping, "topic": sorted(source.topic_ids)} if source else {}
-        return inputs | (manifest.settings if manifest else {})
+    def _ledger_after(self, found: Ledger, manifest: Manifest | None) -> Ledger:
+        """Bring a ledger up to date with the deltas since this snapshot, without their counts."""
+        deltas, messages = self._deltas_since(manifest)
+        for message in messages:
+            with suppress(Unreadable):
+                counts = deltas.entry(message)
+                if isinstance(counts, Counts) and not ledger.objection(found, counts):
+                    ledger.enter(found, counts)
+        return found
 
-    def load(self, config: Config, *, fenced: bool) -> Loaded:
-        """`fenced`: the caller has fenced the last writer, and must see all that it committed."""
-        topic_id = self.cluster.current(self.snapshot_topic).id
-        records = self._snapshot_records(*self._bounds(self.snapshot_topic, stable=not fenced))
-        state = planning.new_state(config)
-        with readable(self._snapshot):
-            if manifest := snapshots.manifest_in(records):
-                snapshots.restore(manifest, records, state)
-        books = Books(state, manifest.ledger if manifest else None)
+    def _apply_deltas(self, books: Books, manifest: Manifest | None) -> DeltaReader:
         deltas, messages = self._deltas_since(manifest)
         for message in messages:
             deltas.apply(message, books)
-        return Loaded(books, deltas, snapshots.Snapshots(records, topic_id))
+        return deltas
 
     def _bounds(self, topic: str, *, stable: bool) -> tuple[int, int]:
         where = (topic, 0)
@@ -140,9 +246,27 @@ class Store:
         return records
 
     def _deltas_since(self, manifest: Manifest | None) -> tuple[DeltaReader, Iterator[Message]]:
-        """Deltas that are gone are passed over here; the ledger shows what they covered as a gap."""
+        """Deltas that are gone are passed over here; the ledger shows what they covered as gaps."""
         topic = self.cluster.current(self.delta_topic)
         first, end = self._bounds(self.delta_topic, stable=False)
         if manifest and same_id(manifest.delta_topic_id, topic.id):
             first = min(max(first, manifest.next_delta_offset), end)
         return DeltaReader(topic, first), read_to_end(self.cluster, self.delta_topic, first, end)
+
+
+def _ledger_in(manifest: Manifest | None) -> Ledger:
+    if manifest and not manifest.ledger.windows:  # Its deltas did not name their windows, but its settings do.
+        with suppress(UsageError):
+            schedule = planning.schedule(Config().with_defaults(manifest.settings))
+            manifest.ledger.windows = [Windows(list(schedule.lengths_ms), schedule.delay_ms, manifest.written_ms)]
+    return manifest.ledger if manifest else Ledger()
+
+
+def _beginning(manifest: Manifest | None) -> Ledger:
+    return ledger.beginning(_ledger_in(manifest))
+
+
+def _announcement(reached: Ledger) -> Counts:
+    """Counts of nothing, which show as gaps all that another ledger lacks of this one."""
+    ends = ledger.counted(reached)
+    return Counts(reached.source or Source({}, {}), ledger.ranges(ends, ends), 0, input_ms=0)

@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from streameval.events.reasons import REASONS
+from streameval.kafka.ledger import SKIP_REASONS
 from streameval.outputs.gauges import PREFIX
 
 # Every replica exports the first four. The rest are global, so only the aggregator does.
@@ -39,6 +40,7 @@ class Health:
     trouble: str | None  # Why it is not ready.
     figures: dict[str, float | None]  # By the names in HELP.
     rejected: dict[str, int] | None
+    skipped: dict[str, int] | None
     process_ids: list[int]
 
     def as_object(self) -> dict[str, object]:
@@ -61,13 +63,18 @@ class Health:
             if value is not None:
                 yield _family(name.endswith("_total"))(PREFIX + name, HELP[name], value)
         if self.rejected is not None:
-            name = "rejected_records_total"
-            family = CounterMetricFamily(PREFIX + name, HELP[name], labels=["reason"])
-            # Each reason is there from the start, or `increase` would miss its first rejects.
-            for reason, count in (dict.fromkeys(REASONS, 0) | self.rejected).items():
-                family.add_metric([reason], count)
-            yield family
+            yield _by_reason("rejected_records_total", REASONS, self.rejected)
+        if self.skipped is not None:
+            yield _by_reason("skipped_deltas_total", SKIP_REASONS, self.skipped)
         yield from _process_totals(self.process_ids)
+
+
+def _by_reason(name: str, reasons: Iterable[str], counts: dict[str, int]) -> Metric:
+    family = CounterMetricFamily(PREFIX + name, HELP[name], labels=["reason"])
+    # Each reason is there from the start, or `increase` would miss its first counts.
+    for reason, count in (dict.fromkeys(reasons, 0) | counts).items():
+        family.add_metric([reason], count)
+    return family
 
 
 def _family(counter: bool) -> type[CounterMetricFamily] | type[GaugeMetricFamily]:

@@ -3,12 +3,14 @@
 import logging
 import os
 import threading
+import time
 from functools import partial
 
 from streameval import planning
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.core.report import View
+from streameval.errors import Failure
 from streameval.kafka import ledger
 from streameval.kafka.aggregator_loop import AggregatorLoop
 from streameval.kafka.books import Books
@@ -55,6 +57,7 @@ class Monitor:
         crew = Crew(stop)
         counting = [crew.start(partial(worker.follow, self._apply)) for worker in self._workers]
         aggregating = [crew.start(self._aggregator.run)] if self._aggregator else []
+        crew.start(partial(self._recount_gaps, stop))
         crew.start(partial(self._probe.run, self._stop_aggregating))
         crew.start(partial(self.sweeper.run, self._books, self._stop_aggregating))
         stop.wait()
@@ -71,6 +74,28 @@ class Monitor:
                 worker.process.kill()
         if not (flushed and stored):
             log.warning("Kafka did not answer in time; what is not committed will be counted at the next start")
+
+    def _recount_gaps(self, stop: threading.Event) -> None:
+        """While this replica is the aggregator and its ledger has gaps, one more process counts those again."""
+        while not stop.wait(0.5):
+            if not (books := self._books()) or not (gaps := books.ledger.gaps):
+                continue
+            log.warning(
+                "the counts of %s input offsets are missing from the stored state; counting them again",
+                f"{sum(gap.size for gap in gaps):,}",
+            )
+            worker = Worker(Orders(self.config, self._connect, self._source, {}, 0, log.getEffectiveLevel(), gaps))
+            try:
+                worker.follow(self._apply)
+            except Failure as failure:
+                log.warning("counting again was interrupted, and will be resumed: %s", failure)
+                stop.wait(5)
+                continue
+            # Its last deltas have yet to be read, and the same gaps must not be ordered again meanwhile.
+            deadline = time.monotonic() + _STOP_PATIENCE_S
+            while time.monotonic() < deadline and not stop.wait(0.1):
+                if not any(ordered.covers(gap) for gap in books.ledger.gaps for ordered in gaps):
+                    break
 
     def _apply(self, counts: Counts) -> None:
         assert self._own_books
@@ -101,18 +126,26 @@ class Monitor:
             trouble = "joining the group and restoring the state"
         elif not workers or any(worker.partitions is None for worker in workers):
             trouble = "not counting: joining the group, or held up by a fault that the log names"
+        elif any(worker.silent for worker in workers):
+            trouble = "a counting process has stopped answering"
         figures: dict[str, float | None] = {
             "aggregator": int(bool(swept)),
             "broker_up": int(probe.broker_up),
-            "assigned_partitions": sum(worker.partitions or 0 for worker in workers),
+            "assigned_partitions": sum(worker.partitions or 0 for worker in workers if not worker.silent),
             "consumed_records_total": sum(worker.consumed for worker in workers),
         }
         if swept:
+            kept = swept.ledger
+            counted, recount = ledger.counted(kept), sum(gap.size for gap in kept.gaps)
+            lag = probe.lag(counted)
             figures |= {
-                "records_total": swept.records,
-                "lost_records_total": swept.lost_records,
-                "consumer_lag_records": probe.lag(swept.counted),
-                "caught_up": int(probe.caught_up(swept.counted)),
+                "records_total": kept.records,
+                "events_read_total": kept.events,
+                "ignored_corrections_total": swept.ignored_corrections,
+                "lost_records_total": kept.lost_records,
+                "recount_records": recount,
+                "consumer_lag_records": None if lag is None else lag + recount,
+                "caught_up": int(probe.caught_up(counted) and not recount),
                 "snapshot_age_seconds": aggregator.snapshot_age_s if aggregator else None,
                 "sweep_duration_seconds": round(swept.took_s, 4),
                 "series": swept.series,
@@ -120,4 +153,5 @@ class Monitor:
             }
         role = "aggregator" if swept else "counter" if standing_by else "starting"
         process_ids = [os.getpid(), *(worker.process.pid for worker in workers)]
-        return Health(role, trouble, figures, swept.rejected if swept else None, process_ids)
+        rejected, skipped = (swept.rejected, swept.ledger.skipped) if swept else (None, None)
+        return Health(role, trouble, figures, rejected, skipped, process_ids)

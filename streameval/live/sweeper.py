@@ -1,5 +1,6 @@
 """Sweeps the books at intervals and renders the gauges, so that a scrape only has to send them."""
 
+import copy
 import logging
 import threading
 import time
@@ -13,9 +14,8 @@ from streameval.config import Config
 from streameval.core.report import Reporter, Row, View
 from streameval.core.schedule import ALL
 from streameval.core.series import Series
-from streameval.kafka import ledger
 from streameval.kafka.books import Books
-from streameval.kafka.cluster import Offsets
+from streameval.kafka.formats import Ledger
 from streameval.outputs import exposition, hints
 
 log = logging.getLogger(__name__)
@@ -31,9 +31,8 @@ class Swept(NamedTuple):
     rows: list[Row]
     gauges: bytes
     bounds: bytes
-    counted: Offsets
-    records: int
-    lost_records: int
+    ledger: Ledger
+    ignored_corrections: int
     rejected: dict[str, int]
     series: int
     took_s: float
@@ -68,20 +67,19 @@ class Sweeper:
     def sweep(self, books: Books) -> Swept:
         began, at_ms = time.monotonic(), now_ms()
         with books.lock:
-            views, kept, state = views_of(books), books.ledger, books.state
+            views, state = views_of(books), books.state
             totals = (
-                ledger.counted(kept),
-                kept.records,
-                kept.lost_records,
+                copy.deepcopy(books.ledger),
+                state.ignored_corrections,
                 dict(state.rejected),
-                len(state.index.names),
+                state.live_series(at_ms),
             )
         spans = {view.window: view.span for view in views if view.span}
         withheld = state.schedule.windows(at_ms).keys() - spans.keys()
         for name in withheld - self._withheld:
             log.warning(
                 "window %s is withheld until it can be exact: stored panes are too coarse for it, as after a change "
-                "of windows, or if a replica's clock is minutes ahead",
+                "of windows, or while this machine's clock is behind",
                 name,
             )
         self._withheld = withheld

@@ -15,13 +15,17 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from streameval import logs, processes
+from streameval.clock import Timer
 from streameval.config import Config
 from streameval.errors import Failure
 from streameval.kafka.cluster import Cluster, Offsets
 from streameval.kafka.counter_loop import CounterLoop
-from streameval.kafka.formats import Counts, Source
+from streameval.kafka.formats import Counts, Range, Source
 from streameval.kafka.read_only import ReadOnlyLoop
+from streameval.kafka.recount import Recount
+from streameval.units import SECOND
 
+_SILENCE_S = 10
 _NICENESS = 5  # A backlog takes every core it can get, and scrapes and sweeps should not queue behind it.
 
 
@@ -32,6 +36,7 @@ class Orders(NamedTuple):
     starts: Offsets  # For --read-only; a group has its ledger.
     job: int
     log_level: int
+    gaps: list[Range] | None = None  # If there are any, the process counts these again, and ends.
 
 
 class Worker:
@@ -40,6 +45,7 @@ class Worker:
     def __init__(self, orders: Orders) -> None:
         self.consumed = 0
         self.partitions: int | None = None  # None until it is reading.
+        self._heard_s = time.monotonic()
         # The child inherits the mask: a signal to the whole process group is for the parent to act on.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
         try:
@@ -48,6 +54,11 @@ class Worker:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         self._send(orders)
+
+    @property
+    def silent(self) -> bool:
+        """It is frozen, or stuck on one batch."""
+        return time.monotonic() - self._heard_s > _SILENCE_S
 
     def _send(self, message: object) -> None:
         assert self.process.stdin
@@ -72,6 +83,7 @@ class Worker:
                         on_counts(counts)
                     case progress:
                         self.consumed, self.partitions = progress
+                        self._heard_s = time.monotonic()
         except (EOFError, pickle.UnpicklingError):
             if status := self.process.wait():
                 raise Failure(f"a counting process ended with status {status}; nothing is lost: start again") from None
@@ -91,24 +103,28 @@ def _obey(stop: threading.Event) -> None:
     os._exit(1)
 
 
-def _report_progress(loop: CounterLoop | ReadOnlyLoop) -> None:
-    last = None
+def _report_progress(loop: CounterLoop | ReadOnlyLoop | Recount) -> None:
+    last, heartbeat = None, Timer(SECOND)
     while True:
         starts = loop.starts
-        if (progress := (loop.intake.consumed, None if starts is None else len(starts))) != last:
+        if (progress := (loop.intake.consumed, None if starts is None else len(starts))) != last or heartbeat.due():
             _report(last := progress)
         time.sleep(0.1)
 
 
 def main() -> None:
-    config, connect, source, starts, job, log_level = pickle.load(sys.stdin.buffer)
+    config, connect, source, starts, job, log_level, gaps = pickle.load(sys.stdin.buffer)
     os.nice(_NICENESS)
     logs.configure(timed=True, level=log_level)
     stop = threading.Event()
     threading.Thread(target=_obey, args=[stop], daemon=True).start()
     try:
         common = config, connect(config), source, stop
-        loop = ReadOnlyLoop(*common, starts, job, _report) if config.read_only else CounterLoop(*common)
+        loop: CounterLoop | ReadOnlyLoop | Recount
+        if gaps:
+            loop = Recount(*common, gaps)
+        else:
+            loop = ReadOnlyLoop(*common, starts, job, _report) if config.read_only else CounterLoop(*common)
         threading.Thread(target=_report_progress, args=[loop], daemon=True).start()
         processes.rest_the_collector()
         loop.run()

@@ -4,15 +4,15 @@ import collections
 from collections.abc import Iterator, Mapping
 from functools import cache
 
-import numpy as np
-
 from streameval.config import Config
+from streameval.core.admission import admit
 from streameval.core.cells import EMPTY, Cells, Sum, merge, slide
+from streameval.core.corrections import WHOLE, Coverage
 from streameval.core.counter import Counter, Delta
 from streameval.core.packing import pack, unpack
 from streameval.core.report import Histograms, View
 from streameval.core.schedule import ALL, EVER, NEVER, Span
-from streameval.core.series import SeriesIndex
+from streameval.core.series_index import Moment, SeriesIndex
 from streameval.offline.steps import OUT_OF_RANGE, Steps, Window
 from streameval.outputs import destination
 from streameval.outputs.choice import for_prometheus
@@ -30,6 +30,7 @@ class History:
         destination.check(config)
         self.index = SeriesIndex(config.max_series)
         self.events = 0  # Valid ones, whether in the range or not.
+        self.ignored_corrections = 0
         self.rejected: collections.Counter[str] = collections.Counter()
         self.examples: dict[str, str] = {}  # By reason, where the first reject is: "line 17 of scores.csv".
         self.complete = EVER  # The times of which no event is missing. Windows that reach outside are withheld.
@@ -51,20 +52,21 @@ class History:
         """Its owner adds batches, tallies `rejected`, and flushes it into `add` when it is full and at the end."""
         return self.steps.counter()
 
-    def add(self, delta: Delta) -> None:
-        ids, delta = delta.admitted(self.index)
-        self.rejected.update(delta.rejected)
-        self.events += self.rejected.pop(OUT_OF_RANGE, 0)
-        is_total = np.zeros(len(self.index.names), bool)
-        is_total[[id_ for id_ in ids.tolist() if id_ >= 0 and not self.index.names[id_].segment]] = True
-        for pane, cells in delta.panes.items():
-            self.events += cells[is_total.take(cells.series)].events
+    def add(self, delta: Delta, coverage: Coverage = WHOLE) -> None:
+        if self.steps.step_ms:
+            self._newest_ms = max([self._newest_ms, *(pane.start_ms for pane in delta.panes)])
+        # As in the monitor, a series that has left every window gives up its place.
+        longest_ms = max((window.length_ms for window in self.steps.windows.values()), default=0)
+        admitted = admit(delta, self.index, Moment(0, self._newest_ms - longest_ms, EVER.end_ms), coverage)
+        self.rejected.update(admitted.rejected)
+        self.events += admitted.events + self.rejected.pop(OUT_OF_RANGE, 0)
+        self.ignored_corrections += admitted.ignored_corrections
+        for pane, cells in admitted.panes.items():
             if not self.steps.step_ms:
                 self._total.add(cells)
                 continue
             self._waiting[pane.start_ms].append(cells)
             self._waiting_cells += len(cells) + 100  # A part costs memory even if it is tiny.
-            self._newest_ms = max(self._newest_ms, pane.start_ms)
         if self._waiting_cells > _MOST_WAITING_CELLS:
             self._spill()
 

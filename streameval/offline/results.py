@@ -25,6 +25,8 @@ def deliver(
     hints.require_champion(asked, series)
     for message in unused.of_history(config, asked.given):
         log.warning("%s", message)
+    if history.ignored_corrections:
+        log.info("ignored %s corrections to events that are not among those read", f"{history.ignored_corrections:,}")
     if history.index.refusals:
         log.warning("the series limit was reached, so some segment values count as %s; raise --max-series", OVERFLOW)
     if for_prometheus(config):  # A sample from the future would make Prometheus refuse the live ones.

@@ -17,7 +17,7 @@ from streameval.offline.steps import Steps
 
 
 class Counted(NamedTuple):
-    deltas: list[Delta]
+    deltas: list[tuple[Delta, int]]  # Each with the offset that it reaches.
     examples: dict[str, str]  # By reason, where the first reject is.
 
 
@@ -43,8 +43,8 @@ class ChunkCounter:
                     offset = records[positions[0]].offset()
                     counted.examples.setdefault(reason, f"offset {offset} of {topic} partition {number}")
                 if counter.full:
-                    counted.deltas.append(counter.flush())
-        counted.deltas.append(counter.flush())
+                    counted.deltas.append((counter.flush(), (records[-1].offset() or 0) + 1))
+        counted.deltas.append((counter.flush(), chunk.end_offset))
         return counted
 
 

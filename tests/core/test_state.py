@@ -138,7 +138,7 @@ def test_a_dropped_group_frees_its_place_and_leaves_the_others():
     feed(state, START, [START] * 3, models=list("aab"))
     state.advance(START)
     feed(state, START, START, models="a")
-    state.drop(lambda series: series.matches({"model": "a"}))
+    state.drop(lambda series: series.matches({"model": "a"}), {})
     feed(state, START, START, models="c")
     assert {(row.series.group[0][1], row.values["positives"]) for row in rows(state, START)} == {("b", 1), ("c", 1)}
 

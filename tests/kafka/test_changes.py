@@ -1,7 +1,5 @@
 """Offsets, topics and stored state that are changed behind the monitor's back."""
 
-import re
-
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 from confluent_kafka.admin import NewPartitions
@@ -30,7 +28,7 @@ def test_rewound_and_expired_offsets_repeat_nothing(site):
     assert scrape.value("lost_records_total") == 0 and "expired or been rewound" in log
 
 
-def test_input_and_deltas_lost_to_retention_are_exported_as_a_gap(new_site, brokers):
+def test_input_lost_to_retention_is_exported_as_lost(new_site, brokers):
     site = new_site(brokers, partitions=1)
     site.send(50)
     site.count_and_stop()
@@ -40,27 +38,6 @@ def test_input_and_deltas_lost_to_retention_are_exported_as_a_gap(new_site, brok
     replica = site.run()
     assert site.tally.await_in(replica).value("lost_records_total") == 25
     assert f"25 offsets of {site.topic} partition 0 (from 50) were never counted" in replica.log
-    replica.stop()
-
-    replica = site.run()
-    wait_for(lambda: replica.scrape().value("snapshot_age_seconds") is not None)
-    produce(brokers, site.topic, tally.Tally().draw(10))
-    replica.scrape_after(85)
-    replica.kill()
-    site.delete_records(site.deltas)
-    replica = site.run()
-    wait_for(lambda: replica.scrape().value("lost_records_total") == 35)
-    site.send(20)
-    site.tally.await_in(replica)
-
-
-def test_counts_that_are_gone_with_both_topics_are_exported_as_a_gap(site):
-    site.send(90)
-    site.count_and_stop()
-    site.delete_topic(site.deltas), site.delete_topic(site.snapshots)
-    site.tally = tally.Tally(1)
-    site.send(30)
-    assert site.count_and_stop()[0].value("lost_records_total") == 90
 
 
 def test_added_partitions_are_counted_from_their_start(site):
@@ -89,24 +66,6 @@ def test_another_topic_or_mapping_is_refused_and_so_is_a_recreated_topic(site):
     for error in (error_of(replica, 2), error_of(read_only, 2), site.refusal()):
         assert f"topic {site.topic} has been deleted and recreated" in error
     assert tally.in_rows(site.query()) == site.tally.events
-
-
-def test_a_damaged_or_newer_snapshot_is_refused_and_left_as_it_is(site):
-    site.send(90)
-    site.count_and_stop()
-    stored = {message.key(): message.value() for message in read_all(site.brokers, site.snapshots)}
-    manifest, chunk = stored[b"manifest"], next(key for key in stored if key != b"manifest" and stored[key])
-    for key, value, expected in (
-        (b"manifest", manifest[:4] + b"\x63\0" + manifest[6:], "format version 99.*upgrade streameval"),
-        (b"manifest", manifest[:-1], "checksum is wrong.*streameval reset"),
-        (chunk, stored[chunk][::-1], "is damaged.*streameval reset"),
-        (chunk, None, "is missing"),
-    ):
-        produce(site.brokers, site.snapshots, [value], key=key)
-        assert re.search(expected, site.refusal(status=1))
-        assert read_all(site.brokers, site.snapshots)[-1].value() == value
-        produce(site.brokers, site.snapshots, [stored[key]], key=key)
-    site.count_and_stop()
 
 
 def test_a_snapshot_topic_that_is_recreated_under_a_running_monitor_is_filled_again(site):

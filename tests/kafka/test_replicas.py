@@ -1,7 +1,10 @@
 """Several replicas: one result, one exporter, and a former owner that can do no harm."""
 
 import json
+import os
 import signal
+import time
+from pathlib import Path
 
 from confluent_kafka import Producer
 
@@ -74,6 +77,52 @@ def test_a_former_owner_neither_writes_nor_exports(site):
     assert len(read_all(site.brokers, site.snapshots)) == stored
     site.send(100)
     site.tally.await_in(heir)
+
+
+def test_frozen_counters_make_a_replica_unready(site):
+    replica = site.run("--jobs", "2").wait_until_ready()
+    pid = replica.process.pid
+    counters = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split()
+    for number, status in ((signal.SIGSTOP, 503), (signal.SIGCONT, 200)):
+        for counter in counters:
+            os.kill(int(counter), number)
+        wait_for(lambda status=status: replica.get("/readyz")[0] == status, 25)
+        assert replica.get("/healthz")[0] == 200
+
+
+def test_a_long_sweep_does_not_cost_the_lease(site, tmp_path):
+    slow = tmp_path / "slow"  # While it exists, a sweep goes on, and holds the state.
+    (tmp_path / "sitecustomize.py").write_text(f"""
+import os, time
+from streameval.core.state import State
+views = State.views
+def slow_views(*arguments, **options):
+    while os.path.exists({str(slow)!r}):
+        time.sleep(0.05)
+    return views(*arguments, **options)
+State.views = slow_views
+""")
+    site.send(50)
+    replica = site.run(env={"PYTHONPATH": os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])})
+    site.tally.await_in(replica)
+    slow.touch()
+    for _ in range(10):  # For twice the length of the lease.
+        site.send(10)
+        time.sleep(0.5)
+        assert site.exporters(replica)
+    slow.unlink()
+    site.tally.await_in(replica)
+
+
+def test_another_replicas_windows_do_not_blur_the_groups(site):
+    site.send(50, timestamp_ms=ms_ago(40 * 86_400))
+    old = site.tally.events
+    site.send(50, timestamp_ms=ms_ago(10 * 86_400))
+    site.send(50)
+    site.count_and_stop("--window", "30d")
+    site.send(50, timestamp_ms=ms_ago(5 * 86_400))
+    site.count_and_stop()
+    assert tally.in_scrape(site.count_and_stop("--window", "30d")[0], "30d") == site.tally.counts - old
 
 
 def test_a_replica_joins_during_a_restore(new_site, brokers):

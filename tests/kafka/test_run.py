@@ -96,13 +96,18 @@ def test_restored_panes_expire_and_their_keys_leave_the_topic(site):
         last = {message.key(): message.value() for message in read_all(site.brokers, site.snapshots)}
         return sum(value is not None for value in last.values())
 
-    for age_s in range(20):
+    for age_s in range(8, 28):
         site.send(10, timestamp_ms=ms_ago(age_s))
     site.count_and_stop("--window", "10s")
     before = live_keys()
-    site.run("--window", "1s", "--snapshot-interval", "200ms")
-    wait_for(lambda: live_keys() <= before // 2)
-    assert tally.in_rows(site.query()) == site.tally.events
+    site.run("--window", "10s", "--snapshot-interval", "200ms")
+
+    def rolled_up():
+        site.send(1)  # Panes age only as far as the input's timestamps confirm.
+        return live_keys() <= before // 2
+
+    wait_for(rolled_up, interval=1)
+    wait_for(lambda: tally.in_rows(site.query()) == site.tally.events)
 
 
 @pytest.mark.parametrize("mistake", ["broker", "topic", "port"])
@@ -135,6 +140,15 @@ def test_drop_forgets_a_model_and_reset_forgets_all(site):
     assert "add --yes" in site.command("reset", status=2).stderr
     site.command("reset", "--yes")
     site.count_and_stop("--unlabelled", "unknown")  # Another mapping is welcome now.
+
+
+def test_drop_takes_several_values_and_patterns(site):
+    models = ["a", "b", "req-1", "req-2", "kept", "req.3"]
+    produce(site.brokers, site.topic, [site.tally.add(model, "de", 1, 0.7) for model in models])
+    site.count_and_stop()
+    assert "model=c" in site.command("drop", "--match", "model=a", "--match", "model=c", "--yes", status=1).stderr
+    site.command("drop", "--match", "model=a", "--match", "model=b", "--match", "model=req-*", "--yes")
+    assert {row["group"]["model"] for row in site.query()} == {"kept", "req.3"}
 
 
 def test_simulate_makes_its_topic_and_traffic_that_counts(site):
