@@ -1,5 +1,7 @@
 """A join's corrections to predictions that the monitor never counted leave every other count untouched."""
 
+import json
+
 import pytest
 
 from tests.join.joins import Join
@@ -24,7 +26,14 @@ class Joined:
     def label(self, ids, value):
         produce(self.site.brokers, self.join.labels, [{"id": id_, "label": value} for id_ in ids])
         self.classes |= dict.fromkeys(ids, value)
-        self.join.wait_for_labels(self.classes)
+
+        def joined():
+            last = {
+                m.key().decode(): json.loads(m.value())["label"] for m in read_all(self.site.brokers, self.site.topic)
+            }
+            return all(last.get(id_) == value for id_ in ids)
+
+        wait_for(joined)
 
 
 @pytest.mark.parametrize("cause", ["latest", "retention", "drop"])
