@@ -25,7 +25,7 @@ def main(asked: Config) -> None:
         stored = store.settings()
         config = planning.with_stored(asked, stored)
         plan = planning.plan(config, {"unresolved_events"})
-        if "max_series" in asked.given and store.manifest():
+        if "max_series" in asked.given:
             # Under another limit, the counts since the snapshot would go to other series than those before it.
             limit = Config.of({}).with_defaults(stored).max_series
             if limit != config.max_series:
