@@ -13,6 +13,7 @@ import numpy as np
 from streameval.core import grid, slots, sums
 from streameval.core.arrays import Floats, Ints, run_starts
 from streameval.core.cells import Cells, merge
+from streameval.core.weights import Spread, spread
 
 _LEAST_WEIGHT = 1e-60  # Products of lighter ones could underflow.
 _REGIONS = np.array([slots.UNLABELLED, slots.SUMS, slots.CUTS])
@@ -129,27 +130,20 @@ class Sweep(Ranking):
         return sums.from_cells(self._digits)
 
     @cached_property
-    def squared_weights(self) -> tuple[Floats, Floats]:
-        """Σ w² in each of `bins`, of negatives and of positives. Only each class's total is stored.
-
-        A cell's own weight and count give the least that its share can be. The rest of the total comes from unequal
-        weights within cells, and is shared out as if they varied by the same proportion in each.
-        """
+    def spreads(self) -> list[Spread]:
+        """Of the negatives' weights and of the positives'. Only for a weighted histogram."""
+        keys = self.labelled.keys[::-1]
+        bins = keys >> 1
+        places = (keys & 1) * len(self.bins)
+        places[1:] += (bins[1:] != bins[:-1]).cumsum()
+        counts, weights = np.zeros(2 * len(self.bins), np.int64), np.zeros(2 * len(self.bins))
+        counts[places], weights[places] = self.labelled.counts[::-1], self.labelled.mass[::-1]
         found = []
         for class_, events in ((slots.NEGATIVE, self.negatives), (slots.POSITIVE, self.positives)):
-            cells = self.labelled[self.labelled.keys & 1 == class_]
-            means = cells.mass / cells.counts
-            squares, room = means * cells.mass, means * means * (cells.counts - 1)
             unweighted = events - self.sums[slots.WEIGHTED_EVENTS + class_]  # Each of these weighs 1.
-            rest = self.sums[slots.SQUARED_WEIGHT + class_] + unweighted - squares.sum()
-            # Heavy events that were taken back leave rounding error in the total, so keep it to what is possible.
-            rest = min(rest, room @ cells.counts)
-            if rest > 0:
-                squares += rest / room.sum() * room
-            in_bins = np.zeros(len(self.bins))
-            in_bins[::-1][self.bins[::-1].searchsorted(cells.keys >> 1)] = squares
-            found.append(in_bins)
-        return found[0], found[1]
+            own = slice(class_ * len(self.bins), (class_ + 1) * len(self.bins))
+            found.append(spread(counts[own], weights[own], self.sums[slots.SQUARED_WEIGHT + class_] + unweighted))
+        return found
 
     @cached_property
     def unlabelled_bins(self) -> Ints:

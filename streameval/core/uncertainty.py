@@ -35,8 +35,7 @@ def effective_size(s: Sweep, class_: int) -> float:
     """How many events of equal weight would be as informative as this class's (Kish)."""
     if not s.weighted:
         return s.positives if class_ == slots.POSITIVE else s.negatives
-    weight = s.positive_weight if class_ == slots.POSITIVE else s.negative_weight
-    return float(ratio(weight**2, float(s.squared_weights[class_].sum())))
+    return s.spreads[class_].effective_size
 
 
 def auc_stderr(s: Sweep) -> float:
@@ -61,24 +60,21 @@ def recall_stderr(s: Sweep, threshold: float) -> float:
     recall = min(tp / s.positive_weight, 1)
     if not s.weighted:
         return sqrt(ratio(recall * (1 - recall), s.positives - 1))
-    flagged = np.nan_to_num(ratio(tp - s.tp[:-1], s.positives_in_bin)).clip(0, 1)  # The share of each bin.
-    return sqrt(_variance_of_mean(s, slots.POSITIVE, flagged * (1 - recall) ** 2 + (1 - flagged) * recall**2))
+    rank = s.rank_of(threshold)
+    deviations = np.full(len(s.bins), recall**2)
+    deviations[:rank] = (1 - recall) ** 2
+    if rank and (missed := s.tp[rank] - tp) > 0:  # The threshold divides the last flagged bin.
+        deviations[rank - 1] += (recall**2 - (1 - recall) ** 2) * missed / max(s.positives_in_bin[rank - 1], missed)
+    # No share varies by more than a half, but the estimate can, where a divided bin holds nearly all the weight.
+    return min(sqrt(_variance_of_mean(s, slots.POSITIVE, deviations)), 0.5)
 
 
 def _variance_of_mean(s: Sweep, class_: int, squared_deviations: Floats) -> float:
-    """The jackknife's, for a weighted mean over one class, given each bin's squared deviation from that mean.
-
-    Leaving out an event of weight w moves the mean by w · deviation / (total − w).
-    """
-    events, total, in_bins = (
-        (s.positives, s.positive_weight, s.positives_in_bin)
-        if class_ == slots.POSITIVE
-        else (s.negatives, s.negative_weight, s.negatives_in_bin)
-    )
-    if not effective_size(s, class_) > 1 + 1e-9:
+    """Of a mean over one class, given each bin's squared deviation from it."""
+    size = effective_size(s, class_)
+    if not size > 1 + 1e-9:
         return nan
-    if not s.weighted:
-        return float(in_bins @ squared_deviations) / events / (events - 1)
-    squares = s.squared_weights[class_]
-    typical = np.minimum(np.nan_to_num(ratio(squares, in_bins)), in_bins)  # The weight of one event in each bin.
-    return float(np.nansum(ratio(squares * squared_deviations, (total - typical) ** 2))) * (events - 1) / events
+    if s.weighted:
+        return max(float(s.spreads[class_].influence @ squared_deviations), 0)
+    in_bins = s.positives_in_bin if class_ == slots.POSITIVE else s.negatives_in_bin
+    return float(in_bins @ squared_deviations) / size / (size - 1)

@@ -4,6 +4,7 @@ import json
 import re
 
 import numpy as np
+import pytest
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
@@ -24,8 +25,8 @@ def test_the_card_the_table_and_the_page_include_the_binning_bound(tmp_path):
     assert low <= truth <= high
 
 
-def test_what_rounding_leaves_of_a_corrected_weight_does_no_harm():
-    weights = [0.1, 0.2, 0.7, 1e9 / 3]
+@pytest.mark.parametrize("weights", [[0.1, 0.2, 0.7], [0.1, 0.2, 0.7, 1e9 / 3]])
+def test_what_rounding_leaves_of_a_corrected_weight_does_no_harm(weights):
     events = [{"score": 0.1, "label": 0, "w": 1}, {"score": 0.2, "label": 0, "w": 3}]
     first = [{"score": 0.9, "label": 0, "w": w, "streameval": {"weight": w}} for w in weights]
     final = [{"score": 0.9, "label": 1, "w": w} for w in weights]
