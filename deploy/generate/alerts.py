@@ -16,6 +16,7 @@ class Settings:
     psi: float = 0.25
     rejected_share: float = 0.01
     orphan_share: float = 0.1
+    series_share: float = 0.8  # Of --max-series.
     snapshot_age_s: int = 600
 
     sigmas: float = 3
@@ -59,23 +60,38 @@ def quality(s):
         known = f"({value} and ignoring (threshold) ({enough}))"
         return f"quantile_over_time({quantile}, {known}[{s.history}:{s.step}] offset {s.offset})"
 
-    def fell(value, enough, least, variance, scale="{}"):
+    def fell(value, enough, least, variance, scale="{}", error_bound=None):
         """The drop, where it is over `least` and beyond the noise of both now and then. `variance` is on `scale`."""
         then = usual(value, enough)
         noise = f"{s.sigmas} * sqrt({variance} + {usual(variance, enough)})"
+        if error_bound:
+            noise = f"({noise} + {error_bound} + {usual(error_bound, enough)})"
         return when_caught_up(
             f"{then} - {value} > {least}",
-            f"{scale.format(then)} - {scale.format(value)}\n  > ignoring (threshold) group_left () {noise}",
+            f"{scale.format(then)} - {scale.format(value)}\n  > {noise}",
             f"ignoring (threshold) ({enough})",
         )
 
-    def share_fell(share, count, least_count, least):
+    def share_fell(share, enough, least, variance):
         # On this scale a share of n has variance 1 / 4n, even at 0 and 1, where p (1 - p) / n would claim none.
-        return fell(share, f"{count} >= {least_count}", least, f"0.25 / {count}", "asin(sqrt({}))")
+        return fell(share, enough, least, variance, "asin(sqrt({}))")
 
     auc, stderr, estimate = result("roc_auc"), result("roc_auc_stderr"), result("estimated_roc_auc")
+    error_bound, highest_auc = result("roc_auc_error_bound"), f"{auc} + {s.sigmas} * {stderr}"
     positives, coverage = result("effective_positives"), result("label_coverage")
-    both_classes = f"{positives} >= {s.least_per_class} and {events('negative')} >= {s.least_per_class}"
+    many_positives = f"{positives} >= {s.least_per_class}"
+    # Here and for recall, a past that lacks the finer gauge, such as an older backfill, still counts.
+    both_classes = (
+        f"{many_positives} and {events('negative')} >= {s.least_per_class}"
+        f" unless {result('effective_negatives')} < {s.least_per_class}"
+    )
+    recall = result("recall")
+    exact_recall = f"({recall} unless {result('unresolved_events')} > 0)"
+    # A recall of 0 or 1 has no spread to measure, so there the effective number of positives stands in.
+    recall_variance = (
+        f"({result('recall_stderr')} ^ 2 / (4 * {recall} * (1 - {recall}) > 0)"
+        f" or 0 * {recall} + ignoring (threshold) group_left () 0.25 / {positives})"
+    )
     all_events = f"sum without (class) ({result('events')})"
     many_scores = f"{result('drift_events')} >= {s.least_events}"
     usual_coverage = usual(coverage, f"{all_events} >= {s.least_per_class}")
@@ -87,20 +103,28 @@ def quality(s):
     # fmt: off
     return [
         Alert("AucLow", "critical", s.hold, f"AUC is %.3f, under the floor of {s.auc_floor}",
-              when_caught_up(auc, f"{auc} + {s.sigmas} * {stderr} < {s.auc_floor}", both_classes)),
+              when_caught_up(auc, f"{highest_auc} + {error_bound} < {s.auc_floor}", both_classes)),
         Alert("AucDropped", "critical", s.hold, "AUC is %.3f below its usual level",
-              fell(auc, both_classes, s.auc_drop, f"{stderr} ^ 2")),
+              fell(auc, both_classes, s.auc_drop, f"{stderr} ^ 2", error_bound=error_bound)),
+        # A constant score widens the error bound so far that the two above cannot fire. These two then do.
+        Alert("ScoresTied", "critical", s.hold, "Many more scores than usual are tied, and AUC reads %.3f lower",
+              every(fell(auc, both_classes, s.auc_drop, f"{stderr} ^ 2"),
+                    f"{error_bound} - {usual(error_bound, both_classes)} > {s.auc_drop}")),
+        Alert("AucUnresolved", "warning", s.long_hold, "AUC reads %.3f, but too many scores are tied to be sure",
+              when_caught_up(auc, f"{highest_auc} < {s.auc_floor}", f"{highest_auc} + {error_bound} >= {s.auc_floor}",
+                             both_classes)),
         Alert("AucMissing", "warning", s.long_hold, "A window that usually has an AUC has none",
               when_caught_up(f"({had_positives}\n  unless {auc})")),
         Alert("RecallDropped", "critical", s.hold, "Recall is %.3f below its usual level",
-              share_fell(result("recall"), positives, s.least_per_class, s.recall_drop)),
+              share_fell(exact_recall, many_positives, s.recall_drop, recall_variance)),
         Alert("ScoreDrift", "warning", s.long_hold, "Scores have moved from the reference: PSI is %.3f",
               when_caught_up(f"{result('score_psi')} > {s.psi}", many_scores)),
         Alert("EstimatedAucDropped", "warning", s.long_hold, "Estimated AUC is %.3f below its usual level",
               when_caught_up(f"{usual_estimate} - {estimate} > clamp_min({estimate_noise}, {s.auc_drop})",
                              many_scores)),
         Alert("LabelCoverageFell", "warning", s.long_hold, "Label coverage is %.3f below its usual level",
-              share_fell(coverage, all_events, s.least_per_class, f"{1 - s.coverage_kept:g} * {usual_coverage}")),
+              share_fell(coverage, f"{all_events} >= {s.least_per_class}",
+                         f"{1 - s.coverage_kept:g} * {usual_coverage}", f"0.25 / {all_events}")),
     ]
     # fmt: on
 
@@ -111,6 +135,10 @@ def pipeline(s):
 
     def share_over(part, whole, limit):
         return every(f"{part} / ({whole}) > {limit}", f"{part} >= 10")
+
+    def has_risen(total):
+        """These mostly rise at a start, on a new instance, whose first sample `increase` would not count."""
+        return f"{total} > 0\nunless {total} == last_over_time({total}[{s.history}:{s.step}] offset {s.offset})"
 
     lost = "max by (job) (streameval_lost_records_total)"
     join_lost = "streameval_join_lost_records_total"  # Each replica counts its own, from 0.
@@ -125,12 +153,15 @@ def pipeline(s):
         # By share of the time: a monitor that only now and then catches up also keeps quality alerts from firing.
         Alert("Lagging", "critical", s.long_hold, "Results are behind the input, so quality alerts are held back",
               f"max by (job) (avg_over_time(streameval_caught_up[{s.recent}])) < 0.5"),
-        Alert("RejectsHigh", "warning", s.hold, "A share of %.3f of the records is rejected",
-              "\nor ".join(share_over(added(f"{stage}rejected_records"), added(f"{stage}records"), s.rejected_share)
-                           for stage in ("", "join_"))),
-        # A loss is mostly found at a start, by a new instance, whose first sample `increase` would not count.
+        Alert("RejectsHigh", "warning", s.hold, "A share of %.3f of the events is rejected",
+              "\nor ".join(share_over(added(rejected), added(read), s.rejected_share) for rejected, read
+                           in [("rejected_records", "events_read"), ("join_rejected_records", "join_events")])),
+        Alert("SeriesNearLimit", "warning", s.long_hold, "A share of %.2f of the series limit is in use",
+              f"max by (job) (streameval_series) / max by (job) (streameval_series_limit) > {s.series_share}"),
+        Alert("DeltasSkipped", "warning", "0s", "Records on the delta topic were skipped: %.0f so far",
+              has_risen("max by (job, reason) (streameval_skipped_deltas_total)")),
         Alert("RecordsLost", "warning", "0s", "Input was deleted before it was counted: %.0f records so far",
-              f"{lost} > 0\nunless {lost} == last_over_time({lost}[{s.history}:{s.step}] offset {s.offset})\n"
+              f"{has_risen(lost)}\n"
               f"or sum by (job) ({join_lost} > 0 unless {join_lost} == {join_lost} offset {s.offset})"),
         Alert("SnapshotStale", "warning", s.hold, "The state was last stored %.0f seconds ago",
               f"min by (job) (streameval_snapshot_age_seconds) > {s.snapshot_age_s}"),

@@ -21,7 +21,11 @@ def confusion_column(of_positives, of_negatives):
     return " or ".join(f'label_replace({query}, "class", "{name}", "", "")' for name, query in found.items())
 
 
-AUC, MARGIN = result("roc_auc"), f"1.96 * {result('roc_auc_stderr')}"
+def margin(name):
+    return f"(1.96 * {result(f'{name}_stderr')} + {result(f'{name}_error_bound')})"
+
+
+AUC, MARGIN = result("roc_auc"), margin("roc_auc")
 WORST = f"bottomk(10, {result('segment_roc_auc')})"
 
 # fmt: off
@@ -46,7 +50,7 @@ SECTIONS = {
               beside={end: result(f"roc_auc_difference_{end}") for end in ("low", "high")}),
         table("Worst segments", "The ten lowest AUCs. Needs --segment.", sort="AUC", columns={
             "AUC": WORST,
-            "± (95%)": f"1.96 * {result('segment_roc_auc_stderr')} and {WORST}",
+            "± (95%)": f"{margin('segment_roc_auc')} and {WORST}",
             "Positives": result("segment_events", 'class="positive"', forget=["class"]) + f" and {WORST}",
         }),
         lines("Events in the window", "By true class.", result("events"), unit="short", width=12, min=0),

@@ -44,7 +44,7 @@ def test_generated_files_are_current():
 
 
 def test_prometheus_accepts_its_configuration(promtool):
-    assert "14 rules found" in promtool("check", "config", DEPLOY / "prometheus/prometheus.yml")
+    assert "18 rules found" in promtool("check", "config", DEPLOY / "prometheus/prometheus.yml")
 
 
 def test_grafana_gets_the_same_alerts_and_each_has_a_runbook():

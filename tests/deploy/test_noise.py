@@ -13,7 +13,9 @@ from streameval.outputs import exposition
 
 WINDOWS, WARM_UP, STEP_S, START_S = 1000, 20, 300, 1_700_000_100
 FALLERS = 4  # Each falls in every fourth window, and is healthy in the others.
-PLAN = Plan(names={"roc_auc", "roc_auc_stderr", "effective_positives", "recall"})
+PLAN = Plan(
+    names={"roc_auc", "roc_auc_stderr", "roc_auc_error_bound", "effective_positives", "recall", "recall_stderr"}
+)
 
 
 def histogram(rng, positives, auc):

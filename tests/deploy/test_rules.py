@@ -23,12 +23,18 @@ def rising(before, after=None):
 
 
 AUC, STDERR, POSITIVES, RECALL = "roc_auc", "roc_auc_stderr", "effective_positives", 'recall threshold="0.5"'
+BOUND, RECALL_STDERR = "roc_auc_error_bound", 'recall_stderr threshold="0.5"'
+UNRESOLVED, SKIPPED = 'unresolved_events threshold="0.5"', 'skipped_deltas_total reason="foreign"'
 POSITIVE, NEGATIVE, UNLABELLED = (f'events class="{name}"' for name in ("positive", "negative", "unlabelled"))
 REJECTS, LABEL_LAG = 'rejected_records_total reason="bad_score"', 'join_lag_records input="labels"'
 RESULTS = {
     AUC: 0.9,
     STDERR: 0.01,
+    BOUND: 0.0001,
     RECALL: 0.7,
+    RECALL_STDERR: 0.02,
+    UNRESOLVED: 0,
+    "effective_negatives": 5000,
     POSITIVES: 500,
     POSITIVE: 500,
     NEGATIVE: 5000,
@@ -44,6 +50,10 @@ HEALTH = {
     "snapshot_age_seconds": 30,
     "lost_records_total": 0,
     "records_total": rising(1000),
+    "events_read_total": rising(1000),
+    "series": 100,
+    "series_limit": 2000,
+    SKIPPED: 0,
     REJECTS: rising(1),
     LABEL_LAG: 50,
     "join_matched_total": rising(1000),
@@ -79,6 +89,8 @@ STORIES = {
     "low within the noise": (replica({AUC: 0.55, STDERR: 0.03}), []),
     "low with few positives": (replica({AUC: 0.4, POSITIVES: 10}), []),
     "low with few negatives": (replica({AUC: 0.4, NEGATIVE: 10}), []),
+    "low with a few heavy negatives": (replica({AUC: 0.4, "effective_negatives": 10}), []),
+    "low within the binning bound": (replica({AUC: 0.55, BOUND: 0.3}), ["AucUnresolved"]),
     "low since the start of time": (replica({AUC: 0.55}, window="all"), []),
 
     "drop": (replica(DROP), ["AucDropped"]),
@@ -92,6 +104,9 @@ STORIES = {
     "drop after a gap": (replica({AUC: [0.8] * 15 + [None] * 10 + [0.8] * 20 + [0.5] * 26}), ["AucDropped", "AucLow"]),
     "drop too small": (replica({AUC: then(0.9, 0.88), STDERR: 0.001}), []),
     "drop within the noise": (replica(DROP | {STDERR: then(0.01, 0.04)}), []),
+    "drop within the binning bound": (replica(DROP | {BOUND: 0.04}), []),
+    "drop to a constant score": (replica({AUC: then(0.9, 0.5), BOUND: then(0.0001, 0.5)}),
+                                 ["ScoresTied", "AucUnresolved"]),
     "drop with few positives": (replica(DROP | {POSITIVES: then(500, 20)}), []),
     "drop from a lucky past": (replica(DROP | {POSITIVES: then(5, 500)}), []),
     "drop for a moment": (replica({AUC: [0.9] * 67 + [0.8] * 4}), []),
@@ -101,9 +116,14 @@ STORIES = {
     "AUC of a rare class gone": (replica({AUC: then(0.9, None), POSITIVE: then(2, 0)}), []),
 
     "recall fell": (replica({RECALL: then(0.7, 0.5)}), ["RecallDropped"]),
-    "recall fell to nothing": (replica({RECALL: then(0.7, 0)}), ["RecallDropped"]),
-    "recall missed two of thirty": (replica({RECALL: then(1, 0.933), POSITIVES: 30}), []),
-    "recall fell a little": (replica({RECALL: then(0.7, 0.67), POSITIVES: 1e6}), []),
+    "recall fell to nothing": (replica({RECALL: then(0.7, 0), RECALL_STDERR: then(0.02, 0)}), ["RecallDropped"]),
+    "recall missed two of thirty": (replica({RECALL: then(1, 0.933), RECALL_STDERR: then(0, 0.046), POSITIVES: 30}),
+                                    []),
+    "recall fell by a few heavy events": (replica({RECALL: then(0.7, 0.55), RECALL_STDERR: 0.05}), []),
+    "recall fell from a past without errors": (replica({RECALL: then(0.7, 0.5), RECALL_STDERR: then(None, 0.02)}),
+                                               ["RecallDropped"]),
+    "recall became exact": (replica({RECALL: then(0.7, 0.5), UNRESOLVED: then(100, 0)}), []),
+    "recall fell a little": (replica({RECALL: then(0.7, 0.67), RECALL_STDERR: 0.0005, POSITIVES: 1e6}), []),
 
     "drift": (replica({"score_psi": then(0.01, 0.4)}), ["ScoreDrift"]),
     "drift in few scores": (replica({"score_psi": then(0.01, 0.4), "drift_events": 40}), []),
@@ -118,14 +138,23 @@ STORIES = {
     "seldom caught up": (replica({"caught_up": [1, 0, 0, 0] * 18}), ["Lagging"]),
     "seldom behind": (replica({"caught_up": [1, 1, 1, 0] * 18}), []),
     "rejects": (handover({REJECTS: rising(1, 50)}, at=60, overlap=1), ["RejectsHigh"]),
-    "a few rejects": (replica({"records_total": rising(5)}), []),
+    "a few rejects": (replica({"events_read_total": rising(5)}), []),
+    "a few rejects in batches": (replica({"records_total": rising(10), "events_read_total": rising(10_000),
+                                          REJECTS: rising(20)}), []),
+    "series near the limit": (handover({"series": then(100, 1700)}, at=60, overlap=1), ["SeriesNearLimit"]),
+    "series near the limit for a moment": (replica({"series": [100] * 65 + [1700] * 6}), []),
+    "deltas skipped": (replica({SKIPPED: then(2, 3)}), ["DeltasSkipped"]),
+    "deltas skipped by a new instance": (handover({SKIPPED: then(0, 1)}, at=FAULT, overlap=0), ["DeltasSkipped"]),
+    "deltas skipped long ago": (handover({SKIPPED: 3}, at=60, overlap=1), []),
     "loss found by a new instance": (handover({"lost_records_total": then(0, 25)}, at=FAULT, overlap=0),
                                      ["RecordsLost"]),
     "old loss": (handover({"lost_records_total": 25}, at=60, overlap=1), []),
     "stale snapshot": (replica({"snapshot_age_seconds": then(30, 900)}), ["SnapshotStale"]),
 
-    "the join rejects": (replica({"join_records_total": rising(1000), "join_rejected_records_total": rising(0, 50)}),
+    "the join rejects": (replica({"join_events_total": rising(1000), "join_rejected_records_total": rising(0, 50)}),
                          ["RejectsHigh"]),
+    "the join rejects a few in batches": (replica({"join_records_total": rising(10), "join_events_total": rising(9000),
+                                                   "join_rejected_records_total": rising(20)}), []),
     "the join lost input": (replica({"join_lost_records_total": then(None, 25)}), ["RecordsLost"]),
     "the join lost input long ago": (replica({"join_lost_records_total": 25}), []),
     "labels pile up": (replica({LABEL_LAG: then(50, 9000)}), ["JoinLabelsLagging"]),
@@ -183,6 +212,7 @@ def test_a_monitor_that_was_never_scraped_is_missed(check):
 def test_a_lasting_drop_stays_a_drop_for_days(check):
     day = 24 * 12
     values = {AUC: [0.9] * 7 * day + [0.8] * 4 * day, STDERR: 0.01, POSITIVES: 500, NEGATIVE: 5000, "caught_up": 1}
+    values[BOUND] = 0
     values = {key: value if isinstance(value, list) else [value] * 11 * day for key, value in values.items()}
     inputs = [series("j", *one) for one in replica(values, minutes=range(11 * day))]
     query = f"count({QUERIES['StreamevalAucDropped']})"

@@ -18,8 +18,8 @@ groups:
         refId: A
         expr: |-
           max without (instance, pod) (streameval_roc_auc{window!="all"})
-          and max without (instance, pod) (streameval_roc_auc{window!="all"}) + 3 * max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) < 0.6
-          and max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30
+          and max without (instance, pod) (streameval_roc_auc{window!="all"}) + 3 * max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) + max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) < 0.6
+          and max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30
           and on (job) min by (job) (streameval_caught_up) == 1
         instant: true
         range: false
@@ -53,10 +53,10 @@ groups:
       model:
         refId: A
         expr: |-
-          quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"}) > 0.03
-          and quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"})
-            > ignoring (threshold) group_left () 3 * sqrt(max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30))[7d:15m] offset 30m))
-          and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30)
+          quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"}) > 0.03
+          and quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"})
+            > (3 * sqrt(max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m)) + max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m))
+          and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30)
           and on (job) min by (job) (streameval_caught_up) == 1
         instant: true
         range: false
@@ -78,6 +78,81 @@ groups:
     annotations:
       summary: AUC is {{ printf "%.3f" $values.A.Value }} below its usual level
       runbook: docs/alerts.md#streamevalaucdropped
+  - uid: streameval-scorestied
+    title: StreamevalScoresTied
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |-
+          quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"}) > 0.03
+          and quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"})
+            > 3 * sqrt(max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m))
+          and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30)
+          and on (job) min by (job) (streameval_caught_up) == 1
+          and max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) - quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) > 0.03
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: is_number($A)
+    noDataState: OK
+    execErrState: Error
+    keepFiringFor: 5m
+    for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: Many more scores than usual are tied, and AUC reads {{ printf "%.3f" $values.A.Value }} lower
+      runbook: docs/alerts.md#streamevalscorestied
+  - uid: streameval-aucunresolved
+    title: StreamevalAucUnresolved
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |-
+          max without (instance, pod) (streameval_roc_auc{window!="all"})
+          and max without (instance, pod) (streameval_roc_auc{window!="all"}) + 3 * max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) < 0.6
+          and max without (instance, pod) (streameval_roc_auc{window!="all"}) + 3 * max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) + max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) >= 0.6
+          and max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30
+          and on (job) min by (job) (streameval_caught_up) == 1
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: is_number($A)
+    noDataState: OK
+    execErrState: Error
+    keepFiringFor: 5m
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: AUC reads {{ printf "%.3f" $values.A.Value }}, but too many scores are tied to be sure
+      runbook: docs/alerts.md#streamevalaucunresolved
   - uid: streameval-aucmissing
     title: StreamevalAucMissing
     condition: B
@@ -125,9 +200,9 @@ groups:
       model:
         refId: A
         expr: |-
-          quantile_over_time(0.5, (max without (instance, pod) (streameval_recall{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_recall{window!="all"}) > 0.05
-          and asin(sqrt(quantile_over_time(0.5, (max without (instance, pod) (streameval_recall{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m))) - asin(sqrt(max without (instance, pod) (streameval_recall{window!="all"})))
-            > ignoring (threshold) group_left () 3 * sqrt(0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"}) + quantile_over_time(0.5, (0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m))
+          quantile_over_time(0.5, ((max without (instance, pod) (streameval_recall{window!="all"}) unless max without (instance, pod) (streameval_unresolved_events{window!="all"}) > 0) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m) - (max without (instance, pod) (streameval_recall{window!="all"}) unless max without (instance, pod) (streameval_unresolved_events{window!="all"}) > 0) > 0.05
+          and asin(sqrt(quantile_over_time(0.5, ((max without (instance, pod) (streameval_recall{window!="all"}) unless max without (instance, pod) (streameval_unresolved_events{window!="all"}) > 0) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m))) - asin(sqrt((max without (instance, pod) (streameval_recall{window!="all"}) unless max without (instance, pod) (streameval_unresolved_events{window!="all"}) > 0)))
+            > 3 * sqrt((max without (instance, pod) (streameval_recall_stderr{window!="all"}) ^ 2 / (4 * max without (instance, pod) (streameval_recall{window!="all"}) * (1 - max without (instance, pod) (streameval_recall{window!="all"})) > 0) or 0 * max without (instance, pod) (streameval_recall{window!="all"}) + ignoring (threshold) group_left () 0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"})) + quantile_over_time(0.5, ((max without (instance, pod) (streameval_recall_stderr{window!="all"}) ^ 2 / (4 * max without (instance, pod) (streameval_recall{window!="all"}) * (1 - max without (instance, pod) (streameval_recall{window!="all"})) > 0) or 0 * max without (instance, pod) (streameval_recall{window!="all"}) + ignoring (threshold) group_left () 0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"})) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m))
           and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30)
           and on (job) min by (job) (streameval_caught_up) == 1
         instant: true
@@ -234,7 +309,7 @@ groups:
         expr: |-
           quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_label_coverage{window!="all"}) > 0.3 * quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m)
           and asin(sqrt(quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m))) - asin(sqrt(max without (instance, pod) (streameval_label_coverage{window!="all"})))
-            > ignoring (threshold) group_left () 3 * sqrt(0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) + quantile_over_time(0.5, (0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m))
+            > 3 * sqrt(0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) + quantile_over_time(0.5, (0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m))
           and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30)
           and on (job) min by (job) (streameval_caught_up) == 1
         instant: true
@@ -340,9 +415,9 @@ groups:
       model:
         refId: A
         expr: |-
-          sum by (job) (increase(streameval_rejected_records_total[5m])) / (sum by (job) (increase(streameval_records_total[5m]))) > 0.01
+          sum by (job) (increase(streameval_rejected_records_total[5m])) / (sum by (job) (increase(streameval_events_read_total[5m]))) > 0.01
           and sum by (job) (increase(streameval_rejected_records_total[5m])) >= 10
-          or sum by (job) (increase(streameval_join_rejected_records_total[5m])) / (sum by (job) (increase(streameval_join_records_total[5m]))) > 0.01
+          or sum by (job) (increase(streameval_join_rejected_records_total[5m])) / (sum by (job) (increase(streameval_join_events_total[5m]))) > 0.01
           and sum by (job) (increase(streameval_join_rejected_records_total[5m])) >= 10
         instant: true
         range: false
@@ -362,8 +437,74 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: A share of {{ printf "%.3f" $values.A.Value }} of the records is rejected
+      summary: A share of {{ printf "%.3f" $values.A.Value }} of the events is rejected
       runbook: docs/alerts.md#streamevalrejectshigh
+  - uid: streameval-seriesnearlimit
+    title: StreamevalSeriesNearLimit
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: max by (job) (streameval_series) / max by (job) (streameval_series_limit) > 0.8
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: is_number($A)
+    noDataState: OK
+    execErrState: Error
+    keepFiringFor: 5m
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: A share of {{ printf "%.2f" $values.A.Value }} of the series limit is in use
+      runbook: docs/alerts.md#streamevalseriesnearlimit
+  - uid: streameval-deltasskipped
+    title: StreamevalDeltasSkipped
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |-
+          max by (job, reason) (streameval_skipped_deltas_total) > 0
+          unless max by (job, reason) (streameval_skipped_deltas_total) == last_over_time(max by (job, reason) (streameval_skipped_deltas_total)[7d:15m] offset 30m)
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: is_number($A)
+    noDataState: OK
+    execErrState: Error
+    keepFiringFor: 5m
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: 'Records on the delta topic were skipped: {{ printf "%.0f" $values.A.Value }} so far'
+      runbook: docs/alerts.md#streamevaldeltasskipped
   - uid: streameval-recordslost
     title: StreamevalRecordsLost
     condition: B
