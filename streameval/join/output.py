@@ -23,6 +23,7 @@ ROW = b"\xff"  # Between an id and a row's number within its record. No text hol
 
 _OURS = ("score", "label", "timestamp", "weight", "streameval")
 _LABELS = (b"0", b"1", b"null")
+_REPLACES = [b',"replaces":"%b"' % name.encode() for name in CLASS_NAMES]
 _LEAST_MS = 10**11  # A smaller number would be read as seconds.
 _YEAR_1_MS = -62_135_596_800_000  # A time zone can put an event before it, where no date can be written.
 
@@ -85,20 +86,21 @@ class Output:
 
     def _marks(self, prediction: Prediction, former: int) -> bytes:
         """events/marks.py reads them."""
-        marks: dict[str, object] = {}
+        marks = b""
         if former != UNSENT:
-            marks["replaces"] = CLASS_NAMES[former]
+            marks = _REPLACES[former]
             if prediction.place:
                 _, first, previous = prediction.place
-                marks["first_offset"] = first
+                marks += b',"first_offset":%d' % first
                 if previous != first:
-                    marks["previous_offset"] = previous
+                    marks += b',"previous_offset":%d' % previous
         if not self._weighted:
-            return b',"streameval":' + orjson.dumps(marks)
-        marks["weight"] = self._weight(prediction, prediction.class_)
+            return b',"streameval":{%b}' % marks[1:]
+        weight = b',"weight":' + orjson.dumps(self._weight(prediction, prediction.class_))
+        marks += weight
         if former != UNSENT:
-            marks["replaced_weight"] = self._weight(prediction, former)
-        return b"," + orjson.dumps({"weight": marks["weight"], "streameval": marks})[1:-1]
+            marks += b',"replaced_weight":' + orjson.dumps(self._weight(prediction, former))
+        return b'%b,"streameval":{%b}' % (weight, marks[1:])
 
     def _weight(self, prediction: Prediction, class_: int) -> float:
         own = 1.0 if prediction.weight is None else prediction.weight

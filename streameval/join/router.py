@@ -115,7 +115,9 @@ class Router(Stage):
             parcel.positions = reached
             records += [Outgoing(self._site.routed.name, None, value, partition=number) for value in sealed(parcel)]
         now_ms = self._site.clock.now_ms()
-        if not commit([record._replace(timestamp_ms=now_ms) for record in records], ends):
+        for record in records:
+            record.timestamp_ms = now_ms
+        if not commit(records, ends):
             return None
         for partition, start in starts.items():
             if (skipped := start - self._recorded[partition]) > 0:

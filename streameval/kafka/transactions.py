@@ -4,9 +4,10 @@ import logging
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message
+from msgspec import Struct
 
 from streameval.kafka.cluster import Cluster, Offsets, as_positions
 from streameval.kafka.faults import error_of, lasting
@@ -22,7 +23,7 @@ _NO_COORDINATOR = (
 )
 
 
-class Outgoing(NamedTuple):
+class Outgoing(Struct, gc=False):
     topic: str
     key: bytes | None
     value: bytes | None
@@ -113,12 +114,12 @@ class Transactor:
         return True
 
     def _produce(self, record: Outgoing) -> None:
-        topic, key, value, headers, partition, timestamp_ms, on_delivery = record
         while True:
             try:
-                return self._producer.produce(
-                    topic, value, key, partition, on_delivery, timestamp=timestamp_ms, headers=headers
-                )
+                return self._producer.produce(  # Keywords would cost a fifth of the call.
+                    record.topic, record.value, record.key, record.partition, record.on_delivery, None,
+                    record.timestamp_ms, record.headers,
+                )  # fmt: skip
             except BufferError:
                 self._producer.poll(0.05)
             except KafkaException as exception:
