@@ -71,6 +71,7 @@ def test_foreign_and_damaged_records_stop_nothing(brokers):
     join = Join(brokers, shards=1)
     routed, state, ledger = (f"{join.group}-join-{name}" for name in ("routed", "state", "ledger"))
     create_topic(brokers, config={"retention.ms": DAY}, name=join.output)
+    create_topic(brokers, name=f"{join.group}-join-clock")  # The broker does not stamp it.
     predict(join, "a", "b")
     with join.start() as replica:
         join.wait_for_labels({"a": None, "b": None})
@@ -79,7 +80,7 @@ def test_foreign_and_damaged_records_stop_nothing(brokers):
         join.wait_for_labels({"a": 1, "b": None})
         wait_for(lambda: skipped(replica) == {("routed", "foreign"): 2, ("routed", "damaged"): 1})
         assert replica.scrape().value("join_lost_records_total") == 0 and f"skipped {routed}" in replica.log
-        assert f"{join.output} has retention.ms={DAY}" in replica.log
+        assert f"{join.output} has retention.ms={DAY}" in replica.log and "this machine's clock alone" in replica.log
         replica.stop()
     produce(brokers, state, [b"test", Record(b"test", key="test"), DAMAGED])
     produce(brokers, ledger, [Record(b"test", key="test"), Record(b"test", key=f"{join.predictions} 0")])
