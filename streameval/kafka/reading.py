@@ -9,7 +9,7 @@ from streameval.clock import Timer
 from streameval.kafka.cluster import Cluster
 from streameval.kafka.consumers import offset_of
 
-BATCH_SIZE = 5000
+BATCH_SIZE = 10_000
 
 # Longer than a dead producer's open transaction can hold a reader up.
 _PATIENCE_S = 90
