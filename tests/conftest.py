@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import broker, shared
 from tests.support import prometheus as prometheus_server
+from tests.support.proxy import Proxy
 from tests.support.secured import SecuredBroker
 
 settings.register_profile(
@@ -70,6 +71,13 @@ def brokers(pytestconfig):
 
 
 @pytest.fixture
+def proxy(brokers):
+    """A running `Proxy` in front of the shared broker."""
+    with Proxy(brokers) as running:
+        yield running
+
+
+@pytest.fixture
 def start_broker():
     """`start_broker(properties)` gives a running `Broker` that this test may stop, kill and start again."""
     _require(broker)
@@ -85,7 +93,7 @@ def own_broker(start_broker):
 
 @pytest.fixture
 def cluster():
-    """A running `Cluster` of three nodes for this test alone."""
+    """A running `Cluster` of four brokers for this test alone."""
     _require(broker)
     with broker.Cluster() as running:
         yield running

@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from confluent_kafka import KafkaException
@@ -172,7 +173,7 @@ class Broker(_Server):
 
 
 class Cluster(_Server):
-    """Three nodes that replicate every topic to all three and carry on without any one of them."""
+    """Four brokers that keep three copies of every topic and carry on without any one. Three are controllers too."""
 
     def __init__(self, properties=None):
         replicated = {
@@ -181,13 +182,19 @@ class Cluster(_Server):
             "offsets.topic.replication.factor": 3,
             "transaction.state.log.replication.factor": 3,
             "transaction.state.log.min.isr": 2,
+            # Coordinators are then spread over the brokers.
+            "offsets.topic.num.partitions": 4,
+            "transaction.state.log.num.partitions": 4,
+            "num.network.threads": 1,
+            "num.io.threads": 2,
             **QUICK_FAILOVER,
             **(properties or {}),
         }
         cluster_id = new_cluster_id()
-        self.nodes = [Broker(replicated, node_id=node_id, cluster_id=cluster_id) for node_id in (1, 2, 3)]
+        self.nodes = [Broker(replicated, node_id=node_id, cluster_id=cluster_id) for node_id in (1, 2, 3, 4)]
         self.bootstrap = ",".join(node.bootstrap for node in self.nodes)
-        voters = ",".join(f"{node.node_id}@{node.controller}" for node in self.nodes)
+        voters = ",".join(f"{node.node_id}@{node.controller}" for node in self.nodes[:3])
+        self.nodes[3].properties |= {"process.roles": "broker", "listeners": f"PLAINTEXT://{self.nodes[3].bootstrap}"}
         for node in self.nodes:
             node.properties["controller.quorum.voters"] = voters
 
@@ -198,10 +205,19 @@ class Cluster(_Server):
         assert leader_id > 0, f"{topic}[{partition}] has no leader"
         return self.nodes[leader_id - 1]
 
+    def is_whole(self):
+        """Whether every broker serves and every copy is in step, so that any one broker may go."""
+        admin = AdminClient({"bootstrap.servers": self.bootstrap, "log_level": 0})
+        with contextlib.suppress(KafkaException):
+            found = admin.list_topics(timeout=2)
+            partitions = [partition for topic in found.topics.values() for partition in topic.partitions.values()]
+            return len(found.brokers) == len(self.nodes) and all(len(p.isrs) == len(p.replicas) for p in partitions)
+        return False
+
     def start(self):
         # No node is ready before a quorum runs, so launch them all first.
-        for node in self.nodes:
-            node.launch()
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(Broker.launch, self.nodes))
         for node in self.nodes:
             node.wait_until_ready()
         return self

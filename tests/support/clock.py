@@ -15,10 +15,11 @@ time.time = lambda: time.time_ns() / 1e9
 class MovableClock:
     """Start a command with `env=clock.environment`. Records that librdkafka stamps itself keep the true time."""
 
-    def __init__(self, directory):
+    def __init__(self, directory, also=""):
+        """`also` is more code to run at start-up, since Python loads only one `sitecustomize`."""
         self._directory = Path(directory) / "clock"
         self._directory.mkdir(parents=True)
-        (self._directory / "sitecustomize.py").write_text(_SITECUSTOMIZE)
+        (self._directory / "sitecustomize.py").write_text(_SITECUSTOMIZE + also)
         paths = filter(None, [str(self._directory), os.environ.get("PYTHONPATH")])
         self.environment = {"PYTHONPATH": os.pathsep.join(paths)}
         self.set(0)
