@@ -1,55 +1,56 @@
-"""The long fault run, on a broker of its own."""
+"""The long fault run: a join and the monitor that it feeds, on four brokers of their own."""
 
 import argparse
-import pkgutil
+import signal
 import sys
-import tempfile
 import time
+from collections import Counter
 from functools import partial
 from random import Random
 
 from tests.chaos import failover, mutants
-from tests.chaos.runner import Chaos, plan
+from tests.chaos.faults import plan
+from tests.chaos.pipeline import Pipeline
+from tests.chaos.runner import Chaos
 from tests.chaos.scenario import Miscounted
-from tests.support.broker import QUICK_FAILOVER, Broker, why_unavailable
-from tests.support.replica import COMMAND
-
-SCENARIOS = {"run": "tests.chaos.counting:Counting", "join": "tests.join.joining:Joining"}
+from tests.support.broker import Broker, Cluster, why_unavailable
 
 say = partial(print, flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser("python -m tests.chaos", description=__doc__)
-    parser.add_argument("--faults", type=int, default=200, help="0 measures only the failover times")
+    parser.add_argument("--faults", type=int, default=500, help="0 measures only the failover times")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--scenario", choices=SCENARIOS, default="run")
-    parser.add_argument(
-        "--without", choices=mutants.MUTANTS, help="take a safeguard out of `run`, which must then fail"
-    )
+    parser.add_argument("--check-every", type=int, default=50, metavar="FAULTS")
+    parser.add_argument("--without", choices=mutants.MUTANTS, help="take a safeguard out; the run must then fail")
     options = parser.parse_args()
     if reason := why_unavailable():
         sys.exit(reason)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that brokers and replicas are ended too.
     if options.faults:
         inflict(options)
-    if options.scenario == "run" and not options.without:
+    if not options.without:
         with Broker(failover.KAFKA_DEFAULTS) as broker:
             failover.measure(broker.bootstrap, Random(options.seed), say)
 
 
 def inflict(options):
+    def trace(line):
+        say(time.strftime("%H:%M:%S"), line)
+
     random, began = Random(options.seed), time.monotonic()
-    with Broker(QUICK_FAILOVER) as broker, tempfile.TemporaryDirectory() as directory:
-        command = mutants.build(options.without, directory) if options.without else COMMAND
-        scenario = pkgutil.resolve_name(SCENARIOS[options.scenario])(broker.bootstrap, Random(options.seed))
+    with Cluster() as cluster:
+        scenario = Pipeline(cluster.bootstrap, Random(options.seed))
         try:
-            with Chaos(scenario, random, broker, command=command) as chaos:
-                chaos.run(plan(random, options.faults), check_every=25, say=say)
-        except Miscounted as error:
-            sys.exit(f"FAILED after {chaos.inflicted.total()} faults with seed {options.seed}: {error}")
-    kinds = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in chaos.inflicted.most_common())
+            with Chaos(scenario, random, cluster, without=options.without) as chaos:
+                chaos.run(plan(random, options.faults), check_every=options.check_every, say=trace)
+        except (Miscounted, AssertionError) as error:
+            sys.exit(f"FAILED after {len(chaos.inflicted)} faults with seed {options.seed}: {error}")
+    kinds = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in Counter(chaos.inflicted).most_common())
     say(f"passed: {options.faults} faults with seed {options.seed} in {time.monotonic() - began:.0f} s ({kinds})")
     say(f"compaction removed {chaos.compacted_records:,} records")
+    say(f"{sum(r.failed_starts for r in chaos.replicas.values())} replicas could not reach Kafka as they started")
 
 
 main()

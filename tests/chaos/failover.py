@@ -27,13 +27,14 @@ def measure(brokers, random, say):
         replica.kill()
 
     with Chaos(scenario, random, options=[]) as chaos:
-        owner = chaos.start().wait_until_ready()
+        monitors = chaos.replicas["run"]
+        owner = monitors.start().wait_until_ready()
         for name, target_s, end in (
             ("SIGTERM", 5, lambda replica: replica.process.terminate()),
             ("SIGKILL", 30, lambda replica: replica.kill()),
             ("SIGKILL with a transaction open", 30, kill_in_a_flush),
         ):
-            heir = chaos.start().wait_until_ready()
+            heir = monitors.start().wait_until_ready()
             owner.wait_until_ready()
             end(owner)
             began = time.monotonic()
@@ -41,6 +42,6 @@ def measure(brokers, random, say):
             took_s = time.monotonic() - began
             verdict = "met" if took_s <= target_s else "MISSED"
             say(f"gauges back {took_s:.1f} s after {name}; target {target_s} s {verdict}")
-            chaos.replicas.remove(owner)
+            monitors.remove(owner)
             owner = heir
         say(f"after the failovers: {chaos.check()}")

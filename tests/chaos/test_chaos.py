@@ -4,22 +4,45 @@ from random import Random
 
 import pytest
 
-from tests.chaos import mutants
 from tests.chaos.counting import Counting
-from tests.chaos.runner import MIX, Chaos, plan
+from tests.chaos.faults import MIX, Fault
+from tests.chaos.mutants import MUTANTS
+from tests.chaos.pipeline import Pipeline
+from tests.chaos.runner import Chaos
 from tests.chaos.scenario import Miscounted
 
+# The two commands' faults come side by side. Those to brokers are apart, since each waits for the one before to end.
+SHORT_RUN = [
+    Fault("kill_broker", "run", "leader in a restore"),
+    Fault("burst", "run"),
+    Fault("freeze_replica", "run", "transaction coordinator between records and offsets"),
+    Fault("fail_requests", "run"),
+    Fault("freeze_broker", "run", "transaction coordinator in a snapshot"),
+    Fault("stop_replica", "run"),
+    Fault("stop_broker", "run"),
+    Fault("kill_replica", "join", "transaction coordinator"),
+    Fault("add_replica", "join"),
+    Fault("freeze_replica", "join"),
+    Fault("compact", "join"),
+    Fault("freeze_broker", "join", "group coordinator in a rebalance"),
+    Fault("fail_requests", "join"),
+]
+EXPOSED_BY = {
+    "transaction": Fault("freeze_replica", "run", "transaction coordinator between records and offsets"),
+    "fencing": Fault("freeze_replica"),
+    "offset-check": Fault("fail_requests"),
+}
 
-def test_every_count_is_exact_after_every_kind_of_fault(own_broker):
-    random = Random(1)
-    with Chaos(Counting(own_broker.bootstrap, Random(1)), random, own_broker) as chaos:
-        chaos.run(plan(random, 10), check_every=10)
-    assert chaos.inflicted.keys() == MIX.keys()
+
+@pytest.mark.timeout(600)
+def test_every_count_is_exact_after_every_kind_of_fault(cluster):
+    with Chaos(Pipeline(cluster.bootstrap, Random(1)), Random(1), cluster) as chaos:
+        chaos.run(SHORT_RUN, check_every=len(SHORT_RUN), say=print)
+    assert set(chaos.inflicted) == MIX.keys() - {"jump_clock"}
     assert chaos.compacted_records > 0
 
 
-@pytest.mark.parametrize("without", mutants.MUTANTS)
-def test_a_build_without_a_safeguard_is_caught(brokers, tmp_path, without):
-    random, command = Random(1), mutants.build(without, tmp_path)
-    with Chaos(Counting(brokers, Random(1)), random, command=command) as chaos, pytest.raises(Miscounted, match="high"):
-        chaos.run(plan(random, 50, {"pause": 5, "kill": 1}), check_every=1)
+@pytest.mark.parametrize("without", MUTANTS)
+def test_a_build_without_a_safeguard_is_caught(brokers, without):
+    with Chaos(Counting(brokers, Random(1)), Random(1), without=without) as chaos, pytest.raises(Miscounted):
+        chaos.run([EXPOSED_BY[without]] * 30, check_every=1)

@@ -26,14 +26,3 @@ def test_an_outage_shows_in_health_and_is_ridden_out(new_site, own_broker):
     assert "answering again" in staying.log and len(staying.log.splitlines()) < 40, staying.log
     own_broker.kill()
     staying.stop()
-
-
-def test_leaders_and_coordinators_change(new_site, cluster):
-    site = new_site(cluster.bootstrap)
-    replica = site.run().wait_until_ready()
-    for topic, end in ((site.deltas, "kill"), ("__consumer_offsets", "stop")):
-        cluster.start()
-        site.send(200)
-        getattr(cluster.leader(topic), end)()
-        site.send(200)
-        assert site.tally.await_in(replica.wait_until_ready()).value("lost_records_total") == 0
