@@ -15,11 +15,13 @@ from tests.chaos.scenario import Miscounted
 SHORT_RUN = [
     Fault("kill_broker", "run", "leader in a restore"),
     Fault("burst", "run"),
+    Fault("jump_clock", "run"),
     Fault("freeze_replica", "run", "transaction coordinator between records and offsets"),
     Fault("fail_requests", "run"),
     Fault("freeze_broker", "run", "transaction coordinator in a snapshot"),
     Fault("stop_replica", "run"),
     Fault("stop_broker", "run"),
+    Fault("jump_clock", "join"),
     Fault("kill_replica", "join", "transaction coordinator"),
     Fault("add_replica", "join"),
     Fault("freeze_replica", "join"),
@@ -38,7 +40,7 @@ EXPOSED_BY = {
 def test_every_count_is_exact_after_every_kind_of_fault(cluster):
     with Chaos(Pipeline(cluster.bootstrap, Random(1)), Random(1), cluster) as chaos:
         chaos.run(SHORT_RUN, check_every=len(SHORT_RUN), say=print)
-    assert set(chaos.inflicted) == MIX.keys() - {"jump_clock"}
+    assert set(chaos.inflicted) == MIX.keys()
     assert chaos.compacted_records > 0
 
 
