@@ -6,9 +6,8 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 
 from tests.support.topics import unique
 
-_REPAIRS = re.compile(
-    r"^streameval_(?:skipped_deltas_total|recount_records|(?:join_)?lost_records_total)\b.* (?!0\.0$)\S+$", re.MULTILINE
-)
+# Samples, of the monitor or the join, that are not zero.
+_REPAIRS = re.compile(r"^streameval_(?:join_)?(?:skipped|recount|lost)_.* (?!0\.0$)\S+$", re.MULTILINE)
 
 
 class Miscounted(Exception):
