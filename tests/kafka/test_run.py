@@ -96,18 +96,14 @@ def test_restored_panes_expire_and_their_keys_leave_the_topic(site):
         last = {message.key(): message.value() for message in read_all(site.brokers, site.snapshots)}
         return sum(value is not None for value in last.values())
 
-    for age_s in range(8, 28):
+    for age_s in range(60, 80):
         site.send(10, timestamp_ms=ms_ago(age_s))
     site.count_and_stop("--window", "10s")
     before = live_keys()
+    site.send(1)  # Panes age only as far as the input's timestamps confirm.
     site.run("--window", "10s", "--snapshot-interval", "200ms")
-
-    def rolled_up():
-        site.send(1)  # Panes age only as far as the input's timestamps confirm.
-        return live_keys() <= before // 2
-
-    wait_for(rolled_up, interval=1)
-    wait_for(lambda: tally.in_rows(site.query()) == site.tally.events)
+    wait_for(lambda: live_keys() <= before // 2)
+    assert tally.in_rows(site.query()) == site.tally.events
 
 
 @pytest.mark.parametrize("mistake", ["broker", "topic", "port"])
