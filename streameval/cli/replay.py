@@ -7,7 +7,7 @@ from streameval import planning
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.core.corrections import Coverage, partition_key
-from streameval.core.schedule import EVER, Span
+from streameval.core.schedule import EVER
 from streameval.core.series_index import Position
 from streameval.errors import UsageError
 from streameval.kafka import compaction
@@ -35,17 +35,18 @@ def main(asked: Config) -> None:
             raise UsageError(f"group {config.group} has counted nothing yet, so its topic is unknown; give --topic")
     with History(config) as history:
         with cluster.explained("finding the range"):
-            chunks, size, whole_from_ms = extent.survey(cluster, config, history.steps.needed.start_ms, began_ms)
+            chunks, size, complete = extent.survey(cluster, config, history.steps.needed.start_ms, began_ms)
         compaction.warn(cluster, config.topic)
-        history.complete = Span(whole_from_ms, began_ms)
-        if whole_from_ms > max(history.steps.needed.start_ms, EVER.start_ms):
+        history.complete = complete
+        if (whole_from_ms := complete.start_ms) > max(history.steps.needed.start_ms, EVER.start_ms):
             consequence = "windows that begin earlier are left out" if config.step else "the results lack the rest"
             log.warning("Kafka retains every event only from %s on, so %s", format_instant(whole_from_ms), consequence)
         position: Position = {}
         missing: dict[int, list[tuple[int, int]]] = {}
         with progress("Reading", sum(chunk.size for chunk in chunks)) as advance:
-            for counted, chunk in zip(topic.count(chunks, size, config), chunks, strict=True):
+            for counted in topic.count(chunks, size, config):
                 history.examples = counted.examples | history.examples
+                chunk = counted.covered
                 key = partition_key(sorted(config.topic), *chunk.partition)
                 missing.setdefault(key, [(0, chunk.first_offset)])
                 for delta, next_offset in counted.deltas:

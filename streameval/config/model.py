@@ -134,7 +134,7 @@ class Config:
     sweep_interval: int = _monitor("DURATION", "how often gauges are computed", values.duration(10), "5s")
     snapshot_interval: int = _monitor("DURATION", "how often the state is stored", values.duration(100), "60s")
     jobs: int | None = _monitor(
-        "N", "counting processes (default: up to 2 for run, one per core otherwise)", values.whole(1, 1024))
+        "N", "counting processes (default: one per core, up to 2 for run and 4 for replay)", values.whole(1, 1024))
     match: tuple[tuple[str, str], ...] = _monitor(
         "NAME=VALUE", "selects the groups to drop; * stands for any text", values.pair, ())
     damaged: bool = _monitor("", "discard only what cannot be read of a damaged snapshot", values.switch, "false")

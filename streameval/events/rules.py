@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 FUTURE_ALLOWANCE_MS = HOUR
 # A Kafka timestamp outside 1973 to 2100 is in the wrong unit, or is no time at all.
-_EARLIEST_WRITTEN_MS, _LATEST_MS = 10**11, 4_102_444_800_000
+EARLIEST_WRITTEN_MS, _LATEST_MS = 10**11, 4_102_444_800_000
 
 Columns = abc.Mapping[Field, Column]  # Of equal length. The score is there; any other field may be left out.
 Check = tuple[str, Mask]  # A reason, and the rows that it applies to.
@@ -120,7 +120,7 @@ class Rules:
             return times_ms
         if not times_ms.max() <= np.minimum(written_ms.min() + FUTURE_ALLOWANCE_MS, _LATEST_MS):
             _checked(times_ms, "time", checks)
-            ahead = (written_ms >= _EARLIEST_WRITTEN_MS) & (times_ms > written_ms + FUTURE_ALLOWANCE_MS)
+            ahead = (written_ms >= EARLIEST_WRITTEN_MS) & (times_ms > written_ms + FUTURE_ALLOWANCE_MS)
             checks.append(("future_time", ahead | (times_ms > _LATEST_MS)))
         return times_ms
 

@@ -12,11 +12,11 @@ from confluent_kafka.admin import ConfigResource, ResourceType
 from streameval.config import Config
 from streameval.core.arrays import Ints
 from streameval.core.batch import Batch
-from streameval.core.schedule import EVER
+from streameval.core.schedule import EVER, Span
 from streameval.events.decoding import RegistryDown
 from streameval.events.reader import Reader
 from streameval.events.reasons import Rejects
-from streameval.events.rules import FUTURE_ALLOWANCE_MS
+from streameval.events.rules import EARLIEST_WRITTEN_MS, FUTURE_ALLOWANCE_MS
 from streameval.kafka import ranges
 from streameval.kafka.cluster import Cluster, partitions_of
 from streameval.kafka.ranges import Chunk
@@ -32,7 +32,7 @@ _REGISTRY_PATIENCE_S = 60
 class Extent(NamedTuple):
     chunks: list[Chunk]
     chunk_size: int
-    whole_from_ms: int  # Events before this may have been deleted.
+    complete: Span  # Earlier events may have been deleted, and later ones may not be readable yet.
 
 
 def survey(cluster: Cluster, config: Config, from_ms: int, now_ms: int) -> Extent:
@@ -63,7 +63,21 @@ def survey(cluster: Cluster, config: Config, from_ms: int, now_ms: int) -> Exten
         records = next(ranges.batches(consumer, heads[0]), []) if heads else []
         per_record = max(len(read_patiently(reader, records)[0]) // len(records), 1) if records else 1
     size = max(CHUNK_EVENTS // per_record, _GLANCE_OFFSETS)
-    return Extent(ranges.chunks(starts, ends, size), size, whole_from_ms)
+    waiting = [Chunk(p, ends[p], ends[p] + 1) for p in partitions if ends[p] < true_ends[p]]
+    whole_until_ms = min([now_ms, *_uncommitted_times(cluster, waiting)])
+    return Extent(ranges.chunks(starts, ends, size), size, Span(whole_from_ms, whole_until_ms))
+
+
+def _uncommitted_times(cluster: Cluster, chunks: list[Chunk]) -> list[int]:
+    if not chunks:
+        return []
+    with cluster.consumer(ours=ranges.SETTINGS | {"isolation.level": "read_uncommitted"}) as consumer:
+        return [time_ms for chunk in chunks for time_ms in _record_times(consumer, chunk)]
+
+
+def _record_times(consumer: Consumer, chunk: Chunk) -> list[int]:
+    found = [record.timestamp()[1] for records in ranges.batches(consumer, chunk) for record in records]
+    return [time_ms for time_ms in found if time_ms >= EARLIEST_WRITTEN_MS]
 
 
 def read_patiently(reader: Reader, records: Sequence[Message]) -> tuple[Batch, Rejects]:
@@ -91,10 +105,7 @@ def _first_times(consumer: Consumer, reader: Reader, chunk: Chunk) -> Ints:
     for times_ms in _times(consumer, reader, chunk):
         if len(found := np.concatenate([found, times_ms])) > CHUNK_EVENTS:
             break
-    if len(found):
-        return found
-    written_ms = [record.timestamp()[1] for records in ranges.batches(consumer, chunk) for record in records]
-    return np.array([time_ms for time_ms in written_ms if time_ms > 0], np.int64)
+    return found if len(found) else np.array(_record_times(consumer, chunk), np.int64)
 
 
 def _latest_lost(times_ms: Ints) -> int:

@@ -1,4 +1,4 @@
-"""Counting a topic's chunks on every core. Chunks are fixed and are added in order, so --jobs changes no result."""
+"""Counting a topic's chunks in parallel. Chunks are fixed and are added in order, so --jobs changes no result."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -11,14 +11,19 @@ from streameval.core.counter import Delta
 from streameval.events.reader import Reader
 from streameval.kafka import ranges
 from streameval.kafka.cluster import Cluster
+from streameval.kafka.consumers import offset_of
 from streameval.kafka.ranges import Chunk
 from streameval.offline.extent import read_patiently
 from streameval.offline.steps import Steps
+
+_USUAL_JOBS = 4  # Not one per core: a container sees all its host's cores, and each job costs memory.
+_MOST_CELLS = 4_000_000  # In the deltas of one result, which wait in memory.
 
 
 class Counted(NamedTuple):
     deltas: list[tuple[Delta, int]]  # Each with the offset that it reaches.
     examples: dict[str, str]  # By reason, where the first reject is.
+    covered: Chunk  # Less than was asked for, if its records hold far more events than expected.
 
 
 class ChunkCounter:
@@ -32,7 +37,7 @@ class ChunkCounter:
         self._open.close()
 
     def __call__(self, chunk: Chunk) -> Counted:
-        counted, counter = Counted([], {}), self._counter
+        counted, counter = Counted([], {}, chunk), self._counter
         topic, number = chunk.partition
         with self._cluster.explained(f"reading {topic}"):
             for records in ranges.batches(self._consumer, chunk):
@@ -43,17 +48,22 @@ class ChunkCounter:
                     offset = records[positions[0]].offset()
                     counted.examples.setdefault(reason, f"offset {offset} of {topic} partition {number}")
                 if counter.full:
-                    counted.deltas.append((counter.flush(), (records[-1].offset() or 0) + 1))
+                    next_offset = offset_of(records[-1]) + 1
+                    counted.deltas.append((counter.flush(), next_offset))
+                    if sum(len(cells) for delta, _ in counted.deltas for cells in delta.panes.values()) > _MOST_CELLS:
+                        return counted._replace(covered=chunk._replace(end_offset=next_offset))
         counted.deltas.append((counter.flush(), chunk.end_offset))
         return counted
 
 
 def count(chunks: Sequence[Chunk], size: int, config: Config) -> Iterator[Counted]:
-    """One result for each chunk, in their order. `size` is that of a full chunk."""
+    """Results that cover the chunks, in their order. `size` is that of a full chunk."""
     # A process takes about as long to start as a chunk takes to count.
     worthwhile = sum(chunk.size for chunk in chunks) // (2 * size)
-    if (jobs := min(config.jobs or min(processes.cores(), worthwhile), len(chunks))) > 1:
-        yield from processes.in_order(partial(ChunkCounter, config), chunks, jobs)
-    else:
-        with closing(ChunkCounter(config)) as counter:
-            yield from map(counter, chunks)
+    jobs = min(config.jobs or min(processes.cores(), worthwhile, _USUAL_JOBS), len(chunks))
+    with closing(ChunkCounter(config)) as counter:
+        results = processes.in_order(partial(ChunkCounter, config), chunks, jobs) if jobs > 1 else map(counter, chunks)
+        for counted, chunk in zip(results, chunks, strict=True):
+            yield counted
+            while counted.covered.end_offset < chunk.end_offset:
+                yield (counted := counter(chunk._replace(first_offset=counted.covered.end_offset)))

@@ -24,6 +24,14 @@ extent.CHUNK_EVENTS = 700
 cli.main()
 """
 
+IN_PARTS = """
+from streameval import cli
+from streameval.core.counter import Counter
+from streameval.offline import topic
+Counter.MOST_CELLS = topic._MOST_CELLS = -1
+cli.main()
+"""
+
 
 def replay(brokers, topic, *options):
     return json_rows("replay", "--brokers", brokers, "--topic", topic, *options)
@@ -91,6 +99,34 @@ def test_only_committed_records_count_and_an_open_transaction_holds_nothing_up(b
     producer.abort_transaction(60)
     assert json.loads(done.stdout)["positives"] == 7
     assert "open transaction" in done.stderr
+
+
+def test_steps_with_records_behind_an_open_transaction_are_withheld(brokers):
+    def write(hours):
+        records = [Record({"score": 0.5, "label": 1}, timestamp_ms=START + hour * HOUR) for hour in hours]
+        produce(brokers, topic, records, partition=0)
+
+    topic = create_topic(brokers)
+    producer = Producer({**client_config(brokers), "transactional.id": unique()})
+    producer.init_transactions(60)
+    write([0, 1, 2])
+    producer.begin_transaction()
+    producer.produce(topic, b"{}", timestamp=START + 2 * HOUR + MINUTE)
+    producer.flush(60)
+    write([2, 3])
+    rows = replay(brokers, topic, "--step", "1h")
+    producer.abort_transaction(60)
+    assert [bounds(row)[1] for row in rows] == [START + HOUR, START + 2 * HOUR]
+
+
+def test_chunks_that_give_too_many_counts_are_finished_in_parts(brokers):
+    events = Events.at(START + np.arange(3000) * 1000)
+    produce(brokers, topic := create_topic(brokers, 2), [record | {"pad": "x" * 4000} for record in events.records()])
+    command = [sys.executable, "-c", IN_PARTS, "replay", "--brokers", brokers, "--topic", topic, "--format", "json"]
+    rows = subprocess.check_output(command, env=environment(), timeout=120).splitlines()
+    assert len(rows) == 2
+    for row in rows:
+        events.check(json.loads(row), START, START + DAY)
 
 
 def test_windows_that_retention_cut_into_and_the_unfinished_step_are_withheld(brokers):
