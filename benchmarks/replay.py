@@ -85,7 +85,7 @@ def encoding_rate(steps=1000):
     with History(config) as history:
         counter = history.counter()
         counter.add(Reader(config).read_payloads(payloads, 20_000 * DAY)[0])
-        history.add(counter.flush())
+        history.apply(counter.flush())
         rows = Reporter(planning.gauge_plan(config)).rows(next(history.views()))
     catalogue, began_s = samples.Catalogue(()), time.perf_counter()
     scrapes = (catalogue.scrape(20_000 * DAY + step * 5 * MINUTE, rows) for step in range(steps))

@@ -34,7 +34,7 @@ def schedule(config: Config) -> Schedule:
 
 
 def new_state(config: Config) -> State:
-    return State(schedule(config), config.max_series, track_recent=config.reference is not None)
+    return State(schedule(config), config.max_series, with_drift=config.reference is not None)
 
 
 def thresholds(config: Config) -> list[float]:

@@ -51,6 +51,6 @@ def main(asked: Config) -> None:
                 missing.setdefault(key, [(0, chunk.first_offset)])
                 for delta, next_offset in counted.deltas:
                     position = position | {key: next_offset}
-                    history.add(delta, Coverage(position, missing))
+                    history.apply(delta, Coverage(position, missing))
                 advance(chunk.size)
         deliver(history, config, asked=asked)

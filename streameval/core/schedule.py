@@ -27,6 +27,9 @@ class Span(NamedTuple):
     def covers(self, pane: "Span") -> bool:
         return self[0] <= pane[0] and pane[1] <= self[1]
 
+    def overlaps(self, other: "Span") -> bool:
+        return self[0] < other[1] and other[0] < self[1]
+
     def splits(self, pane: "Span") -> bool:
         return pane[0] < self[0] < pane[1] or pane[0] < self[1] < pane[1]
 

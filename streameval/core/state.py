@@ -1,58 +1,99 @@
-"""All that the live monitor knows: the sum of its deltas, by pane."""
+"""The live monitor's panes: held in memory, rolled up into wider ones as they age, under windows that end now."""
 
-import collections
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 
-from streameval.core.admission import admit
-from streameval.core.cells import EMPTY, Cells
+import numpy as np
+
+from streameval.core.arrays import Ints
+from streameval.core.cells import Sum
 from streameval.core.corrections import WHOLE, Coverage
 from streameval.core.counter import Delta
+from streameval.core.packing import pack, unpack
+from streameval.core.panes import PaneStore, Window
 from streameval.core.report import View
-from streameval.core.schedule import ALL, EVER, Schedule, Span
+from streameval.core.schedule import ALL, EVER, Placement, Schedule, Span
 from streameval.core.series import Series
-from streameval.core.series_index import Moment, Position, SeriesIndex
-from streameval.core.shard import SERIES_PER_SHARD, Shard
+from streameval.core.series_index import Moment, Position
 from streameval.units import DAY, HOUR
+
+SERIES_PER_BLOCK = 16  # Snapshots depend on it.
 
 _MOST_WAITING_CELLS = 8_000_000
 
 
-class State:
-    def __init__(self, schedule: Schedule, series_limit: int, *, track_recent: bool = False) -> None:
-        """With `track_recent`, each delayed window has a twin that ends now, for measuring drift."""
+class MemoryStorage:
+    """A late event adds a small chunk to its pane and leaves the large ones alone, here and in the snapshot."""
+
+    def __init__(self) -> None:
+        self.panes: dict[Span, list[bytes]] = {}
+
+    def add(self, chunks: Iterable[tuple[Span, bytes]]) -> None:
+        for pane, chunk in chunks:
+            self.panes.setdefault(pane, []).append(chunk)
+
+    def overlapping(self, spans: Sequence[Span]) -> Iterator[tuple[Span, bytes]]:
+        for pane, chunks in self.panes.items() if spans else ():
+            if any(map(pane.overlaps, spans)):
+                yield from ((pane, chunk) for chunk in chunks)
+
+    def resolves(self, span: Span) -> bool:
+        return not any(map(span.splits, self.panes))
+
+    def roll_up(self, place: Callable[[Ints], Placement]) -> None:
+        if not self.panes:
+            return
+        targets, indexes = place(np.array([pane.end_ms - 1 for pane in self.panes]))
+        rolled: dict[Span, list[bytes]] = defaultdict(list)
+        for (pane, chunks), index in zip(self.panes.items(), indexes.tolist(), strict=True):
+            # A pane made under other windows can be wider than its target. It waits for a wider one.
+            rolled[targets[index] if targets[index].covers(pane) else pane] += chunks
+        self.panes = {pane: _compacted(chunks) for pane, chunks in rolled.items()}
+
+    def drop(self, ids: list[int]) -> None:
+        whole = ((pane, Sum(map(unpack, chunks)).total()) for pane, chunks in self.panes.items())
+        kept = ((pane, cells[~np.isin(cells.series, ids)]) for pane, cells in whole)
+        self.panes = {pane: [pack(cells)] for pane, cells in kept if len(cells)}
+
+
+def _compacted(chunks: list[bytes]) -> list[bytes]:
+    """Keep each chunk over twice the size of all smaller ones together: few chunks, each rarely rewritten."""
+    chunks.sort(key=len, reverse=True)
+    smaller = sum(map(len, chunks))
+    for position, chunk in enumerate(chunks[:-1]):
+        smaller -= len(chunk)
+        if len(chunk) <= 2 * smaller:
+            return [*chunks[:position], pack(Sum(map(unpack, chunks[position:])).total())]
+    return chunks
+
+
+class State(PaneStore[MemoryStorage]):
+    def __init__(self, schedule: Schedule, series_limit: int, *, with_drift: bool = False) -> None:
+        super().__init__(series_limit, MemoryStorage, SERIES_PER_BLOCK)
         self.schedule = schedule
-        self.index = SeriesIndex(series_limit)
-        self.shards: dict[int, Shard] = collections.defaultdict(Shard)
-        self.rejected: collections.Counter[str] = collections.Counter()
-        self.ignored_corrections = 0
         # Rolling panes up cannot be undone, so it goes no further than the input's own timestamps confirm.
         self.input_ms = EVER.start_ms
-        self._track_recent = track_recent and schedule.delay_ms > 0
-        self._waiting_cells = 0
+        self._with_drift = with_drift
         self._rolled_hour: int | None = None
 
     @property
     def crowded(self) -> bool:
         """Whether so much has been applied that `advance` should not wait for the next sweep."""
-        return self._waiting_cells > _MOST_WAITING_CELLS
+        return self.waiting_cells > _MOST_WAITING_CELLS
 
     def apply(self, delta: Delta, arrival_ms: int, input_ms: int | None = None, coverage: Coverage = WHOLE) -> None:
-        """Windows show the delta after the next `advance`. `input_ms` is the Kafka time of the newest input."""
+        """`input_ms` is the Kafka timestamp of the newest input."""
         self.input_ms = max(self.input_ms, arrival_ms if input_ms is None else input_ms)
-        admitted = admit(delta, self.index, self._moment(max(arrival_ms, self.input_ms)), coverage)
-        self.rejected.update(admitted.rejected)
-        self.ignored_corrections += admitted.ignored_corrections
-        for pane, cells in admitted.panes.items():
-            parts = cells.split(cells.series // SERIES_PER_SHARD)
-            self._waiting_cells += len(cells) + 100 * len(parts)
-            for number, part in parts.items():
-                self.shards[number].add(pane, part)
+        self.add(delta, self._moment(max(arrival_ms, self.input_ms)), coverage)
 
     def drop(self, unwanted: Callable[[Series], bool], position: Position) -> None:
-        ids = self.index.drop(unwanted, position)
-        for number in {id_ // SERIES_PER_SHARD for id_ in ids}:
-            self.shards[number].drop(ids)
+        ids_by_block = defaultdict(list)
+        for id_ in self.index.drop(unwanted, position):
+            ids_by_block[id_ // SERIES_PER_BLOCK].append(id_)
+        for number, ids in ids_by_block.items():
+            self.blocks[number].move({})  # The next `advance` builds its sums again.
+            self.blocks[number].storage.drop(ids)
 
     def live_series(self, now_ms: int) -> int:
         """How many count toward the limit."""
@@ -62,14 +103,10 @@ class State:
     def advance(self, now_ms: int) -> None:
         self._advance(now_ms, self._exported(now_ms))
 
-    def views(self, now_ms: int, *, retired: bool = True) -> Iterator[View]:
-        """Advance, and give each window that the kept panes can resolve: of all series, or of those that are live."""
+    def views(self, now_ms: int, *, retired: bool = True) -> list[View]:
+        """Advance, and give each window that the stored panes can resolve: of all series, or of the live ones."""
         ids = list(self.index.names) if retired else self._exported(now_ms)
-        shards = self._advance(now_ms, ids)
-        for name, span in {**self.schedule.windows(now_ms), ALL: EVER}.items():
-            if (histograms := self._histograms(name, shards, ids)) is not None:
-                recent = self._histograms((name,), shards, ids) if self._track_recent and name != ALL else histograms
-                yield View(name, None if name == ALL else span, histograms, recent)
+        return [view for window in self._advance(now_ms, ids) if (view := self.view(window, ids))]
 
     def _moment(self, now_ms: int) -> Moment:
         starts = [span.start_ms for span in self.schedule.windows(min(now_ms, self.input_ms)).values()]
@@ -79,25 +116,15 @@ class State:
         moment = self._moment(now_ms)
         return [id_ for id_ in self.index.live_ids() if not moment.is_idle(self.index.activity[id_])]
 
-    def _advance(self, now_ms: int, ids: Collection[int]) -> list[Shard]:
-        """Only the shards of these series keep window sums; they are returned."""
-        spans: dict[Hashable, Span] = {ALL: EVER, **self.schedule.windows(now_ms)}  # type: ignore[dict-item]
-        if self._track_recent:
-            spans.update({(name,): span for name, span in self.schedule.windows(now_ms, delayed=False).items()})
+    def _advance(self, now_ms: int, ids: Collection[int]) -> list[Window]:
+        schedule = self.schedule
+        drift_spans = schedule.windows(now_ms, delayed=False) if self._with_drift and schedule.delay_ms else {}
+        windows = [Window(name, span, drift_spans.get(name)) for name, span in schedule.windows(now_ms).items()]
+        windows.append(Window(ALL, EVER))
+        changed = self.move(windows, ids)
         confirmed_ms = min(now_ms, self.input_ms)
-        place, wanted = partial(self.schedule.place, now_ms=confirmed_ms), {id_ // SERIES_PER_SHARD for id_ in ids}
-        new_hour, self._rolled_hour = confirmed_ms // HOUR != self._rolled_hour, confirmed_ms // HOUR
-        for number, shard in self.shards.items():
-            if number in wanted:
-                shard.advance(spans, place)
-            else:
-                shard.rest(place, roll_up=new_hour)
-        self._waiting_cells = 0
-        return [shard for number, shard in self.shards.items() if number in wanted]
-
-    def _histograms(self, key: Hashable, shards: list[Shard], ids: list[int]) -> dict[Series, Cells] | None:
-        windows = [shard.windows[key] for shard in shards]
-        if not all(window.whole for window in windows):
-            return None
-        by_id = {id_: cells for window in windows for id_, cells in window.cells.by_series.items()}
-        return {self.index.names[id_]: by_id.get(id_, EMPTY) for id_ in ids}
+        if confirmed_ms // HOUR != self._rolled_hour:  # The panes of series that are not shown age too.
+            self._rolled_hour, changed = confirmed_ms // HOUR, list(self.blocks.values())
+        for block in changed:
+            block.storage.roll_up(partial(schedule.place, now_ms=confirmed_ms))
+        return windows

@@ -7,8 +7,7 @@ from streameval.core.envelope import seal, unseal
 from streameval.core.packing import unpack_checked
 from streameval.core.schedule import EVER, Span
 from streameval.core.series_index import Activity, Position, SeriesIndex
-from streameval.core.shard import SERIES_PER_SHARD
-from streameval.core.state import State
+from streameval.core.state import SERIES_PER_BLOCK, State
 from streameval.errors import Unreadable
 from streameval.kafka.formats import Blob, Contents, Manifest, StoredActivity, same_id, span, split
 
@@ -59,8 +58,8 @@ class Snapshots:
             [(id_, series, index.activity[id_].arrival_ms) for id_, series in index.names.items()],
             [
                 (number, *pane, list(map(blob, chunks)))
-                for number, shard in state.shards.items()
-                for pane, chunks in shard.panes.items()
+                for number, block in state.blocks.items()
+                for pane, chunks in block.storage.panes.items()
             ],
             dict(state.rejected),
             {
@@ -123,8 +122,8 @@ def restore(manifest: Manifest, records: Records, state: State, *, salvage: bool
         pane = span(start_ms, end_ms)
         for blob in blobs:
             try:
-                unpack_checked(chunk := read(blob), (number + 1) * SERIES_PER_SHARD)
-                state.shards[number].panes.setdefault(pane, []).append(chunk)
+                unpack_checked(chunk := read(blob), (number + 1) * SERIES_PER_BLOCK)
+                state.blocks[number].storage.add([(pane, chunk)])
             except Unreadable:
                 if not salvage:
                     raise

@@ -40,7 +40,7 @@ def count_files(history: History, config: Config) -> None:
                     for reason in delta.rejected.keys() & part.rejects.keys() - history.examples.keys():
                         line = lines + part.locate(reason, int(part.rejects[reason].min())) + 1
                         history.examples[reason] = f"{file.unit} {line:,} of {file.name}"
-                    history.add(delta)
+                    history.apply(delta)
                     lines += part.length
                     advance(file.position - shown)
                     shown = file.position

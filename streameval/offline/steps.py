@@ -1,7 +1,6 @@
 """Where the windows of past steps lie. Panes are cut only where a window or the range can begin or end."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from streameval.config import Config
 from streameval.core.arrays import Ints, distinct
 from streameval.core.batch import Batch
 from streameval.core.counter import Counter
+from streameval.core.panes import Window
 from streameval.core.schedule import ALL, EVER, Placement, Span
 from streameval.errors import UsageError
 from streameval.outputs.choice import for_prometheus
@@ -18,16 +18,6 @@ from streameval.units import format_duration
 OUT_OF_RANGE = "out_of_range"  # Travels among a delta's rejects, but is no fault.
 
 _FOLD_SIZE = 262_144
-
-
-class Window(NamedTuple):
-    """Covers [end + lead_ms - length_ms, end + lead_ms) at the step that ends at `end`."""
-
-    length_ms: int
-    lead_ms: int = 0
-
-    def at(self, end_ms: int) -> Span:
-        return Span(end_ms + self.lead_ms - self.length_ms, end_ms + self.lead_ms)
 
 
 class Steps:
@@ -45,7 +35,7 @@ class Steps:
             raise UsageError("samples for Prometheus need times; add a step, such as --step 1m")
         asked = config.window if live or "window" in config.given else (self.step_ms,)
         lengths = planning.schedule(replace(config, window=asked, delay=0)).lengths_ms if config.step else ()
-        self.windows = {format_duration(length): Window(length) for length in lengths}
+        self.lengths_ms = lengths
         # As in the live monitor, drift does not wait for the delay.
         self.lead_ms = config.delay if live and config.reference else 0
         self.running_total = 0 in asked or config.reference == ALL
@@ -57,6 +47,18 @@ class Steps:
 
     def counter(self) -> Counter:
         return _RangeCounter(self)
+
+    def windows(self, end_ms: int) -> list[Window]:
+        """Those of the step that ends at this time."""
+        drift_end_ms = end_ms + self.lead_ms
+        return [
+            Window(
+                format_duration(length_ms),
+                Span(end_ms - length_ms, end_ms),
+                Span(drift_end_ms - length_ms, drift_end_ms) if self.lead_ms else None,
+            )
+            for length_ms in self.lengths_ms
+        ]
 
     def end_after(self, time_ms: int) -> int:
         """The end of the step that this time lies in."""

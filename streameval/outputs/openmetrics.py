@@ -23,9 +23,9 @@ def lines(scrapes: Iterable[Scrape], catalogue: Catalogue) -> Iterator[bytes]:
         for scrape in scrapes:
             waiting.append(scrape)
             if (size := size + len(scrape.ids)) > _MOST_WAITING_SAMPLES:
-                spool.add(_by_series(waiting))
+                spool.put(_by_series(waiting))
                 waiting, size = [], 0
-        spool.add(_by_series(waiting))
+        spool.put(_by_series(waiting))
         del waiting
 
         names = catalogue.names
@@ -34,7 +34,7 @@ def lines(scrapes: Iterable[Scrape], catalogue: Catalogue) -> Iterator[bytes]:
             yield family_header(prefix, metric).encode()
             for id_ in ids:
                 name = f"{prefix}{metric}{{{label_text(names[id_].labels)}}} ".encode()
-                for part in spool.between(id_, id_ + 1):
+                for _, part in spool.between(id_, id_ + 1):
                     yield _text(name, np.frombuffer(decompress(part)).reshape(-1, 2))
     yield b"# EOF\n"
 

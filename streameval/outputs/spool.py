@@ -18,16 +18,15 @@ class Spool:
     def close(self) -> None:
         self._db.close()
 
-    def add(self, parts: Iterable[tuple[int, bytes]]) -> None:
+    def put(self, parts: Iterable[tuple[int, bytes]]) -> None:
         with _explained(), self._db:
             self._db.executemany("INSERT INTO parts VALUES (?, ?)", parts)
 
-    def between(self, start: int, end: int) -> Iterator[bytes]:
+    def between(self, start: int, end: int) -> Iterator[tuple[int, bytes]]:
         """The parts with a key in [start, end): by key, and then in the order they were added."""
-        query = "SELECT data FROM parts WHERE key >= ? AND key < ? ORDER BY key, rowid"
+        query = "SELECT key, data FROM parts WHERE key >= ? AND key < ? ORDER BY key, rowid"
         with _explained():
-            for (data,) in self._db.execute(query, (start, end)):
-                yield data
+            yield from self._db.execute(query, (start, end))
 
     def first_key(self, start: int) -> int | None:
         key: int | None = self._db.execute("SELECT min(key) FROM parts WHERE key >= ?", (start,)).fetchone()[0]

@@ -91,7 +91,7 @@ def test_panes_and_chunks_level_off():
         now_ms = START + step * 17 * MINUTE
         feed(state, now_ms, now_ms - np.array([0, MINUTE, 2 * HOUR, 9 * DAY]))
         state.advance(now_ms)
-        sizes.append(sum(map(len, state.shards[0].panes.values())))
+        sizes.append(sum(map(len, state.blocks[0].storage.panes.values())))
     assert max(sizes[300:]) <= max(sizes[100:300]) + 3 < 70
     assert positives(state, now_ms)["all"] == 2400
 
@@ -145,7 +145,7 @@ def test_a_dropped_group_frees_its_place_and_leaves_the_others():
 
 @pytest.mark.parametrize("delay_ms", [0, HOUR])
 def test_drift_stays_live_under_a_delay(delay_ms):
-    state = State(Schedule((5 * MINUTE, DAY), delay_ms), 10, track_recent=True)
+    state = State(Schedule((5 * MINUTE, DAY), delay_ms), 10, with_drift=True)
     feed(state, START, [START - 2 * HOUR] * 999, scores=0.1)
     feed(state, START, START, scores=0.9, labels=2)
     row = rows(state, START, Plan(reference="24h"))[0]

@@ -73,5 +73,5 @@ def deliver_batches(batches, *options):
         for batch in batches:
             counter = history.counter()
             counter.add(batch)
-            history.add(counter.flush())
+            history.apply(counter.flush())
         deliver(history, config)

@@ -91,7 +91,7 @@ def test_drift_for_prometheus_does_not_wait_for_the_delay():
     with History(config) as history:
         counter = history.counter()
         counter.add(events.batch())
-        history.add(counter.flush())
+        history.apply(counter.flush())
         view = list(history.views())[1][0]
     assert view.span == (START + HOUR, START + 2 * HOUR)
     for series, cells in view.recent.items():
@@ -104,8 +104,8 @@ def test_rejects_are_judged_against_all_records_read(tmp_path, caplog):
         with History(config) as history:
             counter = history.counter()
             counter.add(Events.at(START + np.arange(95)).batch())
-            history.add(counter.flush())
-            history.add(Delta([], {}, {"missing_score": rejected}))
+            history.apply(counter.flush())
+            history.apply(Delta([], {}, {"missing_score": rejected}))
             deliver(history, config)
 
     run(5)
@@ -131,3 +131,13 @@ def test_rejects_are_judged_against_all_records_read(tmp_path, caplog):
 def test_mistakes_show_before_any_input_is_read(options, message):
     with pytest.raises(UsageError, match=message):
         History(config_of(*options.split()))
+
+
+def test_a_backfill_under_a_delay_shows_a_new_models_drift_at_once_as_the_monitor_does(tmp_path):
+    events, holdout, path = Events.at(np.full(40, START + 5 * HOUR)), tmp_path / "holdout", tmp_path / "past.om"
+    deliver_batches([events.batch()], "--save-reference", holdout, "--output", tmp_path / "holdout.json")
+    options = ["--step", "1h", "--window", "1h", "--delay", "3h", "--reference", holdout, "--output", path]
+    deliver_batches([events.batch()], *options)
+    samples = [line.split() for line in path.read_text().splitlines() if line.startswith("streameval_drift_events")]
+    seen = [(float(count), float(at_s) * 1000) for _, count, at_s in samples if float(count)]
+    assert sum(count for count, _ in seen) == 40 and {at_ms for _, at_ms in seen} == {START + 6 * HOUR}
