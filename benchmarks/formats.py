@@ -85,7 +85,7 @@ def compare(url, prepare, feature_count, options):
     features = {f"feature{n}": "double" if n % 4 else "string" for n in range(feature_count)}
     events = generate(features)
     payloads, loop = prepare(Writers(url), features, events)
-    reader = Reader(Config.of({"schema_registry": [url], "segment": ["region"]}))
+    reader = Reader(Config.of({"schema_registry": [url], "segment": ["region"]}).input)
 
     def ours(batch):
         return reader.read_payloads(batch, int(time.time() * 1000))[0]

@@ -84,9 +84,9 @@ def encoding_rate(steps=1000):
     payloads, _ = workload.generate(workload.Workload(), ids, 20_000 * DAY + ids, np.random.default_rng(0))
     with History(config) as history:
         counter = history.counter()
-        counter.add(Reader(config).read_payloads(payloads, 20_000 * DAY)[0])
+        counter.add(Reader(config.input).read_payloads(payloads, 20_000 * DAY)[0])
         history.apply(counter.flush())
-        rows = Reporter(planning.gauge_plan(config)).rows(next(history.views()))
+        rows = Reporter(planning.gauge_plan(config.results)).rows(next(history.views()))
     catalogue, began_s = samples.Catalogue(()), time.perf_counter()
     scrapes = (catalogue.scrape(20_000 * DAY + step * 5 * MINUTE, rows) for step in range(steps))
     collections.deque(openmetrics.lines(scrapes, catalogue), maxlen=0)

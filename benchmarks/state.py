@@ -39,7 +39,7 @@ class Traffic:
 
     def __init__(self, series):
         self.rng, self.regions = np.random.default_rng(0), [f"zone-{n}" for n in range(series // 2 - 1)]
-        self.schedule, self.events = planning.schedule(CONFIG), 0
+        self.schedule, self.events = planning.schedule(CONFIG.results), 0
 
     def counts(self, size, now_ms, period_ms):
         rng, self.events = self.rng, self.events + size
@@ -61,7 +61,7 @@ def peak_mib():
 def sweep(state, now_ms, events):
     """Seconds to advance, sweep and render from nothing cached."""
     began = time.perf_counter()
-    rows = Reporter(planning.gauge_plan(CONFIG)).rows(list(state.views(now_ms)))
+    rows = Reporter(planning.gauge_plan(CONFIG.results)).rows(list(state.views(now_ms)))
     exposition.render(rows)
     took_s = time.perf_counter() - began
     totals = [row.values for row in rows if row.window == "all" and not row.series.segment]
@@ -72,7 +72,7 @@ def sweep(state, now_ms, events):
 
 def month(series, per_hour, path):
     """A delta comes each hour and a snapshot every six; in the last hour, both come every five minutes."""
-    traffic, state, writer, topic = Traffic(series), planning.new_state(CONFIG), snapshots.Snapshots(), {}
+    traffic, state, writer, topic = Traffic(series), planning.new_state(CONFIG.results), snapshots.Snapshots(), {}
     now_ms, levels = START_MS, {}
     for step_ms in [HOUR] * (24 * DAYS - 1) + [5 * MINUTE] * 12:
         now_ms += step_ms
@@ -92,7 +92,7 @@ def month(series, per_hour, path):
 
 def restore(series, per_hour, path):
     topic, now_ms, events = pickle.loads(Path(path).read_bytes())
-    began, state = time.perf_counter(), planning.new_state(CONFIG)
+    began, state = time.perf_counter(), planning.new_state(CONFIG.results)
     snapshots.restore(snapshots.manifest_in(topic), topic, state)
     sweep(state, now_ms, events)
     restore_s, traffic = time.perf_counter() - began, Traffic(series)
@@ -102,7 +102,7 @@ def restore(series, per_hour, path):
 
 def absorb(series, per_delta, _):
     """Counters at full speed flush once a second; the aggregator sweeps after every 100M events."""
-    traffic, books, now_ms = Traffic(series), Books(planning.new_state(CONFIG)), time.time_ns() // 10**6
+    traffic, books, now_ms = Traffic(series), Books(planning.new_state(CONFIG.results)), time.time_ns() // 10**6
     records = [seal(traffic.counts(per_delta, now_ms - n * SECOND, SECOND)) for n in range(5)]
     began, events = time.perf_counter(), 0
     for number in range(100_000_000 // per_delta):

@@ -1,11 +1,10 @@
 """What a configuration asks of the core: which windows to keep, and what to report."""
 
-import logging
 from collections.abc import Collection
 from pathlib import Path
 
-from streameval.config import Config, values
-from streameval.config.model import Texts
+from streameval.config import values
+from streameval.config.settings import DEFAULT_THRESHOLD, Results
 from streameval.core import references
 from streameval.core.metrics import METRICS
 from streameval.core.report import CURVES, Histograms, Plan
@@ -17,89 +16,71 @@ from streameval.errors import Unreadable, UsageError, suggestion
 from streameval.events.mapping import Mapping
 from streameval.units import format_duration
 
-log = logging.getLogger(__name__)
-
 _MOST_PANES = 200_000
 
 
-def schedule(config: Config) -> Schedule:
-    lengths = {*config.window, reference_window(config) or 0} - {0}
-    found = Schedule(tuple(sorted(lengths)), config.delay)
-    if config.delay // found.head_ms > _MOST_PANES:
+def schedule(results: Results) -> Schedule:
+    lengths = {*results.window, reference_window(results) or 0} - {0}
+    found = Schedule(tuple(sorted(lengths)), results.delay)
+    if results.delay // found.head_ms > _MOST_PANES:
         raise UsageError(
-            f"--delay {format_duration(config.delay)} would hold over {_MOST_PANES:,} panes of "
+            f"--delay {format_duration(results.delay)} would hold over {_MOST_PANES:,} panes of "
             f"{format_duration(found.head_ms)}; set --window so that the shortest window is longer"
         )
     return found
 
 
-def new_state(config: Config) -> State:
-    return State(schedule(config), config.max_series, with_drift=config.reference is not None)
+def new_state(results: Results) -> State:
+    return State(schedule(results), results.max_series, with_drift=results.reference is not None)
 
 
-def thresholds(config: Config) -> list[float]:
+def thresholds(results: Results) -> list[float]:
     """Those of all groups: counters make each of them exact."""
-    return [threshold.value for threshold in config.threshold]
+    return [threshold.value for threshold in results.threshold]
 
 
-def plan(config: Config, names: Collection[str] = frozenset(METRICS)) -> Plan:
-    by = Mapping.of(config).by
-    for option, fields in (("--champion", config.champion), *(("--threshold", t.group) for t in config.threshold)):
+def plan(results: Results, names: Collection[str] = frozenset(METRICS)) -> Plan:
+    by = Mapping.of(results.mapping).by
+    for option, fields in (("--champion", results.champion), *(("--threshold", t.group) for t in results.threshold)):
         for name, _ in fields:
             if name not in by:
                 raise UsageError(f"{option} names {name!r}, which is not a --by field{suggestion(name, by)}")
             if len({value for other, value in fields if other == name}) > 1:
                 raise UsageError(f"{option} gives {name!r} several values, which no group can have; give one")
-    general = sorted({t.value for t in config.threshold if not t.group}) or [Config.threshold[0].value]
-    special = [(dict(t.group), t.value) for t in config.threshold if t.group]
+    general = sorted({t.value for t in results.threshold if not t.group}) or [DEFAULT_THRESHOLD]
+    special = [(dict(t.group), t.value) for t in results.threshold if t.group]
 
     def thresholds_of(series: Series) -> list[float]:
         return sorted({value for group, value in special if series.matches(group)}) or general
 
-    goals = Goals(config.fp_cost, config.fn_cost, config.max_fpr, config.min_precision, config.top_share)
-    return Plan(thresholds_of, goals, dict(config.champion), _reference(config), names)
+    goals = Goals(results.fp_cost, results.fn_cost, results.max_fpr, results.min_precision, results.top_share)
+    return Plan(thresholds_of, goals, dict(results.champion), load_reference(results), names)
 
 
-def gauge_plan(config: Config) -> Plan:
+def gauge_plan(results: Results) -> Plan:
     """The lean set of metrics, and those that --metric adds."""
-    for name in config.metric:
+    for name in results.metric:
         if name != "all" and name not in METRICS:
             raise UsageError(f"--metric: there is no metric {name!r}{suggestion(name, METRICS)}")
-    chosen = {name for name, m in METRICS.items() if m.lean or name in config.metric or "all" in config.metric}
-    return plan(config, chosen | {CURVES})
+    chosen = {name for name, m in METRICS.items() if m.lean or name in results.metric or "all" in results.metric}
+    return plan(results, chosen | {CURVES})
 
 
-def with_stored(asked: Config, stored: Texts) -> Config:
-    """A monitor's stored settings as defaults. Its --reference may name a file that only its own host has."""
-    config = asked.with_defaults(stored)
-    if "reference" not in asked.given:
-        try:
-            _reference(config)
-        except UsageError:
-            log.warning(
-                "there is no drift in these results: the monitor's --reference %s cannot be read here; "
-                "give --reference with a copy of it",
-                config.reference,
-            )
-            return asked.with_defaults({name: texts for name, texts in stored.items() if name != "reference"})
-    return config
-
-
-def reference_window(config: Config) -> int | None:
+def reference_window(results: Results) -> int | None:
     try:
-        return values.window(config.reference or "")
+        return values.window(results.reference or "")
     except ValueError:
         return None
 
 
-def _reference(config: Config) -> Histograms | str | None:
-    if config.reference is None:
+def load_reference(results: Results) -> Histograms | str | None:
+    if results.reference is None:
         return None
-    if (length_ms := reference_window(config)) is not None:
+    if (length_ms := reference_window(results)) is not None:
         return format_duration(length_ms) if length_ms else ALL
     remedy = "give a window such as 7d, or a file made by `streameval evaluate --save-reference`"
     try:
-        return references.load(Path(config.reference).read_bytes())
+        return references.load(Path(results.reference).read_bytes())
     except (OSError, Unreadable) as error:
         cause = error.strerror if isinstance(error, OSError) else error
-        raise UsageError(f"cannot use --reference {config.reference}: {cause}; {remedy}") from None
+        raise UsageError(f"cannot use --reference {results.reference}: {cause}; {remedy}") from None

@@ -56,8 +56,8 @@ class Histogram:
             if value is not None
         }
         try:
-            self._rules = Rules(Config.of(given))
-            self._weighted_rules = Rules(Config.of(given | {"weight": ["weight"]}))
+            self._rules = Rules(Config.of(given).mapping)
+            self._weighted_rules = Rules(Config.of(given | {"weight": ["weight"]}).mapping)
         except Failure as failure:
             raise ValueError(str(failure).removeprefix("--")) from None
         self._sum = Sum()

@@ -7,7 +7,7 @@ import numpy as np
 
 from streameval.checking.survey import Seen, Survey
 from streameval.config import Config
-from streameval.config.model import Texts
+from streameval.config.settings import Texts
 from streameval.errors import UsageError
 from streameval.events.fields import Field
 from streameval.events.labels import canonical

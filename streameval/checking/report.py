@@ -154,7 +154,7 @@ def _windows(trial: Trial) -> list[str]:
         return []
     inside = {
         name: ((times_ms >= window.start_ms) & (times_ms < window.end_ms)).sum()
-        for name, window in schedule(trial.config).windows(trial.now_ms).items()
+        for name, window in schedule(trial.config.results).windows(trial.now_ms).items()
     }
     return _table((name, f"holds {percent(n, len(times_ms))} of these events now") for name, n in inside.items())
 

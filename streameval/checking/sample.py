@@ -20,7 +20,7 @@ class Sample(NamedTuple):
 
 
 def take(config: Config) -> Sample:
-    cluster = Cluster(config)
+    cluster = Cluster(config.connection)
     records: list[Message] = []
     with cluster.explained("sampling the topic"), cluster.consumer(ours=ranges.SETTINGS) as consumer:
         partitions = partitions_of(cluster.topics(config.topic))

@@ -65,7 +65,7 @@ class Survey:
 
 def of(config: Config, records: Sequence[Record]) -> Survey:
     payloads = [None if len(each or b"") > config.max_payload else each for each in payloads_of(records)]
-    transcoder = schemas.transcoder(config, None)
+    transcoder = schemas.transcoder(config.input.decoding, None)
     texts = transcoder.to_json(payloads, records)[0] if transcoder else payloads
     formats: Counter[str] = Counter()
     fields: dict[str, Seen] = defaultdict(Seen)

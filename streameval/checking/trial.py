@@ -15,7 +15,7 @@ from streameval.events.records import payloads_of, timestamps
 
 class Trial:
     def __init__(self, config: Config, records: Sequence[Record], now_ms: int) -> None:
-        reader, payloads = Reader(config), payloads_of(records)
+        reader, payloads = Reader(config.input), payloads_of(records)
         table = reader.extractor.table(payloads, records)
         written_ms = timestamps(records, table.origins)
         self.config, self.now_ms, self.rules, self.mapping = config, now_ms, reader.rules, reader.rules.mapping

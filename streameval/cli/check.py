@@ -13,10 +13,10 @@ from streameval.kafka.cluster import Cluster
 
 
 def main(config: Config) -> None:
-    Reader(config)  # Wrong options are named before Kafka is waited for.
-    planning.schedule(config)
+    Reader(config.input)  # Wrong options are named before Kafka is waited for.
+    planning.schedule(config.results)
     found = Findings.of(config, sample.take(config), now_ms())
-    risks = compaction.risks(Cluster(config), config.topic)
+    risks = compaction.risks(Cluster(config.connection), config.topic)
     # Sent to a file, the report becomes comments, so that the whole of it can be given to --config.
     margin = "" if sys.stdout.isatty() else "# "
     told = [f"{margin}{line}".rstrip() for line in report.lines(found, risks)]

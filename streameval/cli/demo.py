@@ -42,7 +42,7 @@ def main(config: Config) -> None:
     stop, server = stop_event(config.duration), Server(config.listen)
     broker = EmbeddedBroker()
     config = config.with_defaults({"brokers": [broker.address], **_DEFAULTS})
-    cluster = EmbeddedCluster(config)
+    cluster = EmbeddedCluster(config.connection)
     store = Store(cluster, _GROUP)
     for name in (_TOPIC, store.delta_topic, store.snapshot_topic):
         broker.create_topic(name)

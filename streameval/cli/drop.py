@@ -17,7 +17,7 @@ from streameval.outputs.hints import group_names
 def main(config: Config) -> None:
     if not (config.match or config.breakdown):
         raise UsageError("drop needs --match NAME=VALUE to select a model, or --breakdown NAME")
-    store = Store(Cluster(config), str(config.group))
+    store = Store(Cluster(config.connection), str(config.group))
     with store.cluster.explained(f"dropping from group {config.group}"):
         stored = store.load(config.with_defaults(store.settings()), fenced=False).books.state.index.names.values()
         order = _order(config, stored)

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 def main(config: Config) -> None:
     stop = stop_event()
     _check(config)
-    server, cluster = Server(config.listen), Cluster(config)
+    server, cluster = Server(config.listen), Cluster(config.connection)
     with closing(open_disk(config.state_dir, str(config.group))) as disk:
         with cluster.explained("starting"):
             replica = Replica(Site(config, cluster), disk, stop)
@@ -50,7 +50,7 @@ def _check(config: Config) -> None:
             f"topic {min(shared)} holds both predictions and labels; "
             "select the predictions with --where and the labels with --label-where"
         )
-    output.check_names(Mapping.of(config))
+    output.check_names(Mapping.of(config.mapping))
     Predictions(config), Labels(config)
 
 

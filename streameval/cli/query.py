@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from streameval import planning
+from streameval.cli.stored import with_stored
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.core.report import Reporter
@@ -20,11 +21,11 @@ log = logging.getLogger(__name__)
 
 
 def main(asked: Config) -> None:
-    store = Store(Cluster(asked), str(asked.group))
+    store = Store(Cluster(asked.connection), str(asked.group))
     with store.cluster.explained(f"reading group {asked.group}"):
         stored = store.settings()
-        config = planning.with_stored(asked, stored)
-        plan = planning.plan(config, {"unresolved_events"})
+        config = with_stored(asked, stored)
+        plan = planning.plan(config.results, {"unresolved_events"})
         if "max_series" in asked.given:
             # Under another limit, the counts since the snapshot would go to other series than those before it.
             limit = Config.of({}).with_defaults(stored).max_series
@@ -54,7 +55,7 @@ def main(asked: Config) -> None:
 
 def _check_withheld(withheld: Collection[str], asked: Config) -> None:
     """Refuse a window that the user asked for. One of the monitor's own is only left out."""
-    lengths = [planning.reference_window(asked), *(asked.window if "window" in asked.given else ())]
+    lengths = [planning.reference_window(asked.results), *(asked.window if "window" in asked.given else ())]
     wanted = {format_duration(length) for length in lengths if length}
     for name in sorted(withheld):
         cause = "the monitor has not kept times finely enough for it; `streameval replay --group` counts any period"

@@ -3,7 +3,7 @@
 import logging
 import signal
 
-from streameval import planning
+from streameval.cli.stored import with_stored
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.core.corrections import Coverage, partition_key
@@ -27,10 +27,10 @@ def main(asked: Config) -> None:
     if not (config.topic or config.group):
         raise UsageError("replay needs --topic, or --group to take a monitor's topic and settings")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that an unfinished file is removed.
-    cluster, began_ms = Cluster(config), now_ms()
+    cluster, began_ms = Cluster(config.connection), now_ms()
     if config.group:
         with cluster.explained(f"reading group {config.group}"):
-            config = planning.with_stored(asked, Store(cluster, config.group).settings())
+            config = with_stored(asked, Store(cluster, config.group).settings())
         if not config.topic:
             raise UsageError(f"group {config.group} has counted nothing yet, so its topic is unknown; give --topic")
     with History(config) as history:

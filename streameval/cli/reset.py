@@ -13,7 +13,7 @@ from streameval.kafka.transactions import write_plainly
 
 
 def main(config: Config) -> None:
-    cluster = Cluster(config)
+    cluster = Cluster(config.connection)
     store = Store(cluster, str(config.group))
     groups = [store.group, store.aggregator_group]
     with cluster.explained(f"resetting group {store.group}"):

@@ -6,8 +6,8 @@ from dataclasses import replace
 from streameval import planning
 from streameval.cli.signals import stop_event
 from streameval.config import Config
+from streameval.config.settings import UNWEIGHTED
 from streameval.errors import UsageError
-from streameval.events.mapping import UNWEIGHTED
 from streameval.events.reader import Reader
 from streameval.kafka import compaction
 from streameval.kafka import topics as own_topics
@@ -29,7 +29,7 @@ def main(config: Config) -> None:
     stop = stop_event()
     _check(config)
     server = Server(config.listen)
-    cluster = Cluster(config)
+    cluster = Cluster(config.connection)
     with cluster.explained("starting"):
         topics = cluster.topics(config.topic)
         compaction.warn(cluster, config.topic)
@@ -54,9 +54,9 @@ def _check(config: Config) -> None:
     names = [*config.topic, config.dead_letter_topic, f"{config.group}-deltas", f"{config.group}-snapshots"]
     if clash := next((name for name in names if names.count(name) > 1), None):
         raise UsageError(f"topic {clash} would have two uses; choose another --dead-letter-topic or --group")
-    check_label_names(list(Reader(config).rules.mapping.by))
-    planning.schedule(config)
-    planning.gauge_plan(config)
+    check_label_names(list(Reader(config.input).rules.mapping.by))
+    planning.schedule(config.results)
+    planning.gauge_plan(config.results)
 
 
 def _unweighted(config: Config, store: Store) -> Config:
@@ -83,7 +83,7 @@ def _announce(config: Config, topics: list[Topic], url: str) -> None:
         "only where": ", ".join(map("=".join, config.where)),
     }
     log.info("fields: %s", "; ".join(f"{part}: {field}" for part, field in fields.items() if field))
-    windows = ", ".join([*map(format_duration, planning.schedule(config).lengths_ms), "all"])
+    windows = ", ".join([*map(format_duration, planning.schedule(config.results).lengths_ms), "all"])
     delay = f", delayed by {format_duration(config.delay)}" if config.delay else ""
-    log.info("windows: %s%s; thresholds: %s", windows, delay, ", ".join(map(str, planning.thresholds(config))))
+    log.info("windows: %s%s; thresholds: %s", windows, delay, ", ".join(map(str, planning.thresholds(config.results))))
     log.info("page at %s/, gauges at %s/metrics, JSON at %s/api/results", url, url, url)

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 def main(config: Config) -> None:
     if len(config.topic) > 1:
         raise UsageError("simulate writes to one --topic")
-    cluster, topic = Cluster(config), config.topic[0]
+    cluster, topic = Cluster(config.connection), config.topic[0]
     with cluster.explained(f"producing to {topic}"):
         if not cluster.find(topic):
             topics.ensure(cluster, topic, topics.Needs("delete", partitions=4))

@@ -1,13 +1,14 @@
 """Every option, declared once. Durations and times are held in milliseconds."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple, TypeVar
 
-from streameval.config import values
+from streameval.config import settings, values
+from streameval.config.settings import DEFAULT_THRESHOLD, UNWEIGHTED, Texts
 from streameval.errors import UsageError
 
-Texts = dict[str, list[str]]  # Options as the user wrote them, by name.
+Settings = TypeVar("Settings")
 
 
 class Option(NamedTuple):
@@ -110,7 +111,7 @@ class Config:
 
     threshold: tuple[values.Threshold, ...] = _results(
         "X", "where to count the confusion matrix; model=fraud:0.9 sets one for a group",
-        values.threshold, ("0.5",))
+        values.threshold, (str(DEFAULT_THRESHOLD),))
     window: tuple[int, ...] = _results(
         "DURATION", "a window; `all` is always there", values.window, ("5m", "1h", "24h"))
     delay: int = _results("DURATION", "end windows this long ago, to let labels arrive", values.duration(), "0")
@@ -196,8 +197,53 @@ class Config:
             del known["weight"]
         return Config.of(known | self.given, self.files)
 
-    def given_in(self, *sections: str) -> Texts:
-        return {name: texts for name, texts in self.given.items() if OPTIONS[name].section in sections}
+    def without(self, name: str) -> "Config":
+        """As if this option had not been given, but with its value kept."""
+        return replace(self, given={other: texts for other, texts in self.given.items() if other != name})
+
+    def changed(self, names: Iterable[str]) -> Texts:
+        """Those of these options that are not at their defaults, spelt one way, so that two can be compared."""
+        found = {}
+        for name in names:
+            if (value := getattr(self, name)) != getattr(Config, name):
+                items = value if OPTIONS[name].repeatable else [value]
+                found[name] = sorted("=".join(item) if isinstance(item, tuple) else str(item) for item in items)
+        return found
+
+    @property
+    def connection(self) -> settings.Connection:
+        return self._as(settings.Connection)
+
+    @property
+    def mapping(self) -> settings.FieldMapping:
+        weight = UNWEIGHTED if self.weight == "" and "weight" in self.given else self.weight
+        required = {"label_required": "label" in self.given, "by_required": "by" in self.given}
+        return self._as(settings.FieldMapping, weight=weight, **required)
+
+    @property
+    def input(self) -> settings.Input:
+        return self._as(settings.Input, decoding=self._as(settings.Decoding))
+
+    @property
+    def file_input(self) -> settings.Files:
+        needs_time = any(value is not None for value in (self.time, self.step, self.from_, self.to))
+        needs_label = "label" in self.given or not (self.reference or self.save_reference)
+        return self._as(settings.Files, needs_time=needs_time, needs_label=needs_label)
+
+    @property
+    def results(self) -> settings.Results:
+        return self._as(settings.Results)
+
+    @property
+    def monitor(self) -> settings.Monitor:
+        # Defaults are left out, so that a later release can add an option without changing what any group counts.
+        mapping = replace(self, weight=self.mapping.weight).changed(names_in(MAPPING))
+        results = {name: texts for name, texts in self.given.items() if OPTIONS[name].section == RESULTS}
+        return self._as(settings.Monitor, stored_mapping=mapping, stored_results=results)
+
+    def _as(self, kind: type[Settings], **derived: Any) -> Settings:
+        names = (spec.name for spec in fields(kind))  # type: ignore[arg-type]
+        return kind(**{name: getattr(self, name) for name in names if name not in derived}, **derived)
 # fmt: on
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.config import Config
+from streameval.config.settings import FieldMapping
 from streameval.core.arrays import Ints
 from streameval.core.batch import Coded
 from streameval.core.slots import NEGATIVE, NO_LABEL, POSITIVE
@@ -29,8 +29,8 @@ def canonical(value: Any) -> str:
 
 
 class Labels:
-    def __init__(self, config: Config) -> None:
-        given = {POSITIVE: config.positive, NEGATIVE: config.negative, NO_LABEL: config.unlabelled}
+    def __init__(self, mapping: FieldMapping) -> None:
+        given = {POSITIVE: mapping.positive, NEGATIVE: mapping.negative, NO_LABEL: mapping.unlabelled}
         self._classes = {
             value: class_ for class_, values in _DEFAULTS.items() for value in values
             if class_ == NO_LABEL or not given[class_]
@@ -41,7 +41,7 @@ class Labels:
                 if chosen.setdefault(canonical(value), class_) != class_:
                     raise UsageError(f"the label {value!r} is given to two classes; keep it for one")
         self._classes |= chosen
-        self._rest = NEGATIVE if config.positive and not config.negative else UNKNOWN
+        self._rest = NEGATIVE if mapping.positive and not mapping.negative else UNKNOWN
         self.unlisted: dict[str, None] = {}  # The first few values that no option names.
         self._saw_long_value = False
         self._class_of = lru_cache(1024)(self._look_up)

@@ -3,13 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from streameval.config import Config
+from streameval.config.settings import UNWEIGHTED, FieldMapping
 from streameval.errors import UsageError
 from streameval.events.columns import text_of
 from streameval.events.fields import Field, named
-
-# How a group stores `--weight ''`. A stored empty text is from a release in which it meant the default.
-UNWEIGHTED = "(none)"
 
 
 @dataclass(frozen=True)
@@ -24,18 +21,18 @@ class Mapping:
     where: dict[Field, set[str]]
 
     @classmethod
-    def of(cls, config: Config) -> "Mapping":
+    def of(cls, mapping: FieldMapping) -> "Mapping":
         where: dict[Field, set[str]] = {}
-        for field, value in config.where:
+        for field, value in mapping.where:
             where.setdefault(Field(field), set()).update([value, _as_events_spell(value)])
         return cls(
-            score=Field(config.score),
-            label=Field(config.label),
-            time=Field(config.time or "timestamp"),
-            time_required=config.time is not None,
-            weight=Field(config.weight) if config.weight and config.weight != UNWEIGHTED else None,
-            by=_by_name("--by", config.by),
-            segments=_by_name("--segment", config.segment),
+            score=Field(mapping.score),
+            label=Field(mapping.label),
+            time=Field(mapping.time or "timestamp"),
+            time_required=mapping.time is not None,
+            weight=Field(mapping.weight) if mapping.weight and mapping.weight != UNWEIGHTED else None,
+            by=_by_name("--by", mapping.by),
+            segments=_by_name("--segment", mapping.segment),
             where=where,
         )
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.config import Config
+from streameval.config.settings import Input
 from streameval.core.arrays import Floats, Ints
 from streameval.core.batch import Batch
 from streameval.core.corrections import partition_key
@@ -22,17 +22,17 @@ from streameval.events.shape import is_positional, take
 
 
 class Reader:
-    def __init__(self, config: Config) -> None:
-        self.rules, self._topics = Rules(config), sorted(config.topic)
+    def __init__(self, settings: Input) -> None:
+        self.rules, self._topics = Rules(settings.mapping), sorted(settings.topic)
         mapping = self.rules.mapping
-        self._config, self._mapping = config, mapping
-        defaults = {"time": [mapping.time], "by": list(mapping.by.values())}
-        self._defaults = [field for name in defaults if name not in config.given for field in defaults[name]]
+        self._settings, self._mapping = settings, mapping
+        self._defaults = [] if mapping.time_required else [mapping.time]
+        self._defaults += [] if settings.mapping.by_required else mapping.by.values()
         self._marks: tuple[Field, ...] = MARKS
         self.extractor = self._new_extractor()
         self._where_headers = [field for field in mapping.where if field.header]
         where_fields = [field for field in mapping.where if not field.header]
-        self._where = Extractor(config, [], where_fields) if where_fields else None
+        self._where = Extractor(settings.decoding, [], where_fields) if where_fields else None
 
     def optional(self, marks: Sequence[Field]) -> list[Field]:
         """The fields that are read although no option names them, other than the score and the label."""
@@ -41,12 +41,12 @@ class Reader:
         return [field for field in (*self._defaults, *marks) if field not in named]
 
     def _new_extractor(self) -> Extractor:
-        config, mapping = self._config, self._mapping
+        settings, mapping = self._settings, self._mapping
         optional, texts = self.optional(self._marks), mapping.texts
-        if "label" not in config.given and is_positional([*mapping.numbers, *texts]):
+        if not settings.mapping.label_required and is_positional([*mapping.numbers, *texts]):
             optional.append(mapping.label)
         marks = [field for field in self._marks if field in optional]
-        return Extractor(config, mapping.numbers, [*texts, *marks], optional, mapping.only_segments)
+        return Extractor(settings.decoding, mapping.numbers, [*texts, *marks], optional, mapping.only_segments)
 
     def table(self, payloads: list[Any], records: Sequence[Record] | None = None) -> Table:
         table = self.extractor.table(payloads, records)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from streameval.config import Config
+from streameval.config.settings import Decoding
 from streameval.core.arrays import Floats, Ints
 from streameval.events import schemas
 from streameval.events.decoding import Decoder, JsonDecoder, Record, headers_of
@@ -37,17 +37,17 @@ class Table(NamedTuple):
 class Extractor:
     def __init__(
         self,
-        config: Config,
+        decoding: Decoding,
         numbers: Sequence[Field],
         texts: Sequence[Field],
         optional: Iterable[Field] = (),
         segments: Iterable[Field] = (),
     ) -> None:
         self._shape = Shape(numbers, texts, optional, segments)
-        json, transcoder = JsonDecoder(self._shape), schemas.transcoder(config, (*numbers, *texts))
+        json, transcoder = JsonDecoder(self._shape), schemas.transcoder(decoding, (*numbers, *texts))
         self._decoder: Decoder = SchemaDecoder(transcoder, json) if transcoder else json
         self._headers = [field for field in (*numbers, *texts) if field.header]
-        self._max_payload = config.max_payload
+        self._max_payload = decoding.max_payload
 
     def table(self, payloads: list[Any], records: Sequence[Record] | None = None) -> Table:
         oversized = self._oversized(payloads, records)

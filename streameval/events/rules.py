@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from streameval.config import Config
+from streameval.config.settings import FieldMapping
 from streameval.core import series, slots
 from streameval.core.arrays import Floats, Ints, Mask
 from streameval.core.batch import MAX_WEIGHT, Batch, Coded
@@ -30,13 +30,13 @@ Check = tuple[str, Mask]  # A reason, and the rows that it applies to.
 
 
 class Rules:
-    def __init__(self, config: Config) -> None:
-        self.mapping = Mapping.of(config)
-        self.labels = Labels(config)
-        self._score_of_negative = config.score_of == "negative"
-        self._negative_weight = config.negative_weight
+    def __init__(self, settings: FieldMapping) -> None:
+        self.mapping = Mapping.of(settings)
+        self.labels = Labels(settings)
+        self._score_of_negative = settings.score_of == "negative"
+        self._negative_weight = settings.negative_weight
         # The options replace the join's weights. If they multiplied, one --negative-weight for both would apply twice.
-        has_options = "weight" in config.given or config.negative_weight != 1
+        has_options = bool(settings.weight) or settings.negative_weight != 1
         self._takes_joined_weights = not has_options or self.mapping.weight in (marks.PLAIN_WEIGHT, marks.WEIGHT)
         self._saw_joined_weights = False
 

@@ -52,12 +52,12 @@ class _Rows(NamedTuple):
 class _Input:
     def __init__(self, config: Config, id_: Field, value: Field, numbers: list[Field], names: list[Field]) -> None:
         """`value` is the score or the label; `numbers` and `names` are the other fields to read."""
-        self._reader, self._id = Reader(config), id_
+        self._reader, self._id = Reader(config.input), id_
         mapping = self._reader.rules.mapping
         defaults = {"time": [mapping.time], "by": list(mapping.by.values())}
         optional = [REPLACES, *(field for name in defaults if name not in config.given for field in defaults[name])]
         # With REPLACES there is a field of the payload to read, even if all the others are headers.
-        self._extractor = Extractor(config, numbers, [id_, *names, *mapping.where, REPLACES], optional)
+        self._extractor = Extractor(config.input.decoding, numbers, [id_, *names, *mapping.where, REPLACES], optional)
         self._shares_id = _spreads(value) and not _spreads(id_)
 
     def _rows(self, records: Sequence[Message]) -> _Rows:
@@ -92,7 +92,7 @@ class _Input:
 class Predictions(_Input):
     def __init__(self, config: Config) -> None:
         config = replace(config, label=_UNREAD)
-        mapping = Mapping.of(config)
+        mapping = Mapping.of(config.mapping)
         names = [*mapping.by.values(), *mapping.segments.values()]
         super().__init__(config, Field(str(config.id)), mapping.score, mapping.numbers, names)
 

@@ -125,7 +125,7 @@ def check_names(mapping: Mapping) -> None:
 
 
 def run_command(config: Config) -> str:
-    mapping = Mapping.of(config)
+    mapping = Mapping.of(config.mapping)
     words = ["streameval", "run", "--brokers", str(config.brokers), "--topic", str(config.output_topic)]
     words += ["--group", f"{config.group}-monitor"]
     for name in () if list(mapping.by) == ["model"] else mapping.by or [""]:

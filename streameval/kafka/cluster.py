@@ -18,7 +18,7 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
-from streameval.config import Config
+from streameval.config.settings import Connection
 from streameval.errors import Failure, UsageError, suggestion
 from streameval.kafka import settings
 from streameval.kafka.consumers import Member, Outsider
@@ -59,9 +59,9 @@ def as_offsets(positions: Iterable[TopicPartition]) -> Offsets:
 
 
 class Cluster:
-    def __init__(self, config: Config) -> None:
-        self.brokers = config.brokers
-        self._user = settings.user_settings(config)
+    def __init__(self, connection: Connection) -> None:
+        self.brokers = connection.brokers
+        self._user = settings.user_settings(connection)
         errors: dict[int, str] = {}
         self._errors = errors  # Since the last good answer, by code.
         self.admin: AdminClient = self._client(

@@ -25,13 +25,14 @@ _CLOCK_SLACK_MS = 2 * MINUTE  # The aggregator can widen a pane but not split on
 
 class Intake:
     def __init__(self, config: Config) -> None:
-        self._reader = Reader(config)
-        self._schedule = planning.schedule(config)
+        self._reader = Reader(config.input)
+        self._schedule = planning.schedule(config.results)
         # Panes are widened by age, so a clock that jumped ahead would blur them for good. Age is therefore judged
         # by this time, which both the clock and a timestamp in the input have reached.
         self._input_ms = 0
         self._counter = Counter(
-            lambda times: self._schedule.place(times, self._input_ms - _CLOCK_SLACK_MS), planning.thresholds(config)
+            lambda times: self._schedule.place(times, self._input_ms - _CLOCK_SLACK_MS),
+            planning.thresholds(config.results),
         )
         self.dead_letters = DeadLetters(config.dead_letter_topic)
         self.consumed = 0  # By this process, including what it dropped and read again.

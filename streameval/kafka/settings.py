@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from streameval.config import Config
+from streameval.config.settings import Connection
 from streameval.config.sources import client_settings
 from streameval.errors import UsageError
 
@@ -44,11 +44,11 @@ CONSUMER: Settings = {
 PRODUCER: Settings = {"enable.idempotence": True, "linger.ms": 5}
 
 
-def user_settings(config: Config) -> Settings:
-    settings: Settings = client_settings(config.kafka, config.kafka_file, "--kafka-file")
+def user_settings(connection: Connection) -> Settings:
+    settings: Settings = client_settings(connection.kafka, connection.kafka_file, "--kafka-file")
     for key in settings:
         if key.removeprefix("topic.") in RESERVED:
             raise UsageError(f"--kafka {key} cannot be set: exact counting depends on it; leave it out")
     if "debug" in settings:
         settings = {"log_level": 7, "log.queue": False} | settings
-    return {"bootstrap.servers": config.brokers, **settings}
+    return {"bootstrap.servers": connection.brokers, **settings}

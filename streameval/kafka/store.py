@@ -12,7 +12,6 @@ from confluent_kafka import Message
 from streameval import planning
 from streameval.clock import now_ms
 from streameval.config import Config
-from streameval.config.model import RESULTS
 from streameval.core.envelope import Foreign, Newer, seal, unseal
 from streameval.errors import Failure, Unreadable, UsageError
 from streameval.kafka import ledger, snapshots, topics
@@ -134,7 +133,7 @@ class Store:
         topic_id = self.cluster.current(self.snapshot_topic).id
         records = self._snapshot_records(*self._bounds(self.snapshot_topic, stable=not fenced))
         first_offsets = self.cluster.first_offsets if fenced else nothing_retained
-        state, manifest, damaged = planning.new_state(config), None, False
+        state, manifest, damaged = planning.new_state(config.results), None, False
         try:
             with self._of_known_version():
                 if manifest := snapshots.manifest_in(records):
@@ -143,7 +142,7 @@ class Store:
             if self._ledger_from_the_beginning(manifest, damage).gaps and not fenced:
                 raise Failure(f"cannot read {self._snapshot}: {damage}; run the monitor, which rebuilds it") from None
             log.warning("cannot read %s: %s; rebuilding it from the deltas and the input", self._snapshot, damage)
-            books, damaged = Books(planning.new_state(config), _beginning(manifest), first_offsets), True
+            books, damaged = Books(planning.new_state(config.results), _beginning(manifest), first_offsets), True
         else:
             books = Books(state, _ledger_in(manifest), first_offsets)
         deltas = self._apply_deltas(books, None if damaged else manifest)
@@ -154,7 +153,7 @@ class Store:
     def salvage(self, config: Config) -> tuple[list[Outgoing], str] | None:
         """If the snapshot is damaged: the records of a new one with all that can still be read, and what it lacks."""
         records = self._snapshot_records(*self._bounds(self.snapshot_topic, stable=False))
-        state, manifest = planning.new_state(config), None
+        state, manifest = planning.new_state(config.results), None
         try:
             with self._of_known_version():
                 manifest = snapshots.manifest_in(records)
@@ -164,7 +163,7 @@ class Store:
             deltas = self._apply_deltas(books, manifest)
             loss = f"{len(panes)} chunks of counts, of events before {format_instant(max(p.end_ms for p in panes))}"
         except Unreadable:
-            books = Books(planning.new_state(config), _beginning(manifest), self.cluster.first_offsets)
+            books = Books(planning.new_state(config.results), _beginning(manifest), self.cluster.first_offsets)
             deltas = self._apply_deltas(books, None)
             if manifest:
                 books.apply(_announcement(manifest.ledger))
@@ -178,7 +177,7 @@ class Store:
         with books.lock:
             books.state.advance(now_ms())
             contents, kept = writer.capture(books.state), copy.deepcopy(books.ledger)
-        settings = config.given_in(RESULTS)
+        settings = config.monitor.stored_results
         manifest = Manifest(now_ms(), deltas.topic.id or NO_TOPIC_ID, deltas.next_offset, kept, settings, contents)
         return (Outgoing(self.snapshot_topic, *change, partition=0) for change in writer.changes(manifest))
 
@@ -257,7 +256,7 @@ class Store:
 def _ledger_in(manifest: Manifest | None) -> Ledger:
     if manifest and not manifest.ledger.windows:  # Its deltas did not name their windows, but its settings do.
         with suppress(UsageError):
-            schedule = planning.schedule(Config().with_defaults(manifest.settings))
+            schedule = planning.schedule(Config().with_defaults(manifest.settings).results)
             manifest.ledger.windows = [Windows(list(schedule.lengths_ms), schedule.delay_ms, manifest.written_ms)]
     return manifest.ledger if manifest else Ledger()
 

@@ -44,7 +44,7 @@ class Monitor:
             self._aggregator = AggregatorLoop(config, self._source, store, self._stop_aggregating)
         else:
             self._starts = cluster.offsets_at(partitions_of(topics), config.start)
-            self._own_books = Books(planning.new_state(config))
+            self._own_books = Books(planning.new_state(config.results))
             ranges = ledger.ranges(self._starts, self._starts)
             self._own_books.apply(Counts(self._source, ranges, now_ms(), founding=True))
         self._probe = Probe(config, cluster, self._source)

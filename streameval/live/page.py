@@ -20,7 +20,7 @@ _KEEP_HISTORY_MS = 12 * HOUR
 
 class LivePage:
     def __init__(self, config: Config) -> None:
-        self._plan = planning.plan(config)
+        self._plan = planning.plan(config.results)
         self._history = History(_KEEP_HISTORY_MS)
         self._lock = threading.Lock()
         refresh_ms = min(max(config.sweep_interval, 2 * SECOND), 10 * SECOND)

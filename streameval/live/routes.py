@@ -29,7 +29,7 @@ def no_results(monitor: Monitor) -> Response:
 
 
 def routes(monitor: Monitor) -> dict[str, Route]:
-    reporter, reporting = Reporter(planning.plan(monitor.config)), threading.Lock()
+    reporter, reporting = Reporter(planning.plan(monitor.config.results)), threading.Lock()
     page = LivePage(monitor.config)
     monitor.sweeper.listeners.append(page.remember)
 

@@ -46,7 +46,7 @@ def views_of(books: Books) -> list[View]:
 class Sweeper:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._reporter = Reporter(planning.gauge_plan(config))
+        self._reporter = Reporter(planning.gauge_plan(config.results))
         self._hints_due = True
         self._withheld: set[str] = set()
         self.last: Swept | None = None

@@ -43,7 +43,7 @@ def survey(cluster: Cluster, config: Config, from_ms: int, now_ms: int) -> Exten
     if held := sum(max(true_ends[partition] - ends[partition], 0) for partition in partitions):
         log.warning("the last %s offsets wait behind an open transaction, and are left out", f"{held:,}")
     starts = cluster.offsets_at(partitions, "earliest" if from_ms <= 0 else from_ms - FUTURE_ALLOWANCE_MS)
-    whole_from_ms, reader = EVER.start_ms, Reader(config)
+    whole_from_ms, reader = EVER.start_ms, Reader(config.input)
     with cluster.consumer(ours=ranges.SETTINGS) as consumer:
         for partition in partitions:
             first, start = firsts[partition], starts[partition]

@@ -26,14 +26,14 @@ log = logging.getLogger(__name__)
 
 
 def count_files(history: History, config: Config) -> None:
-    reading = Reading(config, now_ms())
+    reading = Reading(config.file_input, now_ms())
     sizes = [source.size_of(path) for path in config.files]
     jobs = config.jobs or min(processes.cores(), _MOST_JOBS)
     total = None if None in sizes else sum(filter(None, sizes))
     empty = []
     with progress("Reading", total) as advance, ThreadPoolExecutor(jobs) as pool:
         for path in config.files:
-            with source.opened(path, config) as file:
+            with source.opened(path, config.file_input) as file:
                 tasks = (partial(_count, history, piece) for piece in files.pieces(file, reading))
                 lines = shown = 0
                 for part, delta in _in_order(pool, tasks, jobs + 1):

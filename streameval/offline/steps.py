@@ -34,7 +34,7 @@ class Steps:
         if live and not config.step:
             raise UsageError("samples for Prometheus need times; add a step, such as --step 1m")
         asked = config.window if live or "window" in config.given else (self.step_ms,)
-        lengths = planning.schedule(replace(config, window=asked, delay=0)).lengths_ms if config.step else ()
+        lengths = planning.schedule(replace(config.results, window=asked, delay=0)).lengths_ms if config.step else ()
         self.lengths_ms = lengths
         # As in the live monitor, drift does not wait for the delay.
         self.lead_ms = config.delay if live and config.reference else 0
@@ -43,7 +43,7 @@ class Steps:
         self.needed = Span(self.range.start_ms - max(lengths, default=0), self.range.end_ms + self.lead_ms)
         bounds = {lead - length for length in (0, *lengths) for lead in (0, self.lead_ms)}
         self._cuts = sorted({bound % self.step_ms for bound in bounds}) if config.step else []
-        self._thresholds = planning.thresholds(config)
+        self._thresholds = planning.thresholds(config.results)
 
     def counter(self) -> Counter:
         return _RangeCounter(self)

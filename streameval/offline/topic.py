@@ -28,7 +28,11 @@ class Counted(NamedTuple):
 
 class ChunkCounter:
     def __init__(self, config: Config) -> None:
-        self._reader, self._counter, self._cluster = Reader(config), Steps(config).counter(), Cluster(config)
+        self._reader, self._counter, self._cluster = (
+            Reader(config.input),
+            Steps(config).counter(),
+            Cluster(config.connection),
+        )
         self._open = ExitStack()
         self._consumer = self._open.enter_context(self._cluster.consumer(ours=ranges.SETTINGS))
         processes.rest_the_collector()

@@ -44,9 +44,9 @@ def write_views(views: list[View], config: Config, at_ms: int) -> None:
 
 def check(config: Config) -> None:
     """Refuse now what would otherwise fail after all the input has been read."""
-    planning.gauge_plan(config)
+    planning.gauge_plan(config.results)
     if for_prometheus(config):
-        fields = list(Mapping.of(config).by)
+        fields = list(Mapping.of(config.mapping).by)
         gauges.check_label_names(fields)
         samples.check_extra_labels(config.extra_label, fields)
     if config.remote_write:
@@ -69,7 +69,7 @@ def check(config: Config) -> None:
 
 def write(results: Results, config: Config) -> None:
     """No file takes its place until every output has succeeded."""
-    plan, form = planning.plan(config), format_of(config)
+    plan, form = planning.plan(config.results), format_of(config)
     for hint in hints.unmatched(config, plan, results.series):
         log.warning("%s", hint)
     with ExitStack() as files:

@@ -32,7 +32,7 @@ def _no_group(option: str, fields: Group, series: Collection[Series]) -> str | N
 def unmatched(config: Config, plan: Plan, series: Collection[Series]) -> Iterator[str]:
     if not series:
         return
-    mapping = Mapping.of(config)
+    mapping = Mapping.of(config.mapping)
     for option, fields in {("--champion", config.champion), *(("--threshold", t.group) for t in config.threshold)}:
         if hint := _no_group(option, fields, series):
             yield hint

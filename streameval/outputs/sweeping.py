@@ -7,9 +7,10 @@ from itertools import chain, groupby
 
 from streameval import processes
 from streameval.config import Config
+from streameval.config.settings import Results
 from streameval.core.report import Plan, Reporter, Row, View
 
-Planner = Callable[[Config], Plan]  # A plan cannot be pickled, but the way to make one can.
+Planner = Callable[[Results], Plan]  # A plan cannot be pickled, but the way to make one can.
 
 _ALONE_S = 2.0  # A short run is over before other processes would have started.
 _MOST_JOBS = 6  # As many as one process can slide windows for.
@@ -20,7 +21,7 @@ _CELLS_PER_ROW = 3000  # A row's fixed cost.
 
 def swept(steps: Iterable[list[View]], planner: Planner, config: Config) -> Iterator[list[Row]]:
     jobs = min(config.jobs or processes.cores(), _MOST_JOBS)
-    reporter, alone_until_s = Reporter(planner(config)), time.monotonic() + _ALONE_S
+    reporter, alone_until_s = Reporter(planner(config.results)), time.monotonic() + _ALONE_S
 
     def worth_sharing(views: list[View]) -> bool:
         nonlocal alone_until_s
@@ -50,5 +51,5 @@ def _tasks(steps: Iterable[list[View]]) -> Iterator[list[list[View]]]:
 
 
 def _prepare(planner: Planner, config: Config) -> Callable[[list[list[View]]], list[list[Row]]]:
-    reporter = Reporter(planner(config))
+    reporter = Reporter(planner(config.results))
     return lambda task: list(map(reporter.rows, task))

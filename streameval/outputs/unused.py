@@ -30,7 +30,7 @@ def of_history(config: Config, asked: Collection[str]) -> Iterator[str]:
         no_windows = "without --step there are no windows, only `all`; add --step, or narrow `all` with --from"
         if any(config.window):
             reasons["window"] = no_windows
-        if planning.reference_window(config) is not None:
+        if planning.reference_window(config.results) is not None:
             reasons["reference"] = no_windows
     return _messages(reasons, asked)
 

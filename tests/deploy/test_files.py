@@ -34,7 +34,7 @@ def load(path):
 def accepted(arguments):
     """The configuration that these arguments give inside the image."""
     _, config = parse(arguments, IMAGE_ENVIRONMENT)
-    planning.gauge_plan(config)
+    planning.gauge_plan(config.results)
     return config
 
 

@@ -80,4 +80,4 @@ def test_a_compacted_input_is_named_at_the_start(brokers):
 def test_topic_settings_that_kafka_does_not_give_are_no_fault(brokers):
     embedded = EmbeddedBroker()  # It never answers; the real broker answers with an error.
     for address in (embedded.address, brokers):
-        assert compaction.risks(Cluster(Config.of({"brokers": [address]})), [unique()]) == []
+        assert compaction.risks(Cluster(Config.of({"brokers": [address]}).connection), [unique()]) == []

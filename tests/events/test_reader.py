@@ -32,7 +32,7 @@ def message(value, headers=None, kafka_time=KAFKA_TIME):
 
 def read(values, **options):
     config = Config.of({name: [text] if isinstance(text, str) else text for name, text in options.items()})
-    batch, rejects = Reader(config).read([v if isinstance(v, Message) else message(v) for v in values])
+    batch, rejects = Reader(config.input).read([v if isinstance(v, Message) else message(v) for v in values])
     return batch, {reason: positions.tolist() for reason, positions in rejects.items()}
 
 
@@ -289,7 +289,7 @@ def test_a_correction_says_where_its_earlier_records_are():
     assert batch.originals.tolist() == [[-1, -1, -1], *corrections, *corrections]
     assert batch.take(batch.signs < 0).originals.tolist() == corrections
     assert read([GOOD])[0].originals is None
-    assert Reader(Config()).read_payloads([records[-1].value()], NOW)[0].originals is None
+    assert Reader(Config().input).read_payloads([records[-1].value()], NOW)[0].originals is None
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def mutated_chunk(data, rng):
 
 @cache
 def fixtures():
-    return stored.write(), [Reader(Config.of(mapping)) for mapping in MAPPINGS]
+    return stored.write(), [Reader(Config.of(mapping).input) for mapping in MAPPINGS]
 
 
 def export(books):
@@ -102,7 +102,7 @@ def events(rng):
     payloads = [mutated(rng.choice(SEEDS), rng) for _ in range(rng.choice([1, 50]))]
     batch, rejects = rng.choice(fixtures()[1]).read_payloads([*payloads, SEEDS[0]], stored.NOW_MS)
     assert rejects.keys() <= REASONS.keys() and not any(len(payloads) in found for found in rejects.values())
-    counter = Counter(lambda times: planning.schedule(stored.CONFIG).place(times, stored.NOW_MS))
+    counter = Counter(lambda times: planning.schedule(stored.CONFIG.results).place(times, stored.NOW_MS))
     counter.add(batch)
     delta = counter.flush()
     assert len(seal(delta.series)) and len(batch)

@@ -36,9 +36,9 @@ EVENTS = [
 
 def write():
     """File name to content, in the current format version."""
-    state = planning.new_state(CONFIG)
+    state = planning.new_state(CONFIG.results)
     counter = Counter(partial(state.schedule.place, now_ms=NOW_MS), [THRESHOLD])
-    counter.add(Reader(CONFIG).read_payloads(list(map(msgspec.json.encode, EVENTS)), NOW_MS)[0])
+    counter.add(Reader(CONFIG.input).read_payloads(list(map(msgspec.json.encode, EVENTS)), NOW_MS)[0])
     counter.rejected["malformed"] = 2
     source = Source({"scores": "topic-id"}, {"segment": ["country"], "weight": ["weight"]})
     counts = Counts(source, [Range("scores", 0, 0, 62)], NOW_MS, 62).holding(counter.flush())
@@ -55,7 +55,7 @@ def write():
 
 
 def from_deltas(*entries):
-    books = Books(planning.new_state(CONFIG))
+    books = Books(planning.new_state(CONFIG.results))
     for entry in entries:
         books.apply(unseal(entry, Entry))
     return books
@@ -63,13 +63,13 @@ def from_deltas(*entries):
 
 def from_snapshot(records):
     manifest = snapshots.manifest_in(records)
-    books = Books(planning.new_state(CONFIG), manifest.ledger)
+    books = Books(planning.new_state(CONFIG.results), manifest.ledger)
     snapshots.restore(manifest, records, books.state)
     return books
 
 
 def rows(books):
-    return Reporter(planning.plan(CONFIG)).rows(list(books.state.views(NOW_MS)))
+    return Reporter(planning.plan(CONFIG.results)).rows(list(books.state.views(NOW_MS)))
 
 
 if __name__ == "__main__":

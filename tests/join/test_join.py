@@ -89,7 +89,7 @@ def test_silence_waits_for_a_lagging_feed_but_not_an_idle_one_and_topics_are_tri
 
         labeller.commit_transaction()
         join.wait_for_labels({"late": 1, "silent": 0})
-        cluster = Cluster(Config(brokers=brokers))
+        cluster = Cluster(Config(brokers=brokers).connection)
         ours = [(f"{join.group}-join-{name}", number) for name in ("routed", "state") for number in (0, 1)]
         ends = cluster.end_offsets(ours, stable=False)
         wait_for(lambda: all(first >= ends[where] for where, first in cluster.first_offsets(ours).items()))

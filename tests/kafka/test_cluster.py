@@ -33,7 +33,7 @@ class LeaderAway:
 
 
 def test_a_failed_request_for_offsets_is_never_taken_for_an_offset(brokers):
-    cluster, where = Cluster(Config.of({"brokers": [brokers]})), (create_topic(brokers), 0)
+    cluster, where = Cluster(Config.of({"brokers": [brokers]}).connection), (create_topic(brokers), 0)
     produce(brokers, where[0], [b"x"] * 3)
     admin = cluster.admin
     for ask, right in (

@@ -91,7 +91,7 @@ def test_check(brokers, topic, watch):
 def test_a_position_is_never_past_a_record_that_is_held_back(brokers, topic):
     starts = {(topic, number): 0 for number in range(3)}
     reached, sought = dict(starts), False
-    with Cluster(Config(brokers=brokers)).consumer() as consumer:
+    with Cluster(Config(brokers=brokers).connection).consumer() as consumer:
         consumer.assign([TopicPartition(*partition, 0) for partition in starts])
         while sum(reached.values()) < SMALL + LARGE:
             records = consumer.consume(5000, 0.2)
@@ -107,7 +107,7 @@ def test_a_position_is_never_past_a_record_that_is_held_back(brokers, topic):
 
 def test_a_range_comes_in_the_same_batches_whatever_the_fetches(brokers, topic):
     def lengths(settings):
-        with Cluster(Config(brokers=brokers)).consumer(ours=ranges.SETTINGS | settings) as consumer:
+        with Cluster(Config(brokers=brokers).connection).consumer(ours=ranges.SETTINGS | settings) as consumer:
             return list(map(len, ranges.batches(consumer, ranges.Chunk((topic, 0), 0, (SMALL + LARGE) // 3))))
 
     slowly = {"fetch.max.bytes": 1000, "queued.min.messages": 1, "fetch.queue.backoff.ms": 80}
@@ -116,7 +116,7 @@ def test_a_range_comes_in_the_same_batches_whatever_the_fetches(brokers, topic):
 
 def test_records_are_reported_deleted_only_if_they_are(brokers):
     produce(brokers, topic := create_topic(brokers), [b"{}"] * 10)
-    with Cluster(Config(brokers=brokers)).consumer(ours=ranges.SETTINGS) as consumer:
+    with Cluster(Config(brokers=brokers).connection).consumer(ours=ranges.SETTINGS) as consumer:
         # To ask past the end is what happens when a new leader is behind.
         (catch_up := threading.Timer(1, produce, (brokers, topic, [b"{}"] * 10))).start()
         (records,) = ranges.batches(consumer, ranges.Chunk((topic, 0), 15, 20))

@@ -12,7 +12,7 @@ GROUP = (("model", "fraud"),)
 def found(**options):
     config = Config.of(options)
     series = [Series(GROUP), Series(GROUP, "country", "de"), Series(GROUP, "contry", MISSING)]
-    return list(hints.unmatched(config, planning.plan(config), series))
+    return list(hints.unmatched(config, planning.plan(config.results), series))
 
 
 def test_options_that_match_are_not_mentioned():

@@ -92,8 +92,7 @@ def test_drift_for_prometheus_does_not_wait_for_the_delay():
         counter = history.counter()
         counter.add(events.batch())
         history.apply(counter.flush())
-        view = list(history.views())[1][0]
-    assert view.span == (START + HOUR, START + 2 * HOUR)
+        (view,) = [views[0] for views in history.views() if views[0].span == (START + HOUR, START + 2 * HOUR)]
     for series, cells in view.recent.items():
         assert cells.events == events.rows(series.group[0][1], START + 2.5 * HOUR, START + 3.5 * HOUR).sum()
 

@@ -41,7 +41,7 @@ class Converter:
                     yield [cell for array in chosen for cell in array[:_SAMPLE_ROWS].to_pylist()]
                     yield [cell for array in chosen for cell in array.unique().to_pylist()]
 
-        decimal = reading.config.decimal or notation.settle(
+        decimal = reading.settings.decimal or notation.settle(
             partial(notation.decimal_of, point_is_usual=point_is_usual), samples(reading.amounts)
         )
         style = reading.time_style or notation.settle(
@@ -72,7 +72,7 @@ class Converter:
         if pa.types.is_decimal(array.type):  # By way of text, which gives the nearest double.
             return floats(array.cast(pa.string()).cast(pa.float64()))
         if pa.types.is_float32(array.type):
-            return widened(floats(array), [each.value for each in self.reading.config.threshold])
+            return widened(floats(array), [each.value for each in self.reading.settings.threshold])
         if not is_text(array.type):
             return floats(array) if is_number(array.type) else coded(array)
         import pyarrow.compute as pc

@@ -37,7 +37,7 @@ class _Table:
         self._header = separator, names, start, end = header.find(head, reading)
         self._positions = reading.locate(lambda field: position_of(field.text, names))
         reading.require(self._positions, names)
-        most_bytes = max(reading.config.max_payload, BLOCK_BYTES)
+        most_bytes = max(reading.settings.input.decoding.max_payload, BLOCK_BYTES)
         self._quotes = Quotes(separator, len(names), self._positions[reading.mapping.score], most_bytes)
         # Rows with nothing in them, and the header again where files were joined.
         self._no_row = re.compile(

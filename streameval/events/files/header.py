@@ -40,9 +40,9 @@ def find(block: bytes, reading: Reading) -> Header:
 
 
 def _separators(reading: Reading) -> str:
-    given = reading.config.separator
+    given = reading.settings.separator
     if given is None:
-        return "\t" if reading.config.input_format == "tsv" else _SEPARATORS
+        return "\t" if reading.settings.input_format == "tsv" else _SEPARATORS
     given = {"tab": "\t", "\\t": "\t"}.get(given, given)
     if len(given) != 1 or not given.isascii() or given.isalnum() or given in '"\r\n':
         raise UsageError(f"--separator takes one ASCII character such as ';', or the word tab, not {given!r}")

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from streameval.config import Config
+from streameval.config.settings import Files
 from streameval.core.batch import Batch
 from streameval.errors import UsageError, suggestion
 from streameval.events import reasons
@@ -44,24 +44,23 @@ Piece = Callable[[], Part]
 
 
 class Reading:
-    def __init__(self, config: Config, now_ms: int) -> None:
-        self.config = config
-        self.reader = Reader(config)
+    def __init__(self, settings: Files, now_ms: int) -> None:
+        self.settings = settings
+        self.reader = Reader(settings.input)
         self.mapping = mapping = self.reader.rules.mapping
         self.fields = list(dict.fromkeys([*mapping.numbers, *mapping.texts, *MARKS]))
         self.optional = self.reader.optional([*MARKS, PLAIN_WEIGHT])
         self.reader.rules.mapping = replace(mapping, time=TIME)
         self.amounts = [mapping.score, *filter(None, [mapping.weight])]
-        self.time_style = checked_style(config.time_format)
+        self.time_style = checked_style(settings.time_format)
         self._now_ms = np.array([now_ms], float)
-        self._needs_time = any(value is not None for value in (config.time, config.step, config.from_, config.to))
-        for_drift = config.reference or config.save_reference
+        self._needs_time = settings.needs_time
         options: dict[str, Iterable[Field | None]] = {
             "--score": [mapping.score],
-            "--label": [mapping.label] if "label" in config.given or not for_drift else [],
+            "--label": [mapping.label] if settings.needs_label else [],
             "--time": [mapping.time] if self._needs_time else [],
             "--weight": [mapping.weight],
-            "--by": mapping.by.values() if "by" in config.given else [],
+            "--by": mapping.by.values() if settings.input.mapping.by_required else [],
             "--segment": mapping.segments.values(),
             "--where": mapping.where,
         }

@@ -16,7 +16,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from streameval.config import Config
+from streameval.config.settings import Files
 from streameval.errors import Failure, UsageError
 
 STDIN = "-"
@@ -45,48 +45,48 @@ def size_of(path: str) -> int | None:
 
 
 @contextmanager
-def opened(path: str, config: Config) -> Iterator["Source"]:
+def opened(path: str, settings: Files) -> Iterator["Source"]:
     """A failure while the source is open gets its name."""
     name = "stdin" if path == STDIN else path
     try:
         with ExitStack() as stack:
             raw = sys.stdin.buffer if path == STDIN else stack.enter_context(Path(path).open("rb"))
-            yield Source(name, raw, stack.enter_context(tempfile.SpooledTemporaryFile(BLOCK_BYTES)), config)
+            yield Source(name, raw, stack.enter_context(tempfile.SpooledTemporaryFile(BLOCK_BYTES)), settings)
     except Failure as failure:
         raise type(failure)(f"{name}: {failure}") from None
     except UnicodeError:
-        raise UsageError(f"{name} is not {config.encoding} text; set --encoding") from None
+        raise UsageError(f"{name} is not {settings.encoding} text; set --encoding") from None
     except (OSError, EOFError, zlib.error) as error:
         raise Failure(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
 
 
 class Source:
-    def __init__(self, name: str, raw: Any, held: IO[bytes], config: Config) -> None:
+    def __init__(self, name: str, raw: Any, held: IO[bytes], settings: Files) -> None:
         self.name = name
         self.unit = "line"
         self.position = 0  # How far the reading has come, in the file's own bytes.
-        self._raw, self._held, self._config = raw, held, config
+        self._raw, self._held, self._settings = raw, held, settings
         self._stream: Any = gzip.GzipFile(fileobj=raw) if raw.peek(1).startswith(b"\x1f") else raw
         try:
-            "".encode(config.encoding)
+            "".encode(settings.encoding)
         except LookupError:
-            raise UsageError(f"there is no --encoding {config.encoding!r}; try cp1252 or utf-16") from None
+            raise UsageError(f"there is no --encoding {settings.encoding!r}; try cp1252 or utf-16") from None
 
     @cached_property
     def format(self) -> str | None:
         """None if there is nothing to read."""
-        if self._config.input_format == "parquet" or next(self._chunks(ahead=True), b"").startswith(b"PAR1"):
+        if self._settings.input_format == "parquet" or next(self._chunks(ahead=True), b"").startswith(b"PAR1"):
             return "parquet"
         head = next((block for block in self.blocks(ahead=True) if block is None or block.strip()), b"")
         if head is None:
             raise UsageError("its first line is over the size limit; raise --max-payload")
         if head.count(b"\0", 0, 200) > 3:
             raise UsageError(
-                f"this is neither Parquet nor {self._config.encoding} text; "
+                f"this is neither Parquet nor {self._settings.encoding} text; "
                 "save it as CSV, JSON Lines or Parquet, or set --encoding (such as utf-16)"
             )
         is_json = _JSON.match(head) or self.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-        return (self._config.input_format or ("jsonl" if is_json else "csv")) if head else None
+        return (self._settings.input_format or ("jsonl" if is_json else "csv")) if head else None
 
     def seekable(self) -> IO[bytes]:
         if self._stream is self._raw and self._raw.seekable():
@@ -98,7 +98,7 @@ class Source:
 
     def blocks(self, *, ahead: bool = False) -> Iterator[bytes | None]:
         """Whole lines in UTF-8 from the start, with None for one too long. Only the last pass is not `ahead`."""
-        limit = max(self._config.max_payload, BLOCK_BYTES)
+        limit = max(self._settings.input.decoding.max_payload, BLOCK_BYTES)
         rest: bytes | None = b""  # The start of a line, unless that is too long already.
         for chunk in self._text(ahead):
             start = found.start() if (found := LINE_END.search(chunk)) else len(chunk)
@@ -116,8 +116,8 @@ class Source:
 
     def _text(self, ahead: bool) -> Iterator[bytes]:
         chunks = self._chunks(ahead)
-        if codecs.lookup(self._config.encoding).name != "utf-8":
-            chunks = map(str.encode, codecs.iterdecode(chunks, self._config.encoding))
+        if codecs.lookup(self._settings.encoding).name != "utf-8":
+            chunks = map(str.encode, codecs.iterdecode(chunks, self._settings.encoding))
         yield next(chunks, b"").removeprefix(codecs.BOM_UTF8)
         yield from chunks
 

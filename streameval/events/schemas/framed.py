@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
 
-from streameval.config import Config
+from streameval.config.settings import Decoding
 from streameval.events.decoding import PREFIX_LENGTH, Record, headers_of, id_header
 from streameval.events.schemas import avro, protobuf
 from streameval.events.schemas.registry import Found, NoSuchSchema, Registry
@@ -30,8 +30,8 @@ class _Codec(NamedTuple):
 
 
 class Framed:
-    def __init__(self, config: Config, wanted: Wanted) -> None:
-        self._registry = Registry(config)
+    def __init__(self, decoding: Decoding, wanted: Wanted) -> None:
+        self._registry = Registry(decoding)
         self._wanted = wanted
         self._codecs: dict[bytes, _Codec | None] = {b"": _json("JSON")}  # None if it is unusable.
         self._log = Sparing()

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.error import OAuthTokenError, SchemaRegistryError
 
-from streameval.config import Config, values
+from streameval.config import values
+from streameval.config.settings import Decoding
 from streameval.config.sources import client_settings
 from streameval.errors import Failure, UsageError
 from streameval.events.decoding import RegistryDown
@@ -34,15 +35,15 @@ class Found(NamedTuple):
 
 
 class Registry:
-    def __init__(self, config: Config) -> None:
-        url = str(config.schema_registry)
+    def __init__(self, decoding: Decoding) -> None:
+        url = str(decoding.schema_registry)
         if not url.startswith(("http://", "https://")) or not all(
             re.match(r"\s*https?://.", u) for u in url.split(",")
         ):
             raise UsageError("--schema-registry: write a URL such as http://localhost:8081")
         self._name = f"the schema registry at {without_login(url)}"
         try:
-            self._client = SchemaRegistryClient({**_DEFAULTS, **_settings(config), "url": url})
+            self._client = SchemaRegistryClient({**_DEFAULTS, **_settings(decoding), "url": url})
         except OSError as error:
             raise UsageError(f"--registry: cannot load the files of the ssl.* settings: {error.strerror}") from None
         except (ValueError, TypeError) as error:
@@ -125,8 +126,8 @@ def _whole(schema: Any) -> Any:
     return schema
 
 
-def _settings(config: Config) -> dict[str, Any]:
-    settings = client_settings(config.registry, config.registry_file, "--registry-file")
+def _settings(decoding: Decoding) -> dict[str, Any]:
+    settings = client_settings(decoding.registry, decoding.registry_file, "--registry-file")
     for key in _NUMBERS & settings.keys():
         try:
             settings[key] = values.number(0)(settings[key])

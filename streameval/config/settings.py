@@ -1,0 +1,111 @@
+"""What each component is told: a few typed values, with every default resolved. Times are in milliseconds.
+
+A field that has an option's name holds that option's value; options.py describes them.
+"""
+
+from dataclasses import dataclass
+from typing import dataclass_transform
+
+from streameval.config.values import Threshold
+
+Pairs = tuple[tuple[str, str], ...]
+Texts = dict[str, list[str]]  # Options as a user would write them, by name.
+
+DEFAULT_THRESHOLD = 0.5
+UNWEIGHTED = "(none)"  # Stands for `--weight ''`, which also turns off the weights that a join wrote.
+
+
+@dataclass_transform(frozen_default=True)
+def _settings(cls: type) -> type:
+    return dataclass(cls, frozen=True, repr=False)  # No repr: some values are secrets.
+
+
+@_settings
+class Connection:
+    brokers: str
+    kafka: Pairs
+    kafka_file: Pairs
+
+
+@_settings
+class FieldMapping:
+    """It gives counts their meaning, so it is fixed for the life of a group."""
+
+    score: str
+    label: str
+    time: str | None
+    weight: str | None
+    by: tuple[str, ...]
+    segment: tuple[str, ...]
+    positive: tuple[str, ...]
+    negative: tuple[str, ...]
+    unlabelled: tuple[str, ...]
+    score_of: str
+    negative_weight: float
+    where: Pairs
+    label_required: bool  # The default fields may be absent from the input, but not fields that the user has named.
+    by_required: bool
+
+
+@_settings
+class Decoding:
+    max_payload: int
+    schema_registry: str | None
+    registry: Pairs
+    registry_file: Pairs
+    schema: str | None
+    message: str | None
+
+
+@_settings
+class Input:
+    topic: tuple[str, ...]
+    mapping: FieldMapping
+    decoding: Decoding
+
+
+@_settings
+class Files:
+    files: tuple[str, ...]
+    input: Input
+    input_format: str | None
+    separator: str | None
+    decimal: str | None
+    time_format: str | None
+    encoding: str
+    threshold: tuple[Threshold, ...]
+    needs_time: bool
+    needs_label: bool
+
+
+@_settings
+class Results:
+    mapping: FieldMapping
+    threshold: tuple[Threshold, ...]
+    window: tuple[int, ...]
+    delay: int
+    fp_cost: float
+    fn_cost: float
+    max_fpr: float
+    min_precision: float
+    top_share: float
+    champion: Pairs
+    reference: str | None
+    metric: tuple[str, ...]
+    max_series: int
+
+
+@_settings
+class Monitor:
+    connection: Connection
+    input: Input
+    results: Results
+    group: str | None  # None under --read-only.
+    start: str | int
+    dead_letter_topic: str | None
+    flush_interval: int
+    sweep_interval: int
+    snapshot_interval: int
+    jobs: int | None
+    stored_mapping: Texts  # As the group stores them, so that other commands can take them as defaults.
+    stored_results: Texts
