@@ -34,8 +34,8 @@ from benchmarks.measure import (
 )
 from streameval.clock import now_ms
 from streameval.config import Config
+from streameval.core.batch import NO_LABEL
 from streameval.core.envelope import seal
-from streameval.core.slots import NO_LABEL
 from streameval.join.disk import Disk
 from streameval.join.formats import Label, Parcel, Prediction
 from streameval.join.matching import Matching, Tally

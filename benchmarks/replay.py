@@ -25,7 +25,7 @@ from benchmarks.measure import (
 )
 from streameval import planning
 from streameval.config import Config
-from streameval.core.report import Reporter
+from streameval.core.metrics.rows import Reporter
 from streameval.events.reader import Reader
 from streameval.offline.history import History
 from streameval.outputs import openmetrics, samples

@@ -19,12 +19,13 @@ from benchmarks.measure import Failed, new_parser, print_table, time_command
 from streameval import planning
 from streameval.config import Config
 from streameval.core.batch import Batch, Coded
-from streameval.core.counter import Counter
 from streameval.core.envelope import seal, unseal
-from streameval.core.report import Reporter
-from streameval.kafka import snapshots
-from streameval.kafka.books import Books
-from streameval.kafka.formats import Counts, Entry, Ledger, Manifest, Source
+from streameval.core.metrics.rows import Reporter
+from streameval.core.windows.delta import DeltaBuilder
+from streameval.kafka.source import Source
+from streameval.monitor import snapshots
+from streameval.monitor.formats import Counts, Entry, Ledger, Manifest
+from streameval.monitor.state import GroupState
 from streameval.outputs import exposition
 from streameval.units import DAY, HOUR, MINUTE, SECOND
 
@@ -49,7 +50,7 @@ class Traffic:
         ages_ms[: size // 100] = rng.integers(2 * DAY, size=size // 100)
         by = {"model": Coded(rng.integers(2, size=size), ["champion", "challenger"])}
         segments = {"region": Coded(rng.integers(len(self.regions), size=size), self.regions)}
-        counter = Counter(partial(self.schedule.place, now_ms=now_ms))
+        counter = DeltaBuilder(partial(self.schedule.place, now_ms=now_ms))
         counter.add(Batch(scores, labels, now_ms - ages_ms, by=by, segments=segments))
         return Counts(SOURCE, [], now_ms, size).holding(counter.flush())
 
@@ -102,13 +103,13 @@ def restore(series, per_hour, path):
 
 def absorb(series, per_delta, _):
     """Counters at full speed flush once a second; the aggregator sweeps after every 100M events."""
-    traffic, books, now_ms = Traffic(series), Books(planning.new_state(CONFIG.results)), time.time_ns() // 10**6
+    traffic, books, now_ms = Traffic(series), GroupState(planning.new_state(CONFIG.results)), time.time_ns() // 10**6
     records = [seal(traffic.counts(per_delta, now_ms - n * SECOND, SECOND)) for n in range(5)]
     began, events = time.perf_counter(), 0
     for number in range(100_000_000 // per_delta):
         books.apply(unseal(records[number % len(records)], Entry))
         events += per_delta
-    sweep(books.state, now_ms, events)
+    sweep(books.panes, now_ms, events)
     return events / (time.perf_counter() - began), len(records[0]) / per_delta
 
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from streameval.cli.commands import COMMANDS
-from streameval.config.model import OPTIONS, flag
-from streameval.core import metrics
-from streameval.core.curves import FIXED_CURVES
+from streameval.config.options import OPTIONS, flag
+from streameval.core.metrics import table as metrics
+from streameval.core.metrics.curves import FIXED_CURVES
 from streameval.events.reasons import REASONS
-from streameval.live import health
+from streameval.monitor import health
 from streameval.outputs import gauges
 
 NOTICE = "<!-- Made by `python -m docs.generate`. Edit that script or the tables that it reads. -->\n"

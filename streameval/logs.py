@@ -21,7 +21,7 @@ def configure(*, timed: bool, level: int = logging.INFO) -> None:
     logger.setLevel(level)
 
 
-class Sparing:
+class Throttle:
     """Lets each kind of message through at once, and then once per interval."""
 
     def __init__(self, interval_ms: int = MINUTE) -> None:

@@ -6,12 +6,13 @@ from pathlib import Path
 from streameval.config import values
 from streameval.config.settings import DEFAULT_THRESHOLD, Results
 from streameval.core import references
-from streameval.core.metrics import METRICS
-from streameval.core.report import CURVES, Histograms, Plan
-from streameval.core.schedule import ALL, Schedule
-from streameval.core.series import Series
-from streameval.core.state import State
-from streameval.core.sweep import Goals
+from streameval.core.metrics.rows import CURVES, Plan
+from streameval.core.metrics.sweep import Goals
+from streameval.core.metrics.table import METRICS
+from streameval.core.windows.live import LivePanes
+from streameval.core.windows.panes import Histograms
+from streameval.core.windows.schedule import ALL, Schedule
+from streameval.core.windows.series import Series
 from streameval.errors import Unreadable, UsageError, suggestion
 from streameval.events.mapping import Mapping
 from streameval.units import format_duration
@@ -30,28 +31,28 @@ def schedule(results: Results) -> Schedule:
     return found
 
 
-def new_state(results: Results) -> State:
-    return State(schedule(results), results.max_series, with_drift=results.reference is not None)
+def new_state(results: Results) -> LivePanes:
+    return LivePanes(schedule(results), results.max_series, with_drift=results.reference is not None)
 
 
 def thresholds(results: Results) -> list[float]:
-    """Those of all groups: counters make each of them exact."""
+    """Those of all models: counters make each of them exact."""
     return [threshold.value for threshold in results.threshold]
 
 
 def plan(results: Results, names: Collection[str] = frozenset(METRICS)) -> Plan:
     by = Mapping.of(results.mapping).by
-    for option, fields in (("--champion", results.champion), *(("--threshold", t.group) for t in results.threshold)):
+    for option, fields in (("--champion", results.champion), *(("--threshold", t.model) for t in results.threshold)):
         for name, _ in fields:
             if name not in by:
                 raise UsageError(f"{option} names {name!r}, which is not a --by field{suggestion(name, by)}")
             if len({value for other, value in fields if other == name}) > 1:
-                raise UsageError(f"{option} gives {name!r} several values, which no group can have; give one")
-    general = sorted({t.value for t in results.threshold if not t.group}) or [DEFAULT_THRESHOLD]
-    special = [(dict(t.group), t.value) for t in results.threshold if t.group]
+                raise UsageError(f"{option} gives {name!r} several values, which no model can have; give one")
+    general = sorted({t.value for t in results.threshold if not t.model}) or [DEFAULT_THRESHOLD]
+    special = [(dict(t.model), t.value) for t in results.threshold if t.model]
 
     def thresholds_of(series: Series) -> list[float]:
-        return sorted({value for group, value in special if series.matches(group)}) or general
+        return sorted({value for model, value in special if series.matches(model)}) or general
 
     goals = Goals(results.fp_cost, results.fn_cost, results.max_fpr, results.min_precision, results.top_share)
     return Plan(thresholds_of, goals, dict(results.champion), load_reference(results), names)

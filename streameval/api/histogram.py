@@ -10,18 +10,20 @@ from numpy.typing import NDArray
 
 from streameval.api import inputs
 from streameval.config import Config, values
-from streameval.core import calibration, curves, references
-from streameval.core.cells import Cells, Sum
-from streameval.core.counting import count
-from streameval.core.curves import Columns
-from streameval.core.report import Plan, Reporter, View
-from streameval.core.series import Series
-from streameval.core.sweep import Goals, Sweep
+from streameval.core import references
+from streameval.core.histogram.counting import count
+from streameval.core.histogram.sparse import SparseHistogram, Sum
+from streameval.core.metrics import calibration, curves
+from streameval.core.metrics.curves import Columns
+from streameval.core.metrics.rows import Plan, Reporter
+from streameval.core.metrics.sweep import Goals, Sweep
+from streameval.core.windows.panes import View
+from streameval.core.windows.series import Series
 from streameval.errors import Failure
 from streameval.events.columns import Column, text_of
 from streameval.events.fields import Field
 from streameval.events.rules import Rules
-from streameval.processes import cores
+from streameval.service.processes import cores
 
 _BLOCK = 2_500_000  # Events that one thread counts at a time.
 _ITSELF, _CHAMPION = Series((("", "itself"),)), Series((("", "champion"),))
@@ -78,7 +80,7 @@ class Histogram:
             self._sum.add(part)
         return self
 
-    def _count(self, arrays: dict[str, NDArray[Any]], start: int) -> Cells:
+    def _count(self, arrays: dict[str, NDArray[Any]], start: int) -> SparseHistogram:
         columns: dict[Field, Column] = {}
         for name, array in arrays.items():
             block = array[start : start + _BLOCK]
@@ -156,7 +158,7 @@ class Histogram:
         plan = Plan(
             lambda _: chosen,
             _goals(fp_cost, fn_cost, max_fpr, min_precision, top_share),
-            dict(_CHAMPION.group) if champion else {},
+            dict(_CHAMPION.model) if champion else {},
             {_ITSELF: reference._sum.total()} if reference else None,
         )
         row = Reporter(plan).rows([View("all", None, histograms, histograms)])[-1]

@@ -3,12 +3,12 @@
 import sys
 
 from streameval import planning
-from streameval.checking import report, sample, settings
-from streameval.checking.findings import Findings
+from streameval.check import report, sample, settings
+from streameval.check.findings import Findings
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.events.reader import Reader
-from streameval.kafka import compaction
+from streameval.kafka import topics
 from streameval.kafka.cluster import Cluster
 
 
@@ -16,7 +16,7 @@ def main(config: Config) -> None:
     Reader(config.input)  # Wrong options are named before Kafka is waited for.
     planning.schedule(config.results)
     found = Findings.of(config, sample.take(config), now_ms())
-    risks = compaction.risks(Cluster(config.connection), config.topic)
+    risks = topics.compaction_risks(Cluster(config.connection), config.topic)
     # Sent to a file, the report becomes comments, so that the whole of it can be given to --config.
     margin = "" if sys.stdout.isatty() else "# "
     told = [f"{margin}{line}".rstrip() for line in report.lines(found, risks)]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from streameval.config.model import (
+from streameval.config.options import (
     BACKFILL,
     CLUSTER,
     FILES,

@@ -10,16 +10,16 @@ from rich.live import Live
 from rich.text import Text
 
 from streameval import simulation
-from streameval.cli.signals import stop_event
 from streameval.clock import Timer
 from streameval.config import Config
 from streameval.kafka.embedded import EmbeddedBroker, EmbeddedCluster
-from streameval.kafka.store import Store
-from streameval.live.monitor import Monitor
-from streameval.live.routes import serve
-from streameval.live.server import Server
-from streameval.live.sweeper import Swept
+from streameval.monitor.publisher import Publication
+from streameval.monitor.replica import Monitor
+from streameval.monitor.routes import serve
+from streameval.monitor.store import Store
 from streameval.outputs import table
+from streameval.service.http import Server
+from streameval.service.threads import stop_event
 from streameval.units import SECOND
 
 _TOPIC, _GROUP = "scores", "demo"
@@ -73,7 +73,7 @@ class _Display:
         self._began = time.monotonic()
         self._timer = Timer(0 if live else 5 * SECOND, due=True)
 
-    def show(self, swept: Swept) -> None:
+    def show(self, swept: Publication) -> None:
         if not (swept.rows and self._timer.due()):
             return
         window = swept.rows[0].window

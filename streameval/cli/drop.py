@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from streameval.config import Config
-from streameval.core.series import Series
+from streameval.core.windows.series import Series
 from streameval.errors import Failure, UsageError
 from streameval.events.fields import named
 from streameval.kafka.cluster import Cluster
-from streameval.kafka.formats import Drop
-from streameval.kafka.store import Store
+from streameval.monitor.formats import Drop
+from streameval.monitor.store import Store
 from streameval.outputs.hints import group_names
 
 
@@ -19,7 +19,7 @@ def main(config: Config) -> None:
         raise UsageError("drop needs --match NAME=VALUE to select a model, or --breakdown NAME")
     store = Store(Cluster(config.connection), str(config.group))
     with store.cluster.explained(f"dropping from group {config.group}"):
-        stored = store.load(config.with_defaults(store.settings()), fenced=False).books.state.index.names.values()
+        stored = store.load(config.with_defaults(store.settings()), fenced=False).books.panes.index.names.values()
         order = _order(config, stored)
         doomed = list(filter(order.test(), stored))
         breakdowns = f" by {', '.join(order.segments)}" if order.segments else ""
@@ -39,7 +39,7 @@ def _order(config: Config, stored: Collection[Series]) -> Drop:
     unused = {f"--match {name}={value}" for name, value in config.match} | {f"--breakdown {name}" for name in segments}
     selected: dict[tuple[str, ...], None] = {}
     for series in stored:
-        fields = dict(series.group)
+        fields = dict(series.model)
         hits = [
             [f"--match {name}={value}" for value, pattern in each.items() if pattern.fullmatch(fields[name])]
             for name, each in patterns.items()

@@ -5,7 +5,6 @@ import logging
 import threading
 from contextlib import closing
 
-from streameval.cli.signals import stop_event
 from streameval.config import Config
 from streameval.errors import UsageError
 from streameval.events.mapping import Mapping
@@ -14,9 +13,10 @@ from streameval.join.disk import open_disk
 from streameval.join.inputs import Labels, Predictions
 from streameval.join.replica import Replica
 from streameval.join.site import Names, Site
-from streameval.kafka import compaction
+from streameval.kafka import topics
 from streameval.kafka.cluster import Cluster
-from streameval.live.server import Server
+from streameval.service.http import Server
+from streameval.service.threads import stop_event
 from streameval.units import format_duration
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ def main(config: Config) -> None:
     with closing(open_disk(config.state_dir, str(config.group))) as disk:
         with cluster.explained("starting"):
             replica = Replica(Site(config, cluster), disk, stop)
-        compaction.warn(cluster, [*config.topic, *config.label_topic])
+        topics.warn_of_compaction(cluster, [*config.topic, *config.label_topic])
         _announce(config, server.url)
         server.routes = replica.routes()
         threading.Thread(target=server.serve_forever, args=[3600], daemon=True).start()

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import streameval
 from streameval.cli.commands import COMMANDS, Command
 from streameval.config import Config, sources
-from streameval.config.model import OPTIONS, flag
+from streameval.config.options import OPTIONS, flag
 from streameval.errors import UsageError, suggestion
 
 _SOURCES = "Every option is also a key in --config FILE (TOML) and a STREAMEVAL_* variable; flags win, then variables."

@@ -8,11 +8,11 @@ from streameval import planning
 from streameval.cli.stored import with_stored
 from streameval.clock import now_ms
 from streameval.config import Config
-from streameval.core.report import Reporter
+from streameval.core.metrics.rows import Reporter
 from streameval.errors import Failure
 from streameval.events.reasons import REASONS
 from streameval.kafka.cluster import Cluster
-from streameval.kafka.store import Store
+from streameval.monitor.store import Store
 from streameval.outputs import hints, unused
 from streameval.outputs.destination import write_views
 from streameval.units import format_duration
@@ -32,7 +32,7 @@ def main(asked: Config) -> None:
             if limit != config.max_series:
                 log.warning("--max-series has no effect: the monitor's limit of %s decided what was kept", limit)
             config = replace(config, max_series=limit)
-        state = store.load(config, fenced=False).books.state
+        state = store.load(config, fenced=False).books.panes
     at_ms = now_ms()
     views = list(state.views(at_ms))
     _check_withheld(state.schedule.windows(at_ms).keys() - {view.window for view in views}, asked)

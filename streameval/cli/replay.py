@@ -6,13 +6,13 @@ import signal
 from streameval.cli.stored import with_stored
 from streameval.clock import now_ms
 from streameval.config import Config
-from streameval.core.corrections import Coverage, partition_key
-from streameval.core.schedule import EVER
-from streameval.core.series_index import Position
+from streameval.core.windows.corrections import Coverage, partition_key
+from streameval.core.windows.schedule import EVER
+from streameval.core.windows.series_index import Position
 from streameval.errors import UsageError
-from streameval.kafka import compaction
+from streameval.kafka import topics
 from streameval.kafka.cluster import Cluster
-from streameval.kafka.store import Store
+from streameval.monitor.store import Store
 from streameval.offline import extent, topic
 from streameval.offline.history import History
 from streameval.offline.results import deliver
@@ -36,7 +36,7 @@ def main(asked: Config) -> None:
     with History(config) as history:
         with cluster.explained("finding the range"):
             chunks, size, complete = extent.survey(cluster, config, history.steps.needed.start_ms, began_ms)
-        compaction.warn(cluster, config.topic)
+        topics.warn_of_compaction(cluster, config.topic)
         history.complete = complete
         if (whole_from_ms := complete.start_ms) > max(history.steps.needed.start_ms, EVER.start_ms):
             consequence = "windows that begin earlier are left out" if config.step else "the results lack the rest"
@@ -47,7 +47,7 @@ def main(asked: Config) -> None:
             for counted in topic.count(chunks, size, config):
                 history.examples = counted.examples | history.examples
                 chunk = counted.covered
-                key = partition_key(sorted(config.topic), *chunk.partition)
+                key = partition_key(sorted(config.topic), *chunk.where)
                 missing.setdefault(key, [(0, chunk.first_offset)])
                 for delta, next_offset in counted.deltas:
                     position = position | {key: next_offset}

@@ -8,8 +8,8 @@ from streameval.config import Config
 from streameval.errors import Failure, UsageError
 from streameval.kafka.cluster import TIMEOUT_S, Cluster
 from streameval.kafka.faults import error_of
-from streameval.kafka.store import Store
 from streameval.kafka.transactions import write_plainly
+from streameval.monitor.store import Store
 
 
 def main(config: Config) -> None:

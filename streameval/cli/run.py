@@ -4,20 +4,19 @@ import logging
 from dataclasses import replace
 
 from streameval import planning
-from streameval.cli.signals import stop_event
 from streameval.config import Config
 from streameval.config.settings import UNWEIGHTED
 from streameval.errors import UsageError
 from streameval.events.reader import Reader
-from streameval.kafka import compaction
 from streameval.kafka import topics as own_topics
 from streameval.kafka.cluster import Cluster, Topic, partitions_of
-from streameval.kafka.store import Store
-from streameval.live.monitor import Monitor
-from streameval.live.routes import serve
-from streameval.live.server import Server
+from streameval.monitor.replica import Monitor
+from streameval.monitor.routes import serve
+from streameval.monitor.store import Store
 from streameval.outputs.gauges import check_label_names
-from streameval.processes import cores
+from streameval.service.http import Server
+from streameval.service.processes import cores
+from streameval.service.threads import stop_event
 from streameval.units import format_duration
 
 log = logging.getLogger(__name__)
@@ -32,7 +31,7 @@ def main(config: Config) -> None:
     cluster = Cluster(config.connection)
     with cluster.explained("starting"):
         topics = cluster.topics(config.topic)
-        compaction.warn(cluster, config.topic)
+        own_topics.warn_of_compaction(cluster, config.topic)
         if config.group:
             (store := Store(cluster, config.group)).create()
             config = _unweighted(config, store) if config.weight == "" else config

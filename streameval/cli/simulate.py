@@ -3,11 +3,11 @@
 import logging
 
 from streameval import simulation
-from streameval.cli.signals import stop_event
 from streameval.config import Config
 from streameval.errors import UsageError
 from streameval.kafka import topics
 from streameval.kafka.cluster import Cluster
+from streameval.service.threads import stop_event
 
 log = logging.getLogger(__name__)
 

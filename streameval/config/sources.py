@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from streameval.config import values
-from streameval.config.model import OPTIONS, key_of
+from streameval.config.options import OPTIONS, key_of
 from streameval.config.settings import Texts
 from streameval.errors import UsageError, suggestion
 

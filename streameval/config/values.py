@@ -13,7 +13,7 @@ from streameval.errors import suggestion
 
 class Threshold(NamedTuple):
     value: float
-    group: tuple[tuple[str, str], ...] = ()  # Applies only to groups with these fields, if there are any.
+    model: tuple[tuple[str, str], ...] = ()  # Applies only to models with these fields, if there are any.
 
 
 def number(low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> Callable[[str], float]:
@@ -105,8 +105,8 @@ def secret(text: str) -> str:
 
 
 def threshold(text: str) -> Threshold:
-    group, _, value = text.rpartition(":")
-    return Threshold(number()(value), tuple(map(pair, group.split("&"))) if group else ())
+    model, _, value = text.rpartition(":")
+    return Threshold(number()(value), tuple(map(pair, model.split("&"))) if model else ())
 
 
 def kafka_name(text: str) -> str:

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 from streameval.core.arrays import Floats, Ints, Mask
 
+NEGATIVE, POSITIVE, NO_LABEL = range(3)
+CLASS_NAMES = ("negative", "positive", "unlabelled")
+
 MAX_WEIGHT = 1e12
 
 

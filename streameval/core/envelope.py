@@ -2,14 +2,16 @@
 
 import struct
 import zlib
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
-from streameval.core.packing import compress, decompress
+from streameval.core.histogram.codec import compress, decompress
 from streameval.errors import Unreadable
 
 VERSION = 1
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
 
 _MAGIC = b"SEVL"
 _HEADER = struct.Struct("<4sHI")

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import orjson
 
-from streameval.core import grid
 from streameval.core.arrays import Floats
+from streameval.core.histogram import grid
 
 _STEP = 2.0**-23
 

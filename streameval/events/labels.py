@@ -9,8 +9,7 @@ import numpy as np
 
 from streameval.config.settings import FieldMapping
 from streameval.core.arrays import Ints
-from streameval.core.batch import Coded
-from streameval.core.slots import NEGATIVE, NO_LABEL, POSITIVE
+from streameval.core.batch import NEGATIVE, NO_LABEL, POSITIVE, Coded
 from streameval.errors import UsageError
 from streameval.events.columns import NO_VALUE, Column, coded, number_of, text_of
 

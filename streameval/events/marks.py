@@ -9,8 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from streameval.core.arrays import Floats, Ints
-from streameval.core.batch import MAX_WEIGHT, Batch
-from streameval.core.slots import CLASS_NAMES
+from streameval.core.batch import CLASS_NAMES, MAX_WEIGHT, Batch
 from streameval.events.columns import Column, coded, numbers
 from streameval.events.fields import Field
 

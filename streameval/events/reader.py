@@ -10,7 +10,7 @@ import numpy as np
 from streameval.config.settings import Input
 from streameval.core.arrays import Floats, Ints
 from streameval.core.batch import Batch
-from streameval.core.corrections import partition_key
+from streameval.core.windows.corrections import partition_key
 from streameval.events.columns import numbers
 from streameval.events.decoding import Record
 from streameval.events.fields import Field

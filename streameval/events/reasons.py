@@ -1,7 +1,7 @@
 """Why a record is not counted. Each reason is a value of the label `reason`."""
 
 from streameval.core.arrays import Ints
-from streameval.core.counter import TOO_MANY_SERIES
+from streameval.core.windows.delta import TOO_MANY_SERIES
 
 MAX_NAME_LENGTH = 200
 

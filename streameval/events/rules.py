@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from streameval.config.settings import FieldMapping
-from streameval.core import series, slots
 from streameval.core.arrays import Floats, Ints, Mask
-from streameval.core.batch import MAX_WEIGHT, Batch, Coded
+from streameval.core.batch import MAX_WEIGHT, NEGATIVE, Batch, Coded
+from streameval.core.windows import series
 from streameval.events import marks, times
 from streameval.events.columns import Column, numbers, texts
 from streameval.events.fields import Field
@@ -52,7 +52,7 @@ class Rules:
             if self._takes_joined_weights:
                 weights = np.where(np.isnan(joined), 1.0 if weights is None else weights, joined)
         if self._negative_weight != 1:
-            factors = np.where(batch.classes == slots.NEGATIVE, self._negative_weight, 1.0)
+            factors = np.where(batch.classes == NEGATIVE, self._negative_weight, 1.0)
             weights = factors if weights is None else weights * factors
         return replace(batch, weights=weights), rejects
 

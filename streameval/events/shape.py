@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from streameval.core.arrays import Ints
-from streameval.core.series import OVERFLOW
+from streameval.core.windows.series import OVERFLOW
 from streameval.errors import UsageError
 from streameval.events.fields import EACH, Field, Step
 

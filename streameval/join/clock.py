@@ -16,7 +16,7 @@ from streameval.errors import Failure
 from streameval.kafka import topics
 from streameval.kafka.cluster import Cluster
 from streameval.kafka.faults import error_of, lasting
-from streameval.logs import Sparing
+from streameval.logs import Throttle
 from streameval.units import HOUR, MINUTE, SECOND
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class Clock:
     """Each clock is held as its lead over the monotonic one."""
 
     def __init__(self, cluster: Cluster, topic: str) -> None:
-        self._topic, self._sparing = topic, Sparing(HOUR)
+        self._topic, self._throttle = topic, Throttle(HOUR)
         self._producer = cluster.producer({"message.timeout.ms": 10_000, "enable.idempotence": False})
         self._lead_ms: int | None = None
         try:
@@ -56,7 +56,7 @@ class Clock:
     def _adjust(self, broker_ms: int) -> None:
         wall_ms = clock.now_ms() - _monotonic_ms()
         self._lead_ms = int(median([broker_ms, wall_ms, broker_ms if self._lead_ms is None else self._lead_ms]))
-        if abs(wall_ms - broker_ms) > MINUTE and self._sparing.due("apart"):
+        if abs(wall_ms - broker_ms) > MINUTE and self._throttle.due("apart"):
             log.warning(
                 "this machine's clock is %d s %s the broker's; set whichever is wrong",
                 abs(wall_ms - broker_ms) // SECOND, "ahead of" if wall_ms > broker_ms else "behind",

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from streameval.core.slots import NO_LABEL
+from streameval.core.batch import NO_LABEL
 
 UNSENT = -1  # The class of a prediction that is not in the output yet.
 

@@ -16,7 +16,7 @@ from streameval.join.inputs import REASONS
 from streameval.join.matching import Tally
 from streameval.join.skipped import Skipped
 from streameval.kafka.cluster import Offsets
-from streameval.logs import Sparing
+from streameval.logs import Throttle
 from streameval.units import DAY, HOUR, MINUTE, SECOND, format_duration
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ _DELAYS_MS = (
 class Meters:
     def __init__(self, config: Config, skipped: Skipped) -> None:
         self._skipped = skipped
-        self._config, self._sparing, self._lock = config, Sparing(HOUR), Lock()
+        self._config, self._throttle, self._lock = config, Throttle(HOUR), Lock()
         # Each is there from the start, or `increase` would miss its first counts.
         self._counts, self._rejected = Counter(dict.fromkeys(COUNTERS, 0)), Counter(dict.fromkeys(REASONS, 0))
         self._delays, self._delay_sum_s = np.zeros(len(_DELAYS_MS) + 1, np.int64), 0.0
@@ -61,14 +61,14 @@ class Meters:
             self._rejected.update(tally.rejected)
             self._delays += np.bincount(np.searchsorted(_DELAYS_MS, delays_ms), minlength=len(self._delays))
             self._delay_sum_s += float(delays_ms.sum()) / 1000
-        if tally.rejected["too_many_predictions"] and self._sparing.due("many"):
+        if tally.rejected["too_many_predictions"] and self._throttle.due("many"):
             log.warning("rejected a prediction as too_many_predictions: %s", REASONS["too_many_predictions"])
-        if tally.counts["conflicting_predictions"] and self._sparing.due("conflicting"):
+        if tally.counts["conflicting_predictions"] and self._throttle.due("conflicting"):
             log.warning(
                 "some predictions repeat an id with another score, and are left out; if they are not repeats, "
                 "choose an --id that is unique, or tell their models apart with --by"
             )
-        if tally.counts["late_labels"] and self._sparing.due("late"):
+        if tally.counts["late_labels"] and self._throttle.due("late"):
             log.warning(
                 "some labels are over %s from their predictions, and do not count; raise --label-horizon, or name "
                 "the labels' own time with --label-time", format_duration(self._config.label_horizon),

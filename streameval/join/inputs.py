@@ -12,8 +12,7 @@ from confluent_kafka import Message
 
 from streameval.config import Config
 from streameval.core.arrays import Ints, Mask
-from streameval.core.batch import Batch, Coded
-from streameval.core.slots import NO_LABEL
+from streameval.core.batch import NO_LABEL, Batch, Coded
 from streameval.events import reasons
 from streameval.events.columns import texts
 from streameval.events.fields import EACH, Field

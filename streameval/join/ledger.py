@@ -6,7 +6,7 @@ from streameval.core.envelope import Foreign, unseal
 from streameval.errors import Unreadable
 from streameval.join.formats import Count
 from streameval.kafka.cluster import Offsets, Partition
-from streameval.kafka.formats import Source
+from streameval.kafka.source import Source
 
 FOUNDING = b"founding "
 

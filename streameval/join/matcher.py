@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from confluent_kafka import Consumer, Message
 
+from streameval.core.batch import CLASS_NAMES
 from streameval.core.envelope import Foreign, Newer, seal, unseal
-from streameval.core.slots import CLASS_NAMES
 from streameval.errors import Unreadable
 from streameval.join.disk import Disk
 from streameval.join.formats import Parcel, Progress
@@ -20,10 +20,9 @@ from streameval.join.resend import resend
 from streameval.join.shard import Shard, read_changes
 from streameval.join.site import Site
 from streameval.kafka.cluster import Offsets, Partition
-from streameval.kafka.formats import Assembler, keyed_parts
-from streameval.kafka.offsets import within_log
-from streameval.kafka.reading import read_to_end
-from streameval.kafka.stage import Commit, Stage
+from streameval.kafka.loop import Commit, TransactionalLoop
+from streameval.kafka.parts import Assembler, keyed_parts
+from streameval.kafka.reading import read_to_end, within_log
 from streameval.kafka.transactions import AWAIT_DELIVERY, Outgoing
 from streameval.units import HOUR
 
@@ -33,7 +32,7 @@ _MOST_HELD = 100_000  # Joined events and changed keys, in one transaction.
 _MOST_HELD_BYTES = 16 << 20
 
 
-class Matcher(Stage):
+class Matcher(TransactionalLoop):
     batch_size = 8
     max_poll_interval_ms = HOUR  # A restore happens between two polls, and may be long.
 

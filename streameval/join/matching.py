@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from streameval.core.slots import NO_LABEL
+from streameval.core.batch import NO_LABEL
 from streameval.join.formats import UNSENT, Case, Label, Prediction
 from streameval.units import HOUR, MINUTE
 

@@ -9,8 +9,7 @@ from confluent_kafka import KafkaError, KafkaException, Message
 from msgspec import Struct
 
 from streameval.config import Config
-from streameval.core.batch import MAX_WEIGHT, Coded
-from streameval.core.slots import CLASS_NAMES, NEGATIVE
+from streameval.core.batch import CLASS_NAMES, MAX_WEIGHT, NEGATIVE, Coded
 from streameval.errors import UsageError
 from streameval.events.mapping import Mapping
 from streameval.events.rules import FUTURE_ALLOWANCE_MS

@@ -13,7 +13,7 @@ from streameval.join.formats import Progress
 from streameval.join.site import Site
 from streameval.kafka.cluster import TIMEOUT_S, Offsets, as_positions, partitions_of
 from streameval.kafka.faults import error_of, lasting
-from streameval.logs import Sparing
+from streameval.logs import Throttle
 from streameval.units import HOUR, MINUTE
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ class Ends(NamedTuple):
 
 class Probe:
     def __init__(self, site: Site) -> None:
-        self._site, self._sparing = site, Sparing(HOUR)
+        self._site, self._throttle = site, Throttle(HOUR)
         self._trim_timer = Timer(min(site.config.label_horizon / 2, MINUTE))
         self.ends = self._look()
 
@@ -72,7 +72,7 @@ class Probe:
             except KafkaException as exception:
                 if lasting(error_of(exception), ""):
                     raise
-                if self._sparing.due(where.topic):
+                if self._throttle.due(where.topic):
                     log.warning(
                         "cannot trim %s (%s); it grows until that works", where.topic, error_of(exception).str()
                     )

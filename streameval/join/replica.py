@@ -11,9 +11,9 @@ from streameval.join.matcher import Matcher
 from streameval.join.probe import Probe
 from streameval.join.router import Router
 from streameval.join.site import Site
-from streameval.live.server import Response, Route, json_response
 from streameval.outputs.exposition import CONTENT_TYPE
-from streameval.threads import Crew, finished
+from streameval.service.http import Response, Route, json_response
+from streameval.service.threads import Supervisor, finished
 
 log = logging.getLogger(__name__)
 
@@ -31,12 +31,12 @@ class Replica:
     def run(self) -> None:
         """Until `stop` is set, by the caller or by a failure, which is then raised."""
         watch = partial(self._probe.run, self._matcher.progress, self._stop)
-        crew = Crew(self._stop)
-        threads = [crew.start(self._router.run), crew.start(self._matcher.run), crew.start(watch)]
-        crew.start(partial(self._site.clock.run, self._stop))  # It holds nothing, so it is not waited for.
+        supervisor = Supervisor(self._stop)
+        threads = [supervisor.start(self._router.run), supervisor.start(self._matcher.run), supervisor.start(watch)]
+        supervisor.start(partial(self._site.clock.run, self._stop))  # It holds nothing, so it is not waited for.
         self._stop.wait()
         in_time = finished(threads, _STOP_PATIENCE_S)
-        crew.raise_failure()
+        supervisor.raise_failure()
         if not in_time:
             log.warning("Kafka did not answer in time; what is not committed will be joined at the next start")
 

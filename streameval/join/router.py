@@ -25,11 +25,10 @@ from streameval.join.matching import MOST_AHEAD_MS, Tally
 from streameval.join.probe import Ends, Probe
 from streameval.join.site import Site
 from streameval.kafka.cluster import Offsets, Partition
-from streameval.kafka.dead_letters import DeadLetters
-from streameval.kafka.formats import PART_BYTES
-from streameval.kafka.offsets import positions, within_log
-from streameval.kafka.reject_log import RejectLog
-from streameval.kafka.stage import Commit, Stage
+from streameval.kafka.loop import Commit, TransactionalLoop
+from streameval.kafka.parts import PART_BYTES
+from streameval.kafka.reading import positions, within_log
+from streameval.kafka.rejects import DeadLetters, RejectLog
 from streameval.kafka.transactions import Outgoing
 from streameval.units import SECOND
 
@@ -40,7 +39,7 @@ _MOST_HELD_BYTES = 16 << 20
 _MOST_PER_PARCEL = 2000
 
 
-class Router(Stage):
+class Router(TransactionalLoop):
     def __init__(self, site: Site, probe: Probe, meters: Meters, stop: threading.Event) -> None:
         config, self._site, self._probe, self._meters = site.config, site, probe, meters
         super().__init__(

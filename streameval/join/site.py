@@ -7,17 +7,18 @@ from typing import NamedTuple
 from confluent_kafka.admin import ConfigResource, ResourceType
 
 from streameval.config import Config
-from streameval.config.model import OPTIONS
+from streameval.config.options import OPTIONS
 from streameval.core.envelope import seal
 from streameval.errors import Unreadable, UsageError
 from streameval.join.clock import Clock
 from streameval.join.ledger import FOUNDING, Ledger
 from streameval.join.skipped import Skipped
-from streameval.kafka import ledger, topics
+from streameval.kafka import topics
 from streameval.kafka.cluster import Cluster, Offsets, Partition, Topic, partitions_of
-from streameval.kafka.formats import Source
 from streameval.kafka.reading import read_to_end
+from streameval.kafka.source import Source
 from streameval.kafka.transactions import Outgoing, write_plainly
+from streameval.monitor import ledger
 from streameval.units import DAY, HOUR, format_duration
 
 log = logging.getLogger(__name__)

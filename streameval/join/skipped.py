@@ -8,7 +8,7 @@ from confluent_kafka import Message
 from streameval.core.envelope import Foreign, Newer
 from streameval.errors import Failure, Unreadable
 from streameval.kafka.cluster import Partition
-from streameval.logs import Sparing
+from streameval.logs import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ class Skipped:
         # By topic and reason. Each is there from the start, or `increase` would miss its first counts.
         self.counts = Counter({(kind, reason): 0 for kind in _LOSSES for reason in ("foreign", "damaged", "deleted")})
         self._reported: dict[tuple[Partition, str], int] = {}  # Records below this offset may be read again.
-        self._sparing = Sparing()
+        self._throttle = Throttle()
         self.lost = 0  # Those whose content could not be had again.
 
     def unreadable(self, message: Message, error: Unreadable, *, lost: bool = False) -> None:
@@ -44,7 +44,7 @@ class Skipped:
         self.counts[kind, reason] += len(offsets)
         if lost:
             self.lost += len(offsets)
-        if self._sparing.due((partition, reason)):
+        if self._throttle.due((partition, reason)):
             where = f"offset {offsets[0]}" if len(offsets) == 1 else f"offsets {offsets[0]} to {offsets[-1]}"
             outcome = "let only the join write there" if reason == "foreign" else _LOSSES[kind]
             log.warning("skipped %s partition %d %s: %s; %s", *partition, where, cause, outcome)

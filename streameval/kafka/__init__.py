@@ -1,1 +1,1 @@
-"""Everything that speaks to Kafka: clients, the counter and aggregator loops, and the stored formats."""
+"""What any Kafka program needs: clients, reading, transactions, topics and rejected records."""

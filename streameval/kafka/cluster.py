@@ -20,15 +20,15 @@ from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from streameval.config.settings import Connection
 from streameval.errors import Failure, UsageError, suggestion
-from streameval.kafka import settings
+from streameval.kafka import client_settings as settings
 from streameval.kafka.consumers import Member, Outsider
 from streameval.kafka.faults import error_of, lasting
-from streameval.kafka.formats import NO_TOPIC_ID
 
 Partition = tuple[str, int]
 Offsets = dict[Partition, int]
 
 TIMEOUT_S = 5.0
+NO_TOPIC_ID = "A" * 22  # The zero UUID, which a broker without topic IDs reports.
 
 _NO_SUCH_RECORD = -1  # Kafka's answer for a time that is after every record.
 

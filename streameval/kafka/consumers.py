@@ -8,7 +8,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from streameval.clock import Timer
 from streameval.events.records import MeasuredRecords
-from streameval.kafka.settings import Settings
+from streameval.kafka.client_settings import Settings
 from streameval.units import SECOND
 
 Rebalance = Callable[[Consumer, list[TopicPartition]], None]

@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError, KafkaException
 
 from streameval.errors import Failure
 from streameval.events.decoding import RegistryDown
-from streameval.logs import Sparing
+from streameval.logs import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def keep_running(
     session: Callable[[], None], doing: str, stop: threading.Event, on_fault: Callable[[], None] = lambda: None
 ) -> None:
     """Run `session` until it returns. There is one recovery from a passing fault: begin again from Kafka."""
-    sparing = Sparing()
+    throttle = Throttle()
     while not stop.is_set():
         try:
             session()
@@ -63,7 +63,7 @@ def keep_running(
             error = error_of(exception)
             if failure := lasting(error, doing):
                 raise failure from None
-            if sparing.due(error.code()):
+            if throttle.due(error.code()):
                 log.warning("%s was interrupted (%s); resuming from what is committed", doing, error.str())
             stop.wait(0.5)
         gc.collect()  # The traceback's cycles hold the failed session's clients, with their threads and sockets.

@@ -2,42 +2,59 @@
 
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
 
+import msgspec
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
+from streameval.core.envelope import Count
 from streameval.errors import Failure
-from streameval.kafka.cluster import TIMEOUT_S, Offsets, Partition
+from streameval.kafka.client_settings import Settings
+from streameval.kafka.cluster import TIMEOUT_S, Offsets
 from streameval.kafka.consumers import Backlog, offset_of
 from streameval.kafka.reading import BATCH_SIZE
-from streameval.kafka.settings import Settings
 
 SETTINGS: Settings = {"enable.partition.eof": True, "fetch.wait.max.ms": 10}
 
 _PATIENCE_S = 60
 
 
-class Chunk(NamedTuple):
-    partition: Partition
-    first_offset: int
-    end_offset: int
+class Range(msgspec.Struct, array_like=True):
+    topic: str
+    partition: int
+    first_offset: Count
+    next_offset: Count
+
+    @property
+    def where(self) -> tuple[str, int]:
+        return self.topic, self.partition
 
     @property
     def size(self) -> int:
-        return self.end_offset - self.first_offset
+        return self.next_offset - self.first_offset
+
+    def covers(self, other: "Range") -> bool:
+        inside = self.first_offset <= other.first_offset and other.next_offset <= self.next_offset
+        return self.where == other.where and inside
+
+    def without(self, other: "Range") -> list["Range"]:
+        if self.where != other.where or other.size <= 0:
+            return [self]
+        before = Range(*self.where, self.first_offset, min(self.next_offset, other.first_offset))
+        after = Range(*self.where, max(self.first_offset, other.next_offset), self.next_offset)
+        return [part for part in (before, after) if part.size > 0]
 
 
-def chunks(starts: Offsets, ends: Offsets, size: int) -> list[Chunk]:
+def split(starts: Offsets, ends: Offsets, size: int) -> list[Range]:
     """All partitions advance together, so that the parts of a pane tend to arrive together."""
     found = [
-        ((first - start) / (ends[partition] - start), Chunk(partition, first, min(first + size, ends[partition])))
+        ((first - start) / (ends[partition] - start), Range(*partition, first, min(first + size, ends[partition])))
         for partition, start in starts.items()
         for first in range(start, ends[partition], size)
     ]
-    return [chunk for _, chunk in sorted(found)]
+    return [chunk for _, chunk in sorted(found, key=lambda each: (each[0], each[1].where))]
 
 
-def batches(consumer: Consumer, chunk: Chunk) -> Iterator[list[Message]]:
+def batches(consumer: Consumer, chunk: Range) -> Iterator[list[Message]]:
     """The chunk's committed records, which lie below the stable end. The consumer has `SETTINGS`."""
     waiting = Backlog()
     for records in _arrivals(consumer, chunk):
@@ -48,16 +65,16 @@ def batches(consumer: Consumer, chunk: Chunk) -> Iterator[list[Message]]:
         yield waiting.take(BATCH_SIZE)
 
 
-def _arrivals(consumer: Consumer, chunk: Chunk) -> Iterator[list[Message]]:
+def _arrivals(consumer: Consumer, chunk: Range) -> Iterator[list[Message]]:
     """Markers, aborted records and compaction leave gaps, so no one offset is waited for."""
-    consumer.assign([TopicPartition(*chunk.partition, chunk.first_offset)])
+    consumer.assign([TopicPartition(*chunk.where, chunk.first_offset)])
     next_offset, deadline = chunk.first_offset, time.monotonic() + _PATIENCE_S
-    while next_offset < chunk.end_offset:
-        messages = consumer.consume(min(BATCH_SIZE, chunk.end_offset - next_offset), 0.05)
+    while next_offset < chunk.next_offset:
+        messages = consumer.consume(min(BATCH_SIZE, chunk.next_offset - next_offset), 0.05)
         if messages and not messages[0].error():
             next_offset = offset_of(messages[-1]) + 1
-            if next_offset > chunk.end_offset:
-                messages = [message for message in messages if offset_of(message) < chunk.end_offset]
+            if next_offset > chunk.next_offset:
+                messages = [message for message in messages if offset_of(message) < chunk.next_offset]
             yield messages
             deadline = time.monotonic() + _PATIENCE_S
         elif time.monotonic() > deadline:
@@ -66,7 +83,7 @@ def _arrivals(consumer: Consumer, chunk: Chunk) -> Iterator[list[Message]]:
             if error.code() == KafkaError._PARTITION_EOF:
                 next_offset = max(next_offset, offset_of(messages[0]))
             elif error.code() == KafkaError._AUTO_OFFSET_RESET:
-                _resume_unless_deleted(consumer, TopicPartition(*chunk.partition, next_offset))
+                _resume_unless_deleted(consumer, TopicPartition(*chunk.where, next_offset))
             else:
                 raise KafkaException(error)
     consumer.unassign()

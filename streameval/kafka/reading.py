@@ -1,12 +1,13 @@
 """Reading committed records up to an end. Markers and compaction leave gaps, so no one offset is waited for."""
 
+import logging
 import time
 from collections.abc import Iterator, Sequence
 
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from streameval.clock import Timer
-from streameval.kafka.cluster import Cluster
+from streameval.kafka.cluster import Cluster, Offsets, as_offsets, as_positions
 from streameval.kafka.consumers import offset_of
 
 BATCH_SIZE = 10_000
@@ -50,3 +51,21 @@ def read_to_end(
                 return
     cause = f"{topic} gave nothing for {_PATIENCE_S} s; if Kafka is up, see hanging transactions in docs/operations.md"
     raise KafkaException(KafkaError(KafkaError._TIMED_OUT, cause))
+
+
+log = logging.getLogger(__name__)
+
+
+def within_log(cluster: Cluster, wanted: Offsets) -> Offsets:
+    """The nearest offsets that exist. The caller's ledger reports those that are skipped as lost."""
+    firsts, ends = cluster.first_offsets(wanted), cluster.end_offsets(wanted, stable=False)
+    for partition, offset in wanted.items():
+        if offset > (end := ends[partition]):
+            log.warning("%s partition %d has lost its end: it stops at %d, before %d", *partition, end, offset)
+    return {partition: min(max(offset, firsts[partition]), ends[partition]) for partition, offset in wanted.items()}
+
+
+def positions(consumer: Consumer, starts: Offsets) -> Offsets:
+    """Past all that `consume` has returned, and past the transaction markers after it."""
+    found = as_offsets(consumer.position(as_positions(starts)))
+    return {partition: max(found.get(partition, start), start) for partition, start in starts.items()}

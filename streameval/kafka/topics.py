@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Iterable
+from concurrent.futures import wait
 from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException
@@ -87,3 +89,28 @@ def _check(cluster: Cluster, topic: Topic, needs: Needs) -> None:
         has = ", ".join(f"{key}={found[key]}" for key, _ in wrong)
         remedy = ", ".join(f"{key}={value}" for key, value in wrong)
         raise UsageError(f"topic {topic.name} has {has}, which would lose data; set {remedy}")
+
+
+_PATIENCE_S = 2.0  # Some brokers never answer this request.
+
+
+def compaction_risks(cluster: Cluster, topics: Iterable[str]) -> list[str]:
+    """A sentence for each topic that is compacted. A topic whose settings Kafka does not give is passed over."""
+    resources = [ConfigResource(ResourceType.TOPIC, name) for name in sorted(set(topics))]
+    futures = cluster.admin.describe_configs(resources, request_timeout=_PATIENCE_S)
+    wait(futures.values(), _PATIENCE_S)
+    found = []
+    for resource, future in futures.items():
+        settings = future.result() if future.done() and not future.exception() else {}
+        if "cleanup.policy" in settings and "compact" in (settings["cleanup.policy"].value or ""):
+            found.append(
+                f"Topic {resource.name} is compacted: Kafka deletes a record once a later one has its key. Records "
+                "deleted before they are read are neither counted nor reported as lost. Unless each key is used once, "
+                "set cleanup.policy=delete, or a min.compaction.lag.ms longer than any outage or replay."
+            )
+    return found
+
+
+def warn_of_compaction(cluster: Cluster, topics: Iterable[str]) -> None:
+    for risk in compaction_risks(cluster, topics):
+        log.warning("%s", risk)

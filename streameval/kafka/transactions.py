@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from streameval.kafka.cluster import Cluster, Offsets, as_positions
 from streameval.kafka.faults import error_of, lasting
-from streameval.logs import Sparing
+from streameval.logs import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ class Transactor:
         ours = {"transactional.id": transactional_id, "transaction.timeout.ms": timeout_ms}
         # Bootstrapping again after an outage would leave it waiting on a coordinator that it has discarded.
         self._producer = cluster.producer(ours | {"metadata.recovery.strategy": "none"})
-        self._sparing = Sparing()
+        self._throttle = Throttle()
         try:
             self._producer.init_transactions(_CALL_TIMEOUT_S)
         except KafkaException as exception:
@@ -107,7 +107,7 @@ class Transactor:
             error = error_of(exception)
             if not error.txn_requires_abort() or lasting(error, ""):
                 raise
-            if error.code() not in _OF_A_REBALANCE and self._sparing.due(error.code()):
+            if error.code() not in _OF_A_REBALANCE and self._throttle.due(error.code()):
                 log.warning("a transaction was aborted (%s); trying again", error.str())
             producer.abort_transaction(_CALL_TIMEOUT_S)
             return False

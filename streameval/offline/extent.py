@@ -12,14 +12,14 @@ from confluent_kafka.admin import ConfigResource, ResourceType
 from streameval.config import Config
 from streameval.core.arrays import Ints
 from streameval.core.batch import Batch
-from streameval.core.schedule import EVER, Span
+from streameval.core.windows.schedule import EVER, Span
 from streameval.events.decoding import RegistryDown
 from streameval.events.reader import Reader
 from streameval.events.reasons import Rejects
 from streameval.events.rules import EARLIEST_WRITTEN_MS, FUTURE_ALLOWANCE_MS
 from streameval.kafka import ranges
 from streameval.kafka.cluster import Cluster, partitions_of
-from streameval.kafka.ranges import Chunk
+from streameval.kafka.ranges import Range
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ _REGISTRY_PATIENCE_S = 60
 
 
 class Extent(NamedTuple):
-    chunks: list[Chunk]
+    chunks: list[Range]
     chunk_size: int
     complete: Span  # Earlier events may have been deleted, and later ones may not be readable yet.
 
@@ -49,33 +49,33 @@ def survey(cluster: Cluster, config: Config, from_ms: int, now_ms: int) -> Exten
             first, start = firsts[partition], starts[partition]
             if start > first:
                 # Kafka's timestamps chose the start, but some producers give them in the wrong unit.
-                passed = _times(consumer, reader, Chunk(partition, max(start - _SAMPLE_OFFSETS, first), start))
+                passed = _times(consumer, reader, Range(*partition, max(start - _SAMPLE_OFFSETS, first), start))
                 if not any((times_ms >= from_ms).any() for times_ms in passed):
                     continue
             starts[partition] = first
             if first > 0:
-                oldest = Chunk(partition, first, min(first + _SAMPLE_OFFSETS, ends[partition]))
+                oldest = Range(*partition, first, min(first + _SAMPLE_OFFSETS, ends[partition]))
                 times_ms = _first_times(consumer, reader, oldest)
                 lost_ms = _latest_lost(times_ms) if len(times_ms) else _expired_before(cluster, partition[0], now_ms)
                 whole_from_ms = max(whole_from_ms, lost_ms + 1)
         # A chunk's counts wait in memory, so records that each hold many events get shorter chunks.
-        heads = ranges.chunks(starts, {p: min(starts[p] + _GLANCE_OFFSETS, ends[p]) for p in partitions}, CHUNK_EVENTS)
+        heads = ranges.split(starts, {p: min(starts[p] + _GLANCE_OFFSETS, ends[p]) for p in partitions}, CHUNK_EVENTS)
         records = next(ranges.batches(consumer, heads[0]), []) if heads else []
         per_record = max(len(read_patiently(reader, records)[0]) // len(records), 1) if records else 1
     size = max(CHUNK_EVENTS // per_record, _GLANCE_OFFSETS)
-    waiting = [Chunk(p, ends[p], ends[p] + 1) for p in partitions if ends[p] < true_ends[p]]
+    waiting = [Range(*p, ends[p], ends[p] + 1) for p in partitions if ends[p] < true_ends[p]]
     whole_until_ms = min([now_ms, *_uncommitted_times(cluster, waiting)])
-    return Extent(ranges.chunks(starts, ends, size), size, Span(whole_from_ms, whole_until_ms))
+    return Extent(ranges.split(starts, ends, size), size, Span(whole_from_ms, whole_until_ms))
 
 
-def _uncommitted_times(cluster: Cluster, chunks: list[Chunk]) -> list[int]:
+def _uncommitted_times(cluster: Cluster, chunks: list[Range]) -> list[int]:
     if not chunks:
         return []
     with cluster.consumer(ours=ranges.SETTINGS | {"isolation.level": "read_uncommitted"}) as consumer:
         return [time_ms for chunk in chunks for time_ms in _record_times(consumer, chunk)]
 
 
-def _record_times(consumer: Consumer, chunk: Chunk) -> list[int]:
+def _record_times(consumer: Consumer, chunk: Range) -> list[int]:
     found = [record.timestamp()[1] for records in ranges.batches(consumer, chunk) for record in records]
     return [time_ms for time_ms in found if time_ms >= EARLIEST_WRITTEN_MS]
 
@@ -93,13 +93,13 @@ def read_patiently(reader: Reader, records: Sequence[Message]) -> tuple[Batch, R
         return reader.read(records)
 
 
-def _times(consumer: Consumer, reader: Reader, chunk: Chunk) -> Iterator[Ints]:
+def _times(consumer: Consumer, reader: Reader, chunk: Range) -> Iterator[Ints]:
     for records in ranges.batches(consumer, chunk):
         if (times_ms := read_patiently(reader, records)[0].times_ms) is not None:
             yield times_ms
 
 
-def _first_times(consumer: Consumer, reader: Reader, chunk: Chunk) -> Ints:
+def _first_times(consumer: Consumer, reader: Reader, chunk: Range) -> Ints:
     """Of the chunk's first events or, if --where or rejects leave none, of its records."""
     found = np.empty(0, np.int64)
     for times_ms in _times(consumer, reader, chunk):

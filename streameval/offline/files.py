@@ -7,16 +7,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
-from streameval import processes
 from streameval.clock import now_ms
 from streameval.config import Config
-from streameval.core.counter import Delta
+from streameval.core.windows.delta import Delta
 from streameval.errors import Failure
 from streameval.events import files
 from streameval.events.files import source
 from streameval.events.files.reading import Part, Piece, Reading
 from streameval.offline.history import History
 from streameval.outputs.progress import progress
+from streameval.service import processes
 
 T = TypeVar("T")
 

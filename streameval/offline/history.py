@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from streameval.config import Config
-from streameval.core.corrections import WHOLE, Coverage
-from streameval.core.counter import Counter, Delta
-from streameval.core.panes import PaneStore, Window
-from streameval.core.report import View
-from streameval.core.schedule import ALL, EVER, Span
-from streameval.core.series_index import Moment
+from streameval.core.windows.corrections import WHOLE, Coverage
+from streameval.core.windows.delta import Delta, DeltaBuilder
+from streameval.core.windows.panes import PaneStore, View, Window
+from streameval.core.windows.schedule import ALL, EVER, Span
+from streameval.core.windows.series_index import Moment
 from streameval.offline.steps import OUT_OF_RANGE, Steps
 from streameval.outputs import destination
 from streameval.outputs.choice import for_prometheus
@@ -57,7 +56,7 @@ class History(PaneStore[DiskStorage]):
     def __exit__(self, *_: object) -> None:
         self._storage.close()
 
-    def counter(self) -> Counter:
+    def counter(self) -> DeltaBuilder:
         """Its owner adds batches, tallies `rejected`, and flushes it into `apply` when it is full and at the end."""
         return self.steps.counter()
 

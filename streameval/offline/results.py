@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from streameval.clock import now_ms
 from streameval.config import Config
-from streameval.core.schedule import Span
-from streameval.core.series import OVERFLOW
+from streameval.core.windows.schedule import Span
+from streameval.core.windows.series import OVERFLOW
 from streameval.errors import Failure
 from streameval.events.reasons import REASONS
 from streameval.offline.history import History

@@ -8,9 +8,9 @@ from streameval import planning
 from streameval.config import Config
 from streameval.core.arrays import Ints, distinct
 from streameval.core.batch import Batch
-from streameval.core.counter import Counter
-from streameval.core.panes import Window
-from streameval.core.schedule import ALL, EVER, Placement, Span
+from streameval.core.windows.delta import DeltaBuilder
+from streameval.core.windows.panes import Window
+from streameval.core.windows.schedule import ALL, EVER, Placement, Span
 from streameval.errors import UsageError
 from streameval.outputs.choice import for_prometheus
 from streameval.units import format_duration
@@ -45,8 +45,8 @@ class Steps:
         self._cuts = sorted({bound % self.step_ms for bound in bounds}) if config.step else []
         self._thresholds = planning.thresholds(config.results)
 
-    def counter(self) -> Counter:
-        return _RangeCounter(self)
+    def counter(self) -> DeltaBuilder:
+        return _RangeBuilder(self)
 
     def windows(self, end_ms: int) -> list[Window]:
         """Those of the step that ends at this time."""
@@ -83,7 +83,7 @@ class Steps:
         return starts_ms
 
 
-class _RangeCounter(Counter):
+class _RangeBuilder(DeltaBuilder):
     """Leaves out the events that no result covers, so that their series take up no room."""
 
     def __init__(self, steps: Steps) -> None:

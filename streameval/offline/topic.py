@@ -5,14 +5,14 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import NamedTuple
 
-from streameval import processes
+from streameval.service import processes
 from streameval.config import Config
-from streameval.core.counter import Delta
+from streameval.core.windows.delta import Delta
 from streameval.events.reader import Reader
 from streameval.kafka import ranges
 from streameval.kafka.cluster import Cluster
 from streameval.kafka.consumers import offset_of
-from streameval.kafka.ranges import Chunk
+from streameval.kafka.ranges import Range
 from streameval.offline.extent import read_patiently
 from streameval.offline.steps import Steps
 
@@ -23,7 +23,7 @@ _MOST_CELLS = 4_000_000  # In the deltas of one result, which wait in memory.
 class Counted(NamedTuple):
     deltas: list[tuple[Delta, int]]  # Each with the offset that it reaches.
     examples: dict[str, str]  # By reason, where the first reject is.
-    covered: Chunk  # Less than was asked for, if its records hold far more events than expected.
+    covered: Range  # Less than was asked for, if its records hold far more events than expected.
 
 
 class ChunkCounter:
@@ -35,14 +35,14 @@ class ChunkCounter:
         )
         self._open = ExitStack()
         self._consumer = self._open.enter_context(self._cluster.consumer(ours=ranges.SETTINGS))
-        processes.rest_the_collector()
+        processes.tune_garbage_collection()
 
     def close(self) -> None:
         self._open.close()
 
-    def __call__(self, chunk: Chunk) -> Counted:
+    def __call__(self, chunk: Range) -> Counted:
         counted, counter = Counted([], {}, chunk), self._counter
-        topic, number = chunk.partition
+        topic, number = chunk.where
         with self._cluster.explained(f"reading {topic}"):
             for records in ranges.batches(self._consumer, chunk):
                 batch, rejects = read_patiently(self._reader, records)
@@ -56,11 +56,11 @@ class ChunkCounter:
                     counted.deltas.append((counter.flush(), next_offset))
                     if sum(len(cells) for delta, _ in counted.deltas for cells in delta.panes.values()) > _MOST_CELLS:
                         return counted._replace(covered=chunk._replace(end_offset=next_offset))
-        counted.deltas.append((counter.flush(), chunk.end_offset))
+        counted.deltas.append((counter.flush(), chunk.next_offset))
         return counted
 
 
-def count(chunks: Sequence[Chunk], size: int, config: Config) -> Iterator[Counted]:
+def count(chunks: Sequence[Range], size: int, config: Config) -> Iterator[Counted]:
     """Results that cover the chunks, in their order. `size` is that of a full chunk."""
     # A process takes about as long to start as a chunk takes to count.
     worthwhile = sum(chunk.size for chunk in chunks) // (2 * size)
@@ -69,5 +69,5 @@ def count(chunks: Sequence[Chunk], size: int, config: Config) -> Iterator[Counte
         results = processes.in_order(partial(ChunkCounter, config), chunks, jobs) if jobs > 1 else map(counter, chunks)
         for counted, chunk in zip(results, chunks, strict=True):
             yield counted
-            while counted.covered.end_offset < chunk.end_offset:
-                yield (counted := counter(chunk._replace(first_offset=counted.covered.end_offset)))
+            while counted.covered.next_offset < chunk.next_offset:
+                yield (counted := counter(chunk._replace(first_offset=counted.covered.next_offset)))

@@ -11,9 +11,10 @@ from typing import BinaryIO, NamedTuple
 from streameval import planning
 from streameval.config import Config
 from streameval.core import references
-from streameval.core.report import Plan, Row, View
-from streameval.core.schedule import ALL, Span
-from streameval.core.series import Series
+from streameval.core.metrics.rows import Plan, Row
+from streameval.core.windows.panes import View
+from streameval.core.windows.schedule import ALL, Span
+from streameval.core.windows.series import Series
 from streameval.errors import UsageError, needs_extra
 from streameval.events.mapping import Mapping
 from streameval.outputs import csv_file, flat, gauges, hints, json_lines, openmetrics, samples, summary, table
@@ -98,7 +99,7 @@ def _write_as(
         sheet = flat.of_rows(rows, plan)
     else:
         sheet = flat.shown(config.show, steps, plan.goals, table.MOST_THRESHOLDS if form == "table" else None)
-    fields = sorted({field for series in results.series for field, _ in series.group})
+    fields = sorted({field for series in results.series for field, _ in series.model})
     if form == "openmetrics":
         catalogue = samples.Catalogue(config.extra_label)
         file.writelines(openmetrics.lines(_scrapes(steps, catalogue, results.at_ms, config), catalogue))

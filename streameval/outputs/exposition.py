@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from streameval.core.report import Row
-from streameval.core.schedule import Span
+from streameval.core.metrics.rows import Row
+from streameval.core.windows.schedule import Span
 from streameval.outputs import gauges
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"

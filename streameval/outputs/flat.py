@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.core import calibration, curves, metrics
-from streameval.core.cells import EMPTY
-from streameval.core.curves import Columns
-from streameval.core.report import CELLS, TOTALS, Plan, Row, View, tidy
-from streameval.core.schedule import Span
-from streameval.core.series import Series
-from streameval.core.sweep import Goals, Sweep
+from streameval.core.histogram.sparse import EMPTY
+from streameval.core.metrics import calibration, curves
+from streameval.core.metrics import table as metrics
+from streameval.core.metrics.curves import Columns
+from streameval.core.metrics.rows import CONFUSION_COUNTS, TOTALS, Plan, Row, tidy
+from streameval.core.metrics.sweep import Goals, Sweep
+from streameval.core.windows.panes import View
+from streameval.core.windows.schedule import Span
+from streameval.core.windows.series import Series
 
 _PLACE = ("segment", "value", "window", "start", "end")
 
@@ -37,7 +39,7 @@ class Sheet(NamedTuple):
 def names_of(block: Block, fields: Sequence[str]) -> list[str | None]:
     """A block's cells in the header's columns before `start`."""
     series = block.series
-    return [*map(dict(series.group).get, fields), series.segment or None, series.value or None, block.window]
+    return [*map(dict(series.model).get, fields), series.segment or None, series.value or None, block.window]
 
 
 def of_rows(rows: Iterable[Row], plan: Plan) -> Sheet:
@@ -45,7 +47,7 @@ def of_rows(rows: Iterable[Row], plan: Plan) -> Sheet:
     contest = metrics.OF_CONTEST if plan.champion else []
     drift, estimates = ([], []) if plan.reference is None else (metrics.OF_DRIFT, metrics.OF_ESTIMATE)
     own = [*TOTALS, *_names(metrics.OF_WINDOW, contest, drift)]
-    each = ["threshold", *CELLS, *_names(metrics.OF_THRESHOLD, metrics.OF_THRESHOLD_NOISE, estimates)]
+    each = ["threshold", *CONFUSION_COUNTS, *_names(metrics.OF_THRESHOLD, metrics.OF_THRESHOLD_NOISE, estimates)]
 
     def block(row: Row) -> Block:
         values = list(map(row.values.get, own))

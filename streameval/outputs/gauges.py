@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from streameval.core.curves import FIXED_CURVES
-from streameval.core.metrics import METRICS
-from streameval.core.report import CELLS, Row
-from streameval.core.schedule import Span
-from streameval.core.series import Series
+from streameval.core.metrics.curves import FIXED_CURVES
+from streameval.core.metrics.rows import CONFUSION_COUNTS, Row
+from streameval.core.metrics.table import METRICS
+from streameval.core.windows.schedule import Span
+from streameval.core.windows.series import Series
 from streameval.errors import UsageError
 
 Labels = tuple[tuple[str, str], ...]
@@ -51,7 +51,7 @@ def check_label_names(fields: list[str]) -> None:
 @lru_cache(16_384)
 def series_labels(series: Series, window: str) -> Labels:
     segment = (("segment", series.segment), ("value", series.value)) if series.segment else ()
-    return (*((label_name(field), value) for field, value in series.group), *segment, ("window", window))
+    return (*((label_name(field), value) for field, value in series.model), *segment, ("window", window))
 
 
 def prefix(series: Series) -> str:
@@ -82,4 +82,4 @@ def bound_samples(window: str, span: Span) -> list[Sample]:
 @lru_cache(1024)
 def _threshold_labels(threshold: float) -> tuple[Labels, dict[str, Labels]]:
     at = (("threshold", repr(threshold).removesuffix(".0")),)
-    return at, {cell: (*at, ("cell", cell)) for cell in CELLS}
+    return at, {cell: (*at, ("cell", cell)) for cell in CONFUSION_COUNTS}

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 
 from streameval.config import Config
-from streameval.core.report import Plan
-from streameval.core.series import MISSING, Group, Series
+from streameval.core.metrics.rows import Plan
+from streameval.core.windows.series import MISSING, Model, Series
 from streameval.errors import UsageError
 from streameval.events.mapping import Mapping
 from streameval.outputs.table import group_name, printable
@@ -13,7 +13,7 @@ _MOST_LISTED = 20
 
 
 def group_names(series: Collection[Series]) -> str:
-    names = sorted({group_name(each.group) or "(no name)" for each in series})
+    names = sorted({group_name(each.model) or "(no name)" for each in series})
     return "; ".join(names[:_MOST_LISTED]) + ("; ..." if names[_MOST_LISTED:] else "")
 
 
@@ -23,7 +23,7 @@ def require_champion(asked: Config, series: Collection[Series]) -> None:
         raise UsageError(hint)
 
 
-def _no_group(option: str, fields: Group, series: Collection[Series]) -> str | None:
+def _no_group(option: str, fields: Model, series: Collection[Series]) -> str | None:
     if any(each.matches(dict(fields)) for each in series):
         return None
     return f"{option} {'&'.join(map('='.join, fields))} matches no group; there are: {group_names(series)}"
@@ -33,12 +33,12 @@ def unmatched(config: Config, plan: Plan, series: Collection[Series]) -> Iterato
     if not series:
         return
     mapping = Mapping.of(config.mapping)
-    for option, fields in {("--champion", config.champion), *(("--threshold", t.group) for t in config.threshold)}:
+    for option, fields in {("--champion", config.champion), *(("--threshold", t.model) for t in config.threshold)}:
         if hint := _no_group(option, fields, series):
             yield hint
     if config.champion and all(each.matches(dict(config.champion)) for each in series):
         yield "every group so far is the --champion, so nothing is compared"
-    found = {name for each in series for name, _ in each.group}
+    found = {name for each in series for name, _ in each.model}
     for name in mapping.by.keys() - found if "by" in config.given else ():
         yield f"no event so far has the --by field {mapping.by[name].text}"
     for name, field in mapping.segments.items():

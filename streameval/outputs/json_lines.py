@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from streameval.core.report import Row
+from streameval.core.metrics.rows import Row
 from streameval.outputs.flat import Block, Sheet
 from streameval.units import format_instant
 
@@ -30,7 +30,7 @@ def sheet_lines(sheet: Sheet) -> Iterator[bytes]:
 def _place(of: Row | Block) -> dict[str, Any]:
     series, span = of.series, of.span
     return {
-        "group": dict(series.group),
+        "group": dict(series.model),
         "segment": {series.segment: series.value} if series.segment else None,
         "window": of.window,
         "start": span and format_instant(span.start_ms),

@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 
 from streameval.core.arrays import Floats, run_starts
-from streameval.core.packing import compress, decompress
+from streameval.core.histogram.codec import compress, decompress
 from streameval.outputs.exposition import family_header, label_text
 from streameval.outputs.samples import Catalogue, Scrape
 from streameval.outputs.spool import Spool

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import BinaryIO
 
-from streameval.core.report import TOTALS
+from streameval.core.metrics.rows import TOTALS
 from streameval.errors import needs_extra
 from streameval.outputs.flat import Sheet, names_of
 

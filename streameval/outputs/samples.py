@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streameval.core.arrays import Floats, Ints
-from streameval.core.report import Row
+from streameval.core.metrics.rows import Row
 from streameval.errors import UsageError
 from streameval.outputs import gauges
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice, zip_longest
 
-from streameval.core.report import Row, Values
-from streameval.core.sweep import Goals
+from streameval.core.metrics.rows import Row, Values
+from streameval.core.metrics.sweep import Goals
 from streameval.outputs import table
 from streameval.outputs.table import aligned, amount, exact, rate
 

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, groupby
 
-from streameval import processes
 from streameval.config import Config
 from streameval.config.settings import Results
-from streameval.core.report import Plan, Reporter, Row, View
+from streameval.core.metrics.rows import Plan, Reporter, Row
+from streameval.core.windows.panes import View
+from streameval.service import processes
 
 Planner = Callable[[Results], Plan]  # A plan cannot be pickled, but the way to make one can.
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from streameval.core.report import CELLS, Row
-from streameval.core.series import Group
+from streameval.core.metrics.rows import CONFUSION_COUNTS, Row
+from streameval.core.windows.series import Model
 from streameval.outputs.flat import Block, Sheet
 from streameval.units import DAY, MINUTE, format_instant
 
@@ -26,11 +26,11 @@ _OF_WINDOW = {
 _ASKED_FOR = {"roc_auc_difference", "score_psi"}  # By --champion and --reference, so never left out.
 _OF_THRESHOLD = {"precision": "precision", "recall": "recall", "f1": "F1", "accuracy": "accuracy", "lift": "lift"}
 _TITLES = {
-    **{name: name.upper() for name in (*CELLS, "f1")},
+    **{name: name.upper() for name in (*CONFUSION_COUNTS, "f1")},
     "false_positive_rate": "FPR", "flagged_share": "flagged", "cumulative_precision": "cum. precision",
     "cumulative_recall": "cum. recall", "cumulative_lift": "cum. lift",
 }  # fmt: skip
-_AMOUNTS = {*CELLS, "events", "positives", "cost", "decile"}
+_AMOUNTS = {*CONFUSION_COUNTS, "events", "positives", "cost", "decile"}
 
 
 def printable(text: str) -> str:
@@ -54,7 +54,7 @@ def exact(value: Any) -> str:
     return UNDEFINED if value is None else repr(value).removesuffix(".0")
 
 
-def group_name(group: Group) -> str:
+def group_name(group: Model) -> str:
     return printable(",".join(map("=".join, group)))
 
 
@@ -74,7 +74,7 @@ def aligned(columns: Columns, left: int, optional: int = 0) -> Iterator[str]:
 
 def names(rows: Sequence[Row]) -> Columns:
     """The columns that tell rows apart."""
-    groups = [dict(row.series.group) for row in rows]
+    groups = [dict(row.series.model) for row in rows]
     columns = {}
     spans = [row.span for row in rows if row.span]
     if len({span.end_ms for span in spans}) > 1:
@@ -101,7 +101,7 @@ def _moments(times_ms: list[int]) -> list[str]:
 def heading(of: Row | Block, *, windowed: bool) -> str:
     """`windowed`: the reader expects windows, and must not take `all` for one of them."""
     series = of.series
-    parts = [f"{name}={value}" for name, value in series.group]
+    parts = [f"{name}={value}" for name, value in series.model]
     if series.segment:
         parts.append(f"{series.segment}={series.value}")
     if of.span:
@@ -127,11 +127,11 @@ def quality(rows: Sequence[Row], extras: Iterable[str] = _OF_WINDOW) -> Iterator
 
 def _champions(rows: Sequence[Row]) -> Iterator[str]:
     """Where the champion has several groups, which of them each challenger faces."""
-    contests = [(row.series.group, row.champion, row.window) for row in rows if row.champion]
+    contests = [(row.series.model, row.champion, row.window) for row in rows if row.champion]
     if len({champion for _, champion, _ in contests}) < 2:
         yield from (f"The champion is {group_name(champion)}." for _, champion, _ in contests[:1])
         return
-    windows: dict[tuple[Group, Group], dict[str, None]] = {}
+    windows: dict[tuple[Model, Model], dict[str, None]] = {}
     for group, champion, window in contests:
         windows.setdefault((group, champion), {})[window] = None
     for (group, champion), found in windows.items():
@@ -143,7 +143,7 @@ def confusion(rows: Sequence[Row]) -> Iterator[str]:
     columns = names([row for row in rows for _ in row.thresholds])
     left = len(columns)
     columns["threshold"] = [exact(values["threshold"]) for values in found]
-    columns |= {cell.upper(): [amount(values[cell]) for values in found] for cell in CELLS}
+    columns |= {cell.upper(): [amount(values[cell]) for values in found] for cell in CONFUSION_COUNTS}
     if any(values["unresolved_events"] for values in found):
         columns["unresolved"] = [amount(values["unresolved_events"]) for values in found]
     for name, title in _OF_THRESHOLD.items():

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 from streameval import planning
 from streameval.config import Config
-from streameval.config.model import BACKFILL, flag, names_in
+from streameval.config.options import BACKFILL, flag, names_in
 from streameval.outputs.choice import for_prometheus
 
 _OF_RESULTS = ("threshold", "champion", "reference", "max_fpr", "min_precision", "top_share")

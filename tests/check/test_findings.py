@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streameval.checking import report, settings
-from streameval.checking.findings import Findings
-from streameval.checking.sample import Sample
+from streameval.check import report, settings
+from streameval.check.findings import Findings
+from streameval.check.sample import Sample
 from streameval.units import DAY, MINUTE
 from tests.schemas.reading import NOW_MS, config, events, messages
 from tests.schemas.standin import StandIn

@@ -3,10 +3,10 @@ import pytest
 from streameval import planning
 from streameval.cli.commands import COMMANDS
 from streameval.cli.parser import parse
-from streameval.config.model import OPTIONS
-from streameval.core.series import Series
+from streameval.config.options import OPTIONS
+from streameval.core.windows.series import Series
 from streameval.errors import UsageError
-from streameval.kafka.settings import user_settings
+from streameval.kafka.client_settings import user_settings
 from streameval.units import format_duration, parse_duration, parse_instant
 
 RUN = ["run", "--brokers", "b", "--topic", "t"]

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streameval.core.cells import Cells, Sum, merge
-from streameval.core.packing import pack, unpack
+from streameval.core.histogram.codec import pack, unpack
+from streameval.core.histogram.sparse import SparseHistogram, Sum, merge
 
 keys = st.integers(0, 40) | st.integers(0, 2**50)
 tallies = st.dictionaries(keys, st.integers(-3, 3).filter(bool) | st.integers(1, 2**50), max_size=40)
@@ -14,7 +14,7 @@ tallies = st.dictionaries(keys, st.integers(-3, 3).filter(bool) | st.integers(1,
 def cells_of(tally, weighted=False):
     keys = np.array(sorted(tally), np.int64)
     counts = np.array([tally[key] for key in keys], np.int64)
-    return Cells(keys, counts, counts * 1.0 if weighted else None)
+    return SparseHistogram(keys, counts, counts * 1.0 if weighted else None)
 
 
 def tally_of(cells):

@@ -11,15 +11,17 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from streameval.core.batch import Batch, Coded
-from streameval.core.counter import Counter
 from streameval.core.envelope import seal, unseal
-from streameval.core.report import Plan, Reporter
-from streameval.core.schedule import Schedule
-from streameval.core.series import Series
-from streameval.core.state import State
-from streameval.kafka import snapshots
-from streameval.kafka.books import Books
-from streameval.kafka.formats import Counts, Drop, Entry, Manifest, Range, Source
+from streameval.core.metrics.rows import Plan, Reporter
+from streameval.core.windows.delta import DeltaBuilder
+from streameval.core.windows.live import LivePanes
+from streameval.core.windows.schedule import Schedule
+from streameval.core.windows.series import Series
+from streameval.kafka.ranges import Range
+from streameval.kafka.source import Source
+from streameval.monitor import snapshots
+from streameval.monitor.formats import Counts, Drop, Entry, Manifest
+from streameval.monitor.state import GroupState
 
 NOW_MS, THRESHOLD = 1_800_000_000_000, 0.43218765
 SCHEDULE, SOURCE = Schedule((300_000, 86_400_000)), Source({"joined": "id"}, {})
@@ -61,17 +63,17 @@ def batch_of(rows):
 
 
 def restored(books):
-    books.state.advance(NOW_MS)
-    writer, state = snapshots.Snapshots(), State(SCHEDULE, books.state.index.limit)
-    records = dict(writer.changes(Manifest(NOW_MS, "", 0, books.ledger, {}, writer.capture(books.state))))
+    books.panes.advance(NOW_MS)
+    writer, state = snapshots.Snapshots(), LivePanes(SCHEDULE, books.panes.index.limit)
+    records = dict(writer.changes(Manifest(NOW_MS, "", 0, books.ledger, {}, writer.capture(books.panes))))
     manifest = snapshots.manifest_in(records)
     snapshots.restore(manifest, records, state)
-    return Books(state, manifest.ledger)
+    return GroupState(state, manifest.ledger)
 
 
 @given(st.integers(0, 2**32), st.sampled_from([6, 12, 100]))
 def test_each_series_holds_the_latest_class_of_exactly_the_events_that_it_counted(seed, limit):
-    rng, books, events, offset = random.Random(seed), Books(State(SCHEDULE, limit)), [], 0
+    rng, books, events, offset = random.Random(seed), GroupState(LivePanes(SCHEDULE, limit)), [], 0
     for _ in range(25):
         first_offset, rows, new = offset, [], []
         lost = rng.random() < 0.1
@@ -90,11 +92,11 @@ def test_each_series_holds_the_latest_class_of_exactly_the_events_that_it_counte
             offset += 1
         if lost:
             continue
-        counter = Counter(partial(SCHEDULE.place, now_ms=NOW_MS), [THRESHOLD])
+        counter = DeltaBuilder(partial(SCHEDULE.place, now_ms=NOW_MS), [THRESHOLD])
         counter.add(batch_of(rows))
         counts = Counts(SOURCE, [Range("joined", 0, first_offset, offset)], NOW_MS).holding(counter.flush())
         books.apply(unseal(seal(counts), Entry))
-        stored = set(books.state.index.names.values())
+        stored = set(books.panes.index.names.values())
         for event in new:
             value = Series((("model", event.model),), "country", event.country)
             if value.total in stored:
@@ -107,7 +109,7 @@ def test_each_series_holds_the_latest_class_of_exactly_the_events_that_it_counte
         if rng.random() < 0.2:
             books = restored(books)
 
-    rows = Reporter(Plan(lambda _: [THRESHOLD])).rows(list(books.state.views(NOW_MS)))
+    rows = Reporter(Plan(lambda _: [THRESHOLD])).rows(list(books.panes.views(NOW_MS)))
     assert {row.series for row in rows} == {series for event in events for series in event.counted_in}
     for row in rows:
         held = [e for e in events if row.series in e.counted_in and (not row.span or e.time_ms >= row.span.start_ms)]

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streameval.core import grid
+from streameval.core.histogram import grid
 
 
 def test_every_edge_is_the_double_nearest_a_short_decimal():

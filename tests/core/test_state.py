@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from streameval.core.batch import Batch, Coded
-from streameval.core.counter import Counter
-from streameval.core.report import Plan, Reporter
-from streameval.core.schedule import Schedule
-from streameval.core.series import Series
-from streameval.core.state import State
+from streameval.core.metrics.rows import Plan, Reporter
+from streameval.core.windows.delta import DeltaBuilder
+from streameval.core.windows.live import LivePanes
+from streameval.core.windows.schedule import Schedule
+from streameval.core.windows.series import Series
 from streameval.units import DAY, HOUR, MINUTE, SECOND, parse_duration
 
 START = 1_800_000_000_000
@@ -27,7 +27,7 @@ def coded(values):
 
 def feed(state, now_ms, times_ms, scores=0.5, labels=1, models="m", countries=None, weights=None):
     times_ms, scores, labels, models = np.broadcast_arrays(np.atleast_1d(times_ms), scores, labels, models)
-    counter = Counter(partial(state.schedule.place, now_ms=now_ms))
+    counter = DeltaBuilder(partial(state.schedule.place, now_ms=now_ms))
     segments = {} if countries is None else {"country": coded(countries)}
     counter.add(Batch(scores.astype(float), labels, times_ms, weights, by={"model": coded(models)}, segments=segments))
     state.apply(counter.flush(), now_ms)
@@ -49,7 +49,7 @@ def positives(state, now_ms, **options):
     st.booleans(),
 )
 def test_every_window_holds_exactly_the_events_within_its_bounds(seed, lengths, delay_ms, weighted):
-    rng, state, now_ms = np.random.default_rng(seed), State(Schedule(tuple(lengths), delay_ms), 100), START
+    rng, state, now_ms = np.random.default_rng(seed), LivePanes(Schedule(tuple(lengths), delay_ms), 100), START
     events = np.empty((0, 5))
     for _ in range(12):
         ages = np.exp(rng.uniform(0, 21, 40)) * rng.choice([1, 1, 1, -0.002], 40) + delay_ms * rng.integers(2)
@@ -77,7 +77,7 @@ def test_every_window_holds_exactly_the_events_within_its_bounds(seed, lengths, 
 
 
 def test_an_idle_stream_drains_its_windows_and_at_last_leaves_the_gauges():
-    state = State(DEFAULT, 10)
+    state = LivePanes(DEFAULT, 10)
     feed(state, START, [START, START - 1])
     assert positives(state, START) == {"5m": 2, "1h": 2, "24h": 2, "all": 2}
     assert positives(state, START + 26 * HOUR, retired=False) == {"5m": 0, "1h": 0, "24h": 0, "all": 2}
@@ -86,7 +86,7 @@ def test_an_idle_stream_drains_its_windows_and_at_last_leaves_the_gauges():
 
 
 def test_panes_and_chunks_level_off():
-    state, sizes = State(DEFAULT, 10), []
+    state, sizes = LivePanes(DEFAULT, 10), []
     for step in range(600):
         now_ms = START + step * 17 * MINUTE
         feed(state, now_ms, now_ms - np.array([0, MINUTE, 2 * HOUR, 9 * DAY]))
@@ -97,7 +97,7 @@ def test_panes_and_chunks_level_off():
 
 
 def test_a_window_that_kept_panes_cannot_resolve_is_withheld_until_they_can():
-    state = State(DEFAULT, 10)
+    state = LivePanes(DEFAULT, 10)
     feed(state, START, START - np.array([0, 2 * DAY, 20 * DAY]))
     state.advance(START)
     state.schedule = Schedule((HOUR, 7 * DAY))
@@ -106,7 +106,7 @@ def test_a_window_that_kept_panes_cannot_resolve_is_withheld_until_they_can():
 
 
 def test_a_clock_that_steps_back_gives_no_wrong_count():
-    state = State(DEFAULT, 10)
+    state = LivePanes(DEFAULT, 10)
     feed(state, START, START - np.arange(0, 2 * HOUR, SECOND))
     state.advance(START)
     for row in rows(state, START - 4 * MINUTE - 7 * SECOND):
@@ -114,7 +114,7 @@ def test_a_clock_that_steps_back_gives_no_wrong_count():
 
 
 def test_a_huge_score_leaves_no_trace_in_a_window_that_it_has_left():
-    state = State(DEFAULT, 10)
+    state = LivePanes(DEFAULT, 10)
     feed(state, START, START, scores=9e8)
     state.advance(START)
     feed(state, START + 4 * MINUTE, START + 4 * MINUTE, scores=1e-9)
@@ -123,29 +123,29 @@ def test_a_huge_score_leaves_no_trace_in_a_window_that_it_has_left():
 
 
 def test_past_the_limit_segment_values_overflow_and_new_groups_are_rejected():
-    state = State(DEFAULT, 40)
+    state = LivePanes(DEFAULT, 40)
     feed(state, START, [START] * 100, countries=np.arange(100).astype(str))
     feed(state, START, [START] * 7, models=list("abcdefg"), countries=["x"] * 7)
     found = [row for row in rows(state, START) if row.window == "all"]
-    totals = {row.series.group[0][1]: row.values["positives"] for row in found if not row.series.segment}
+    totals = {row.series.model[0][1]: row.values["positives"] for row in found if not row.series.segment}
     assert len(found) == 40 and totals == {"a": 1, "b": 1, "m": 100}
     assert sum(row.values["positives"] for row in found if row.series.segment) == 102
     assert state.rejected == {"too_many_series": 5}
 
 
 def test_a_dropped_group_frees_its_place_and_leaves_the_others():
-    state = State(DEFAULT, 2)
+    state = LivePanes(DEFAULT, 2)
     feed(state, START, [START] * 3, models=list("aab"))
     state.advance(START)
     feed(state, START, START, models="a")
     state.drop(lambda series: series.matches({"model": "a"}), {})
     feed(state, START, START, models="c")
-    assert {(row.series.group[0][1], row.values["positives"]) for row in rows(state, START)} == {("b", 1), ("c", 1)}
+    assert {(row.series.model[0][1], row.values["positives"]) for row in rows(state, START)} == {("b", 1), ("c", 1)}
 
 
 @pytest.mark.parametrize("delay_ms", [0, HOUR])
 def test_drift_stays_live_under_a_delay(delay_ms):
-    state = State(Schedule((5 * MINUTE, DAY), delay_ms), 10, with_drift=True)
+    state = LivePanes(Schedule((5 * MINUTE, DAY), delay_ms), 10, with_drift=True)
     feed(state, START, [START - 2 * HOUR] * 999, scores=0.1)
     feed(state, START, START, scores=0.9, labels=2)
     row = rows(state, START, Plan(reference="24h"))[0]

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from streameval.core.batch import Batch
-from streameval.core.counter import Counter
-from streameval.core.metrics import METRICS
-from streameval.core.report import CURVES, Plan, Reporter, View
-from streameval.core.series import Series
+from streameval.core.metrics.rows import CURVES, Plan, Reporter
+from streameval.core.metrics.table import METRICS
+from streameval.core.windows.delta import DeltaBuilder
+from streameval.core.windows.panes import View
+from streameval.core.windows.series import Series
 from streameval.outputs import exposition
 from tests.deploy.queries import assert_shape, panels, results
 
@@ -18,7 +19,7 @@ QUALITY = {panel["title"]: panel for panel in panels("model-quality")}
 
 
 def scrape(groups):
-    rng, counter = np.random.default_rng(1), Counter(None)
+    rng, counter = np.random.default_rng(1), DeltaBuilder(None)
     scores = rng.random(1000)
     counter.add(Batch(scores, (rng.random(1000) < scores).astype(int)))
     (cells,) = counter.flush().panes.values()

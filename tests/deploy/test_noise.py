@@ -6,9 +6,10 @@ import numpy as np
 
 from deploy.generate.alerts import Settings, quality
 from streameval.core.batch import Batch
-from streameval.core.counter import Counter
-from streameval.core.report import Plan, Reporter, View
-from streameval.core.series import Series
+from streameval.core.metrics.rows import Plan, Reporter
+from streameval.core.windows.delta import DeltaBuilder
+from streameval.core.windows.panes import View
+from streameval.core.windows.series import Series
 from streameval.outputs import exposition
 
 WINDOWS, WARM_UP, STEP_S, START_S = 1000, 20, 300, 1_700_000_100
@@ -21,7 +22,7 @@ PLAN = Plan(
 def histogram(rng, positives, auc):
     classes = np.repeat([1, 0], [positives, 10 * positives])
     signals = rng.normal(size=len(classes)) + classes * 2**0.5 * NormalDist().inv_cdf(auc)
-    counter = Counter(None)
+    counter = DeltaBuilder(None)
     counter.add(Batch(1 / (1 + np.exp(1 - signals)), classes))
     (cells,) = counter.flush().panes.values()
     return cells

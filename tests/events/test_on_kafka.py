@@ -6,12 +6,12 @@ import pytest
 
 from streameval.config import Config
 from streameval.core.envelope import seal
-from streameval.kafka import compaction
+from streameval.kafka import topics
 from streameval.kafka.cluster import Cluster
 from streameval.kafka.embedded import EmbeddedBroker
-from streameval.kafka.formats import Counts
-from streameval.kafka.ledger import source_of
-from streameval.kafka.store import Store
+from streameval.monitor.formats import Counts
+from streameval.monitor.ledger import source_of
+from streameval.monitor.store import Store
 from streameval.units import HOUR, MINUTE
 from tests.support.clock import MovableClock
 from tests.support.replica import QUICK, Replica, json_rows, streameval
@@ -80,4 +80,4 @@ def test_a_compacted_input_is_named_at_the_start(brokers):
 def test_topic_settings_that_kafka_does_not_give_are_no_fault(brokers):
     embedded = EmbeddedBroker()  # It never answers; the real broker answers with an error.
     for address in (embedded.address, brokers):
-        assert compaction.risks(Cluster(Config.of({"brokers": [address]}).connection), [unique()]) == []
+        assert topics.compaction_risks(Cluster(Config.of({"brokers": [address]}).connection), [unique()]) == []

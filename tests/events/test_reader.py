@@ -10,10 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streameval.config import Config
-from streameval.core.counting import count
-from streameval.core.report import Plan, Reporter, View
-from streameval.core.series import Series
-from streameval.core.slots import NEGATIVE, NO_LABEL, POSITIVE
+from streameval.core.batch import NEGATIVE, NO_LABEL, POSITIVE
+from streameval.core.histogram.counting import count
+from streameval.core.metrics.rows import Plan, Reporter
+from streameval.core.windows.panes import View
+from streameval.core.windows.series import Series
 from streameval.errors import UsageError
 from streameval.events.reader import Reader
 from streameval.events.reasons import REASONS

@@ -20,16 +20,16 @@ import msgspec
 
 from streameval import planning
 from streameval.config import Config
-from streameval.core.counter import Counter
 from streameval.core.envelope import VERSION, seal, unseal
-from streameval.core.packing import compress, decompress
+from streameval.core.histogram.codec import compress, decompress
+from streameval.core.windows.delta import DeltaBuilder
 from streameval.errors import Unreadable
 from streameval.events.reader import Reader
 from streameval.events.reasons import REASONS
 from streameval.join.formats import Changes, Parcel
 from streameval.join.ledger import Ledger
-from streameval.kafka import snapshots
-from streameval.kafka.formats import Blob, Contents, Entry, Manifest
+from streameval.monitor import snapshots
+from streameval.monitor.formats import Blob, Contents, Entry, Manifest
 from streameval.outputs import exposition, json_lines
 from tests.formats import joined, stored
 
@@ -102,7 +102,7 @@ def events(rng):
     payloads = [mutated(rng.choice(SEEDS), rng) for _ in range(rng.choice([1, 50]))]
     batch, rejects = rng.choice(fixtures()[1]).read_payloads([*payloads, SEEDS[0]], stored.NOW_MS)
     assert rejects.keys() <= REASONS.keys() and not any(len(payloads) in found for found in rejects.values())
-    counter = Counter(lambda times: planning.schedule(stored.CONFIG.results).place(times, stored.NOW_MS))
+    counter = DeltaBuilder(lambda times: planning.schedule(stored.CONFIG.results).place(times, stored.NOW_MS))
     counter.add(batch)
     delta = counter.flush()
     assert len(seal(delta.series)) and len(batch)

@@ -12,8 +12,8 @@ from pathlib import Path
 import msgspec
 
 from streameval.config import Config
+from streameval.core.batch import NEGATIVE
 from streameval.core.envelope import VERSION, unseal
-from streameval.core.slots import NEGATIVE
 from streameval.join.disk import Disk
 from streameval.join.formats import Parcel, Position
 from streameval.join.matching import Matching

@@ -8,13 +8,15 @@ import msgspec
 from streameval import planning
 from streameval.config import Config
 from streameval.core import references
-from streameval.core.counter import Counter
 from streameval.core.envelope import VERSION, seal, unseal
-from streameval.core.report import Reporter
+from streameval.core.metrics.rows import Reporter
+from streameval.core.windows.delta import DeltaBuilder
 from streameval.events.reader import Reader
-from streameval.kafka import snapshots
-from streameval.kafka.books import Books
-from streameval.kafka.formats import Counts, Drop, Entry, Manifest, Range, Source
+from streameval.kafka.ranges import Range
+from streameval.kafka.source import Source
+from streameval.monitor import snapshots
+from streameval.monitor.formats import Counts, Drop, Entry, Manifest
+from streameval.monitor.state import GroupState
 
 GOLDEN = Path(__file__).parent / "golden"
 NOW_MS = 1_800_000_000_000
@@ -37,12 +39,12 @@ EVENTS = [
 def write():
     """File name to content, in the current format version."""
     state = planning.new_state(CONFIG.results)
-    counter = Counter(partial(state.schedule.place, now_ms=NOW_MS), [THRESHOLD])
+    counter = DeltaBuilder(partial(state.schedule.place, now_ms=NOW_MS), [THRESHOLD])
     counter.add(Reader(CONFIG.input).read_payloads(list(map(msgspec.json.encode, EVENTS)), NOW_MS)[0])
     counter.rejected["malformed"] = 2
     source = Source({"scores": "topic-id"}, {"segment": ["country"], "weight": ["weight"]})
     counts = Counts(source, [Range("scores", 0, 0, 62)], NOW_MS, 62).holding(counter.flush())
-    books, writer = Books(state), snapshots.Snapshots()
+    books, writer = GroupState(state), snapshots.Snapshots()
     books.apply(counts)
     everything = list(state.views(NOW_MS))[-1].histograms
     manifest = Manifest(NOW_MS, "delta-id", 7, books.ledger, {"threshold": [str(THRESHOLD)]}, writer.capture(state))
@@ -55,7 +57,7 @@ def write():
 
 
 def from_deltas(*entries):
-    books = Books(planning.new_state(CONFIG.results))
+    books = GroupState(planning.new_state(CONFIG.results))
     for entry in entries:
         books.apply(unseal(entry, Entry))
     return books
@@ -63,13 +65,13 @@ def from_deltas(*entries):
 
 def from_snapshot(records):
     manifest = snapshots.manifest_in(records)
-    books = Books(planning.new_state(CONFIG.results), manifest.ledger)
-    snapshots.restore(manifest, records, books.state)
+    books = GroupState(planning.new_state(CONFIG.results), manifest.ledger)
+    snapshots.restore(manifest, records, books.panes)
     return books
 
 
 def rows(books):
-    return Reporter(planning.plan(CONFIG.results)).rows(list(books.state.views(NOW_MS)))
+    return Reporter(planning.plan(CONFIG.results)).rows(list(books.panes.views(NOW_MS)))
 
 
 if __name__ == "__main__":

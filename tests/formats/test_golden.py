@@ -8,8 +8,9 @@ from sklearn import metrics
 
 from streameval.core import references
 from streameval.core.envelope import VERSION, Newer, unseal
-from streameval.core.report import Plan, Reporter, View
-from streameval.kafka.formats import Entry
+from streameval.core.metrics.rows import Plan, Reporter
+from streameval.core.windows.panes import View
+from streameval.monitor.formats import Entry
 from tests.formats import stored
 
 VERSIONS = range(1, VERSION + 1)
@@ -42,7 +43,7 @@ def test_deltas_and_snapshots(version):
     snapshot = msgspec.msgpack.decode(golden(version, "snapshot"))
     for books in (stored.from_deltas(golden(version, "delta")), stored.from_snapshot(snapshot)):
         assert check(stored.rows(books)) == 12
-        assert (books.ledger.next_offsets, books.state.rejected) == ({"scores": {0: 62}}, {"malformed": 2})
+        assert (books.ledger.next_offsets, books.panes.rejected) == ({"scores": {0: 62}}, {"malformed": 2})
         assert books.ledger.source.mapping == {"segment": ["country"], "weight": ["weight"]}
     assert check(stored.rows(stored.from_deltas(golden(version, "delta"), golden(version, "drop")))) == 4
 

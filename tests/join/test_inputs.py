@@ -21,7 +21,7 @@ from streameval.join.disk import open_disk
 from streameval.join.formats import Label, Parcel, Position, Prediction
 from streameval.join.inputs import Labels, Predictions
 from streameval.join.output import Output, run_command
-from streameval.kafka.formats import PART_BYTES
+from streameval.kafka.parts import PART_BYTES
 from tests.join import offline
 from tests.support.replica import streameval
 

@@ -12,7 +12,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from streameval.config import Config
-from streameval.core.slots import CLASS_NAMES
+from streameval.core.batch import CLASS_NAMES
 from streameval.join import shard as shard_module
 from streameval.join.disk import Disk
 from streameval.join.formats import Label, Parcel, Position, Prediction

@@ -10,7 +10,9 @@ from confluent_kafka import OFFSET_INVALID, KafkaException
 from streameval.config import Config
 from streameval.core.envelope import seal
 from streameval.kafka.cluster import Cluster
-from streameval.kafka.formats import Counts, Range, Source
+from streameval.kafka.ranges import Range
+from streameval.kafka.source import Source
+from streameval.monitor.formats import Counts
 from tests.support.topics import create_topic, produce
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from streameval.live.server import Server, json_response
+from streameval.service.http import Server, json_response
 from tests.support.replica import COMMAND, Replica
 from tests.support.topics import produce, wait_for
 

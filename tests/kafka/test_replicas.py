@@ -94,13 +94,13 @@ def test_a_long_sweep_does_not_cost_the_lease(site, tmp_path):
     slow = tmp_path / "slow"  # While it exists, a sweep goes on, and holds the state.
     (tmp_path / "sitecustomize.py").write_text(f"""
 import os, time
-from streameval.core.state import State
-views = State.views
+from streameval.core.windows.live import LivePanes
+views = LivePanes.views
 def slow_views(*arguments, **options):
     while os.path.exists({str(slow)!r}):
         time.sleep(0.05)
     return views(*arguments, **options)
-State.views = slow_views
+LivePanes.views = slow_views
 """)
     site.send(50)
     replica = site.run(env={"PYTHONPATH": os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])})

@@ -2,7 +2,7 @@ import pytest
 
 from streameval import planning
 from streameval.config import Config
-from streameval.core.series import MISSING, Series
+from streameval.core.windows.series import MISSING, Series
 from streameval.outputs import hints
 from tests.support.replica import streameval
 

@@ -6,9 +6,10 @@ import re
 import numpy as np
 
 from streameval.core.batch import Batch, Coded
-from streameval.core.counter import Counter
-from streameval.core.report import CELLS, Plan, View
-from streameval.core.schedule import EVER
+from streameval.core.metrics.rows import CONFUSION_COUNTS, Plan
+from streameval.core.windows.delta import DeltaBuilder
+from streameval.core.windows.panes import View
+from streameval.core.windows.schedule import EVER
 from streameval.outputs.page import Report
 
 UNLABELLED = 2
@@ -32,7 +33,7 @@ def view_of(scores, labels, thresholds=(), weights=None, models=None, segments=N
         names, codes = np.unique(values, return_inverse=True)
         return {name: Coded(codes, names.tolist())}
 
-    counter = Counter(None, thresholds)
+    counter = DeltaBuilder(None, thresholds)
     by, segments = column("model", models), column("country", segments)
     counter.add(Batch(np.asarray(scores, float), np.asarray(labels), weights=weights, by=by, segments=segments))
     delta = counter.flush()
@@ -64,7 +65,7 @@ def shown_counts(page):
         """() => [document.querySelector("#threshold").value,
                   ...["#tp", "#fp", "#tn", "#fn"].map((id) => document.querySelector(id).textContent)]"""
     )
-    return float(threshold), dict(zip(CELLS, (int(count.replace(",", "")) for count in counts), strict=True))
+    return float(threshold), dict(zip(CONFUSION_COUNTS, (int(count.replace(",", "")) for count in counts), strict=True))
 
 
 def figure(page, section, name):

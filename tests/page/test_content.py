@@ -7,8 +7,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from streameval.core.report import Plan, Row
-from streameval.core.series import Series
+from streameval.core.metrics.rows import Plan, Row
+from streameval.core.windows.series import Series
 from streameval.outputs.page import Report
 from streameval.outputs.page import report as report_module
 from streameval.outputs.page.history import History

@@ -4,7 +4,7 @@ import numpy as np
 from playwright.sync_api import expect
 from sklearn.metrics import roc_auc_score
 
-from streameval.core.report import Plan, Reporter
+from streameval.core.metrics.rows import Plan, Reporter
 from streameval.outputs.page import Report
 from tests.page.pages import UNLABELLED, brute_force, figure, html_of, scored, shown_counts, sigmoid, view_of
 

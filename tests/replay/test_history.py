@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streameval.core.counter import Delta
+from streameval.core.windows.delta import Delta
 from streameval.errors import Failure, UsageError
 from streameval.offline import history as history_module
 from streameval.offline.history import History
@@ -94,7 +94,7 @@ def test_drift_for_prometheus_does_not_wait_for_the_delay():
         history.apply(counter.flush())
         (view,) = [views[0] for views in history.views() if views[0].span == (START + HOUR, START + 2 * HOUR)]
     for series, cells in view.recent.items():
-        assert cells.events == events.rows(series.group[0][1], START + 2.5 * HOUR, START + 3.5 * HOUR).sum()
+        assert cells.events == events.rows(series.model[0][1], START + 2.5 * HOUR, START + 3.5 * HOUR).sum()
 
 
 def test_rejects_are_judged_against_all_records_read(tmp_path, caplog):

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 
 from streameval.config import Config
-from streameval.core.slots import CLASS_NAMES
+from streameval.core.batch import CLASS_NAMES
 from streameval.events.reader import Reader
 from tests.support.topics import Record
 

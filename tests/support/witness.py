@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from streameval.core import grid
+from streameval.core.histogram import grid
 
 
 def _sigmoid(logits):

@@ -15,7 +15,7 @@ from streameval.events.decoding import PREFIX_LENGTH, Record, headers_of, id_hea
 from streameval.events.schemas import avro, protobuf
 from streameval.events.schemas.registry import Found, NoSuchSchema, Registry
 from streameval.events.schemas.transcoding import BadSchema, ToJson, Transcoded, Wanted, all_begin_with, gathered
-from streameval.logs import Sparing
+from streameval.logs import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Framed:
         self._registry = Registry(decoding)
         self._wanted = wanted
         self._codecs: dict[bytes, _Codec | None] = {b"": _json("JSON")}  # None if it is unusable.
-        self._log = Sparing()
+        self._log = Throttle()
 
     def to_json(self, payloads: list[Any], records: Sequence[Record] | None) -> Transcoded:
         if records and any(map(headers_of, records)):

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.core import grid
 from streameval.core.arrays import Floats, Ints
+from streameval.core.histogram import grid
 
 _MOST_BARS = 64
 _TAIL = 0.002  # The share at each end that may lie beyond the axis, where it counts in the end bar.

@@ -5,9 +5,10 @@ from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
-from streameval.core.report import Plan, Row, View
-from streameval.core.series import Series
-from streameval.core.sweep import Sweep
+from streameval.core.metrics.rows import Plan, Row
+from streameval.core.metrics.sweep import Sweep
+from streameval.core.windows.panes import View
+from streameval.core.windows.series import Series
 from streameval.outputs.page.detail import detail
 from streameval.outputs.page.history import History, interval
 from streameval.outputs.table import printable
@@ -23,7 +24,7 @@ _IN_SUMMARY = (
 @lru_cache(8192)
 def ids_of(series: Series) -> tuple[str, str]:
     """Of its model and of its segment, which is empty for a total. They last, so an address can hold them."""
-    model, segment = (blake2b(ascii(part).encode(), digest_size=6).hexdigest() for part in (series.group, series[1:]))
+    model, segment = (blake2b(ascii(part).encode(), digest_size=6).hexdigest() for part in (series.model, series[1:]))
     return model, segment if series.segment else ""
 
 
@@ -53,7 +54,7 @@ class Content:
             self._series[series] = {
                 "model": model,
                 "segment": segment,
-                "model_name": printable(", ".join(_field(*pair) for pair in series.group)) or "All events",
+                "model_name": printable(", ".join(_field(*pair) for pair in series.model)) or "All events",
                 "segment_name": printable(_field(series.segment, series.value)) if series.segment else "Total",
                 "summaries": {},
                 "details": {},

@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core import calibration, curves, grid, metrics
 from streameval.core.arrays import Floats, Ints
-from streameval.core.drift import Drift, Reference
-from streameval.core.report import CELLS, Row, View, tidy
-from streameval.core.sweep import Confusion, Goals, Ranking, Sweep
+from streameval.core.histogram import grid
+from streameval.core.metrics import calibration, curves
+from streameval.core.metrics import table as metrics
+from streameval.core.metrics.drift import Drift, Reference
+from streameval.core.metrics.rows import CONFUSION_COUNTS, Row, tidy
+from streameval.core.metrics.sweep import Confusion, Goals, Ranking, Sweep
+from streameval.core.windows.panes import View
 from streameval.outputs.page.axis import Population, histogram
 
 
@@ -34,7 +37,7 @@ def detail(
     stops = stops[np.isfinite(stops)]
     matrices = _matrices(s, stops, configured)
     columns = {"threshold": stops, "place": axis.place(stops), **_measured(metrics.OF_THRESHOLD, matrices)}
-    columns |= {cell: _tidied(getattr(matrices, cell)) for cell in CELLS}
+    columns |= {cell: _tidied(getattr(matrices, cell)) for cell in CONFUSION_COUNTS}
     del columns["cost"]  # Its prices can be changed on the page.
     found = {
         "values": row.values,

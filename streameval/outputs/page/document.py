@@ -12,8 +12,8 @@ from typing import Any
 
 import orjson
 
-from streameval.core.metrics import METRICS
-from streameval.core.report import Plan
+from streameval.core.metrics.rows import Plan
+from streameval.core.metrics.table import METRICS
 from streameval.outputs.table import printable
 
 _SCRIPTS = ("format", "dom", "charts", "curves", "threshold", "tables", "headline", "notices", "app")

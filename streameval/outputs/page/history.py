@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.report import Row
-from streameval.core.series import Series
+from streameval.core.metrics.rows import Row
+from streameval.core.windows.series import Series
 
 _POINTS = 200
 _HALF = _POINTS // 2

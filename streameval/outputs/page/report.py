@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from streameval.core.metrics import METRICS
-from streameval.core.report import Plan, Reporter, Row, View
+from streameval.core.metrics.rows import Plan, Reporter, Row
+from streameval.core.metrics.table import METRICS
+from streameval.core.windows.panes import View
 from streameval.outputs.page import document
 from streameval.outputs.page.content import COARSE, FINE, Content, worst_first
 from streameval.outputs.page.history import History

@@ -1,0 +1,138 @@
+"""Which fields look like a score, a label, a model or a time. A guess never overrides an option that was given."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from streameval.check.survey import Seen, Survey
+from streameval.config import Config
+from streameval.config.settings import Texts
+from streameval.errors import UsageError
+from streameval.events.fields import Field
+from streameval.events.labels import canonical
+from streameval.events.shape import Shape
+
+SCORE, LABEL, MODEL, TIME = "score", "label", "model or version", "time"
+
+_SCORE_WORDS = re.compile(r"\b(scores?|prob\w*|confidence|risk|logits?|likelihood|propensity|p)\b")
+_OUTPUT_WORDS = re.compile(r"\b(pred\w*|outputs?|decision|hat|flagged|response)\b")
+_INPUT_WORDS = re.compile(r"\b(features?|inputs?|instances|threshold|cutoff|weight|latency|rate)\b")
+_LABEL_WORDS = re.compile(r"\b(labels?|target|truth|actuals?|outcome|y|observed|verdict)\b")
+_OUTCOME_WORDS = re.compile(r"\b(class|fraud\w*|click(ed)?|conver\w+|churn\w*|default(ed)?|chargeback|spam)\b")
+_MODEL_WORDS = re.compile(r"\b(model\w*|version|variant|experiment|deployment|revision|inferenceservice\w*)\b")
+_TIME_WORDS = re.compile(r"\b(\w*time\w*|ts|at|date|created)\b")
+_NO_LABEL_WORDS = re.compile(r"\b(unknown|unspecified|unlabell?ed|pending|none)\b")
+_MOST_CLASSES, _MOST_MODELS = 6, 50
+
+
+class Guess(NamedTuple):
+    option: str
+    texts: list[str]
+    why: str
+
+
+def words(name: str) -> str:
+    return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
+
+
+def candidates(survey: Survey) -> dict[str, dict[str, float]]:
+    """For each part, the fields that could play it and how likely each is, best first. From 2 up, a field is likely."""
+    usable = {name: seen for name, seen in survey.fields.items() if seen.values and name.isprintable()}
+    found = {}
+    for part, merit in ((SCORE, _as_score), (LABEL, _as_label), (MODEL, _as_model), (TIME, _as_time)):
+        merits = {name: merit(name, seen) for name, seen in usable.items()}
+        common = {
+            name: m + usable[name].records / survey.records / 2
+            for name, m in merits.items()
+            if m > 0 and is_field(name)
+        }
+        found[part] = dict(sorted(common.items(), key=lambda item: -item[1]))
+    return found
+
+
+def is_field(name: str) -> bool:
+    """Not every key can be mapped, nor can a batch within a batch."""
+    try:
+        Shape([], [Field(name), Field("score")] if Field(name).header else [Field(name)])
+    except (UsageError, ValueError):
+        return False
+    return True
+
+
+def _as_score(name: str, seen: Seen) -> float:
+    if seen.numbers is None or seen.is_time or not ((seen.numbers % 1).any() or len(seen.counts) > _MOST_CLASSES):
+        return 0
+    said, is_probability = words(name), seen.numbers.min() >= 0 and seen.numbers.max() <= 1
+    merit = 2 * bool(_SCORE_WORDS.search(said)) + bool(_OUTPUT_WORDS.search(said)) + is_probability
+    # Of two classes, the positive is by custom the second, and is usually the rarer.
+    second = 1 if name.endswith("[1]") else (1 - seen.numbers.mean()) / 10 if is_probability else 0
+    return float(merit and merit + second - 3 * bool(_INPUT_WORDS.search(said)))
+
+
+def _as_label(name: str, seen: Seen) -> float:
+    said = words(name)
+    if len(seen.counts) > _MOST_CLASSES or _INPUT_WORDS.search(said) or _MODEL_WORDS.search(said):
+        return 0
+    if _OUTPUT_WORDS.search(words(name.rpartition(".")[2])):
+        return 0  # The model's own decision would make it look perfect.
+    is_binary = set(map(canonical, seen.counts)) <= {"0", "1", "yes", "no", ""}
+    named = 3 if _LABEL_WORDS.search(said) else 2 if _OUTCOME_WORDS.search(said) else 0
+    return min(named + is_binary, 1 if _OUTPUT_WORDS.search(said) else 4)
+
+
+def _as_model(name: str, seen: Seen) -> float:
+    fractional = any(isinstance(value, float) and value % 1 for value in seen.values) and len(seen.counts) > 3
+    return 2 * bool(_MODEL_WORDS.search(words(name)) and len(seen.counts) <= _MOST_MODELS and not fractional)
+
+
+def _as_time(name: str, seen: Seen) -> float:
+    """A large number may be an ID, so it needs a name like a time's."""
+    return 2 * bool(seen.is_time and (seen.numbers is None or _TIME_WORDS.search(words(name))))
+
+
+def for_fields(config: Config, survey: Survey, likely: dict[str, dict[str, float]]) -> list[Guess]:
+    """For the defaults that find nothing that they can read."""
+
+    def holds_more(name: str) -> bool:
+        return any(other.startswith((f"{name}.", f"{name}[")) for other in survey.fields)
+
+    def why(name: str) -> str:
+        return f"`{name}` is not a single value" if holds_more(name) else f"no field is named `{name}`"
+
+    guesses = []
+    for option in (SCORE, LABEL):
+        found = likely[option]
+        best = [name for name, merit in found.items() if merit >= 2 or (option == SCORE and len(found) == 1)]
+        if best and option not in config.given and option not in survey.fields:
+            guesses.append(Guess(option, best[:1], why(option)))
+    # A default field that holds an object reads as missing.
+    if "by" not in config.given and holds_more("model"):
+        inside = [name for name in survey.fields if name in likely[MODEL] and name.startswith("model")]
+        guesses.append(Guess("by", inside[:2] or [""], why("model")))
+    if "time" not in config.given and holds_more("timestamp") and likely[TIME]:
+        guesses.append(Guess("time", list(likely[TIME])[:1], why("timestamp")))
+    return guesses
+
+
+def for_classes(config: Config, scores_by_label: dict[str, list[float]]) -> list[Guess]:
+    """For two label values that mean nothing by default."""
+    means = {label: np.mean(scores) for label, scores in scores_by_label.items() if label.isprintable()}
+    waiting = [label for label in means if _NO_LABEL_WORDS.search(words(label))]
+    classes = sorted(means.keys() - {"", *waiting}, key=means.__getitem__)
+    if config.positive or config.negative or config.unlabelled or len(classes) != 2:
+        return []
+    guesses = [Guess("unlabelled", waiting, "it reads like no answer")] if waiting else []
+    low, high = map(canonical, classes)
+    if low == high or low in ("1", "yes") or high in ("0", "no") or (low, high) in (("0", "1"), ("no", "yes")):
+        return guesses  # These keep their usual meaning, whatever the scores.
+    return [
+        Guess("positive", classes[1:], "of the two labels, it has the higher scores"),
+        Guess("negative", classes[:1], "the other label"),
+        *guesses,
+    ]
+
+
+def applied(config: Config, guesses: list[Guess]) -> Config:
+    options: Texts = {guess.option: guess.texts for guess in guesses}
+    return config.with_defaults(options)

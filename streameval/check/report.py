@@ -1,0 +1,174 @@
+"""The findings, for a person to read. Only mapped fields and the likes of a model or a label show their text."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from streameval.check import advice
+from streameval.check.findings import Findings
+from streameval.check.guesses import LABEL, MODEL, SCORE, TIME
+from streameval.check.survey import Seen
+from streameval.check.trial import Trial
+from streameval.check.wording import as_flags, commonest, counted, percent, short, span
+from streameval.core.batch import CLASS_NAMES, NEGATIVE, POSITIVE
+from streameval.events.labels import UNKNOWN
+from streameval.events.reasons import REASONS
+from streameval.outputs.table import aligned
+from streameval.planning import schedule
+from streameval.units import MINUTE
+
+_MOST_ROWS, _MOST_LABELS, _WIDTH = 30, 8, 110
+
+
+def lines(found: Findings, risks: Iterable[str] = ()) -> Iterator[str]:
+    """`risks` are what the topics' settings put at risk."""
+    trial, sample = found.trial, found.sample
+    topics = ", ".join(trial.config.topic)
+    if not sample.records:
+        yield f"{topics} holds no committed records yet, so there is nothing to check."
+        yield from _worth_a_look(risks)
+        return
+    partitions = counted(sample.partitions, "partition")
+    yield f"The latest {counted(len(sample.records), 'record')} of {topics}, from {partitions}"
+    formats = found.survey.formats.most_common(_MOST_ROWS)
+    yield from _section("Format", _table((short(name, 100), f"{count:,}") for name, count in formats))
+    yield from _section("Fields", _fields(found))
+    if found.guesses:
+        yield from _section("Rejected with the options as given", _rejects(found, found.as_given))
+        guesses = _table((as_flags(guess.option, guess.texts), guess.why) for guess in found.guesses)
+        yield from _section("Guessed, and used from here on; please check", guesses)
+    if len(trial.batch) or any(trial.texts(trial.mapping.score)):
+        yield from _section("How events read", _table(_parts(trial)))
+    yield from _section("Labels", _labels(trial))
+    yield from _section("Windows", _windows(trial))
+    yield from _section("Rejected", _rejects(found, trial))
+    yield from _worth_a_look([*risks, *advice.of(found)])
+    yield ""
+    yield _verdict(trial, bool(found.guesses))
+
+
+def _worth_a_look(notes: Iterable[str]) -> list[str]:
+    wrapped = (
+        textwrap.wrap(n, _WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False) for n in notes
+    )
+    return _section("Worth a look", (line for note in wrapped for line in note))
+
+
+def _section(title: str, body: Iterable[str]) -> list[str]:
+    indented = [f"  {line}" for line in body]
+    return ["", title, *indented] if indented else []
+
+
+def _table(rows: Iterable[tuple[str, ...]]) -> list[str]:
+    """Every column is to the left."""
+    columns = {" " * n: list(cells) for n, cells in enumerate(zip(*rows, strict=True))}
+    return list(aligned(columns, len(columns)))[1:] if columns else []
+
+
+def _fields(found: Findings) -> Iterator[str]:
+    fields, uses = found.survey.fields, found.uses
+    notes = {
+        name: f"{part}?" for part in (TIME, MODEL, LABEL, SCORE) for name, merit in found.candidates[part].items()
+        if merit >= 2
+    } | {name: f"--{option}" for name, option in uses.items()}  # fmt: skip
+    shown = set(sorted(fields, key=lambda name: (name not in uses, name not in notes))[:_MOST_ROWS])
+    rows = [
+        (short(name, 60), percent(seen.records, found.survey.records), seen.kind, _values(seen, name in notes),
+         notes.get(name, ""))
+        for name, seen in fields.items() if name in shown
+    ]  # fmt: skip
+    yield from _table([("field", "set in", "type", "values", "use"), *rows] if rows else [])
+    if len(fields) > len(shown):
+        yield f"and {counted(len(fields) - len(shown), 'other field')}"
+
+
+def _values(seen: Seen, may_show: bool) -> str:
+    if not seen.values:
+        return ""
+    if seen.is_time and may_show:
+        return "ISO 8601 times" if seen.numbers is None else "epoch times"
+    if may_show and len(seen.counts) <= 4:
+        return short(", ".join(sorted(seen.counts)))
+    if seen.numbers is not None and (may_show or seen.kind == "number"):
+        return f"{seen.numbers.min():.3g} to {seen.numbers.max():.3g}"
+    return f"{len(seen.counts):,} distinct"
+
+
+def _parts(trial: Trial) -> Iterator[tuple[str, str, str]]:
+    mapping, batch = trial.mapping, trial.batch
+    read = "no valid events"
+    if len(batch):
+        low, median, high = np.quantile(batch.scores, [0, 0.5, 1], method="lower")
+        read = f"{low:.4g} to {high:.4g}, median {median:.4g}"
+        read += "" if low >= 0 and high <= 1 else "; not probabilities, so no log loss, Brier score or calibration"
+    yield "score", ("1 - " if trial.config.score_of == "negative" else "") + short(mapping.score.text), read
+    positives, negatives = (int((batch.classes == class_).sum()) for class_ in (POSITIVE, NEGATIVE))
+    labelled = positives + negatives
+    read = f"{percent(labelled, len(batch))} labelled, base rate {percent(positives, labelled)}"
+    yield "label", short(mapping.label.text), read if labelled else "no labels"
+    if batch.times_ms is not None and len(batch):
+        own = trial.texts(mapping.time)
+        newest, median, oldest = np.quantile(trial.now_ms - batch.times_ms, [0, 0.5, 1])
+        if newest < -MINUTE:
+            read = f"{_age(newest)} to {_age(oldest)}" if _age(newest) != _age(oldest) else _age(newest)
+        elif span(newest) != span(oldest):
+            read = f"{span(newest)} to {span(oldest)} old, median {span(median)}"
+        else:
+            read = _age(newest)
+        if any(own) and not all(own) and not mapping.time_required:
+            read += f"; Kafka's time stands in for {percent(own.count(''), len(own))}"
+        yield "time", short(mapping.time.text) if any(own) else "(Kafka's)", read
+    if mapping.weight and batch.weights is not None and len(batch):
+        yield "weight", short(mapping.weight.text), f"{batch.weights.min():.4g} to {batch.weights.max():.4g}"
+    for option, fields in (("by", mapping.by), ("segment", mapping.segments)):
+        for field in fields.values():
+            counts = Counter(trial.texts(field))
+            nowhere = "in no event" + ", so all count as one model" * (option == "by" and len(fields) == 1)
+            yield option, short(field.text), commonest(counts) if any(counts) else nowhere
+    for field in mapping.where:
+        yield "where", short(field.text), f"leaves out {counted(trial.left_out, 'event')}"
+
+
+def _age(ms: float) -> str:
+    return f"{span(-ms)} ahead" if ms < -MINUTE else f"{span(ms)} old"
+
+
+def _labels(trial: Trial) -> Iterator[str]:
+    counts = Counter(trial.texts(trial.mapping.label))
+    if any(counts):
+        values = [value for value, _ in counts.most_common(_MOST_LABELS)]
+        classes = trial.rules.labels.classes(values)
+        yield from _table(
+            (short(value) or "(missing)", "not known: rejected" if class_ == UNKNOWN else CLASS_NAMES[class_],
+             f"{counts[value]:,} ({percent(counts[value], counts.total())})")
+            for value, class_ in zip(values, classes, strict=True)
+        )  # fmt: skip
+        if len(counts) > _MOST_LABELS:
+            yield f"and {counted(len(counts) - _MOST_LABELS, 'other value')}"
+
+
+def _windows(trial: Trial) -> list[str]:
+    if (times_ms := trial.batch.times_ms) is None or not len(times_ms):
+        return []
+    inside = {
+        name: ((times_ms >= window.start_ms) & (times_ms < window.end_ms)).sum()
+        for name, window in schedule(trial.config.results).windows(trial.now_ms).items()
+    }
+    return _table((name, f"holds {percent(n, len(times_ms))} of these events now") for name, n in inside.items())
+
+
+def _rejects(found: Findings, trial: Trial) -> Iterator[str]:
+    for reason, positions in sorted(trial.rejects.items(), key=lambda item: -len(item[1])):
+        one = found.sample.records[positions[0]]
+        yield f"{len(positions):,} as {reason}: {REASONS[reason]}"
+        yield f"  such as {one.topic()} partition {one.partition()} offset {one.offset()}"
+
+
+def _verdict(trial: Trial, guessed: bool) -> str:
+    events, how = len(trial.batch), "With those guesses, " if guessed else ""
+    if not events:
+        return "No event would be counted yet. Mend the above, and check again."
+    rest = f", and {trial.rejected:,} rejected" if trial.rejected else ", and none rejected"
+    return f"{how}{counted(events, 'event')} would be counted{rest}."

@@ -1,0 +1,1 @@
+"""Sparse histograms of scores on one fixed grid: counting them, adding them, and storing them."""

@@ -1,0 +1,38 @@
+"""What a cell's key means: `series << 32 | slot`, where the slot lies in one of four regions.
+
+    labelled events     bin * 2 + class
+    unlabelled events   UNLABELLED + bin
+    digits of sums      SUMS + sum * PLACES + place
+    cuts                CUTS + threshold's hash * 4 + above * 2 + class
+
+A cut says on which side of an off-grid threshold the events in that threshold's bin fell.
+Because sums and cuts are integer cells too, one merge adds and subtracts all of a histogram, exactly.
+"""
+
+import struct
+import zlib
+
+import numpy as np
+
+from streameval.core.arrays import Ints
+from streameval.core.batch import NO_LABEL
+
+SERIES_SHIFT = 32
+SUBKEY_MASK = (1 << SERIES_SHIFT) - 1
+UNLABELLED, SUMS, CUTS = 1 << 19, 1 << 20, 1 << 30
+
+SUM_COUNT, PLACES = 8, 128
+SCORE, LOG_LOSS, SQUARED_ERROR, UNLABELLED_SCORE = range(4)
+SQUARED_WEIGHT, WEIGHTED_EVENTS = 4, 6  # Add the class, negative or positive.
+
+
+def event_subkeys(bins: Ints, classes: Ints) -> Ints:
+    slots: Ints = bins + bins
+    slots += classes.astype(bins.dtype)
+    if classes.max() == NO_LABEL:
+        return np.where(classes == NO_LABEL, bins + UNLABELLED, slots)
+    return slots
+
+
+def first_cut_subkey(threshold: float) -> int:
+    return CUTS + (zlib.crc32(struct.pack("<d", threshold)) >> 4) * 4

@@ -1,0 +1,152 @@
+"""From the histograms of windows to rows of results, which every output format is written from."""
+
+import weakref
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import isfinite, nan
+from typing import Any, NamedTuple
+
+from streameval.core.histogram.sparse import SparseHistogram
+from streameval.core.metrics import comparison, uncertainty
+from streameval.core.metrics import table as metrics
+from streameval.core.metrics.curves import FIXED_CURVES
+from streameval.core.metrics.drift import Drift, Reference
+from streameval.core.metrics.sweep import Goals, Sweep
+from streameval.core.windows.panes import Histograms, View
+from streameval.core.windows.schedule import Span
+from streameval.core.windows.series import Model, Series
+
+Values = dict[str, float | None]  # None is undefined.
+
+CURVES = "curves"
+TOTALS = ("positives", "negatives", "unlabelled")
+CONFUSION_COUNTS = ("tp", "fp", "tn", "fn")
+
+
+class Row(NamedTuple):
+    series: Series
+    window: str
+    span: Span | None
+    values: Values  # The class totals, then the metrics of the window.
+    thresholds: list[Values]  # Each has the threshold, the four cells, then its metrics.
+    curves: dict[str, list[float | None]]
+    champion: Model | None = None  # Which of the champion's models it is compared with.
+
+    @property
+    def auc_margin(self) -> float | None:
+        """Half the width of the AUC's 95% interval."""
+        stderr, error_bound = self.values.get("roc_auc_stderr"), self.values.get("roc_auc_error_bound")
+        return None if stderr is None or error_bound is None else uncertainty.margin(stderr, error_bound)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to report."""
+
+    thresholds_of: Callable[[Series], Sequence[float]] = lambda _: (0.5,)
+    goals: Goals = field(default_factory=Goals)
+    champion: Mapping[str, str] = field(default_factory=dict)  # The model fields that mark the champion.
+    reference: Histograms | str | None = None  # Saved histograms, or the name of a window.
+    names: Collection[str] = frozenset(metrics.METRICS)  # Metrics, and CURVES for those of model totals.
+
+    def past_of(self, series: Series, saved: Histograms) -> SparseHistogram | None:
+        """Saved histograms without a model, such as one model's holdout, serve every model."""
+        return saved.get(series, saved.get(series._replace(model=())))
+
+
+class _Measured(NamedTuple):
+    values: Values
+    thresholds: list[Values]
+    curves: dict[str, list[float | None]]
+    auc: comparison.Auc
+
+
+class Reporter:
+    """Sweeps a histogram again only if it, or its reference, has changed since the last call."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._known: dict[Hashable, _Measured] = {}
+        self._of_window, self._of_contest, self._of_drift, self._of_threshold, self._of_noise, self._of_estimate = (
+            [metric for metric in table if metric.name in plan.names] for table in metrics.TABLES
+        )
+
+    def rows(self, views: Sequence[View]) -> list[Row]:
+        """One row per series and window, in the order of the series."""
+        measured, spans = self._measure_all(views), {view.window: view.span for view in views}
+        rivals = self._rivals(measured) if self.plan.champion else {}
+        rows = []
+        for (series, window), own in measured.items():
+            values, model = own.values, rivals.get(window, {}).get(series.model)
+            if model is not None and (rival := measured.get((series._replace(model=model), window))):
+                values = values | _values(self._of_contest, comparison.Contest.of(own.auc, rival.auc))
+            rows.append(Row(series, window, spans[window], values, own.thresholds, own.curves, model))
+        return rows
+
+    def _rivals(self, measured: Mapping[tuple[Series, str], _Measured]) -> dict[str, dict[Model, Model]]:
+        """By window. A model's segments face the same rival as its total."""
+        labelled: dict[str, dict[Model, int]] = {}
+        for (series, window), own in measured.items():
+            if not series.segment and any(own.values[name] for name in TOTALS):
+                count = (own.values["positives"] or 0) + (own.values["negatives"] or 0)
+                labelled.setdefault(window, {})[series.model] = int(count)
+        return {window: comparison.rivals(self.plan.champion, models) for window, models in labelled.items()}
+
+    def _measure_all(self, views: Sequence[View]) -> dict[tuple[Series, str], _Measured]:
+        saved = self.plan.reference
+        if isinstance(saved, str):
+            saved = next((view.histograms for view in views if view.window == saved), None)
+        known, self._known = self._known, {}
+        measured = {}
+        for series in sorted({series for view in views for series in view.histograms}):
+            past, reference = self.plan.past_of(series, saved or {}), None
+            for view in views:
+                if (cells := view.histograms.get(series)) is None:
+                    continue
+                recent = None if past is None else (view.recent or {}).get(series)
+                # Weak references: the cache must not keep a second copy of every window alive.
+                key = (series, *[weakref.ref(part) for part in (cells, recent, past) if part is not None])
+                if key not in known:
+                    if past is not None and reference is None:
+                        reference = Reference(Sweep(past, self.plan.goals))
+                    known[key] = self._measure(series, cells, recent, reference)
+                measured[series, view.window] = self._known[key] = known[key]
+        return measured
+
+    def _measure(
+        self, series: Series, cells: SparseHistogram, recent: SparseHistogram | None, reference: Reference | None
+    ) -> _Measured:
+        sweep = Sweep(cells, self.plan.goals)
+        totals = {"positives": sweep.positives, "negatives": sweep.negatives, "unlabelled": sweep.unlabelled_events}
+        values = {**totals, **_values(self._of_window, sweep)}
+        drift = None
+        if reference and recent is not None:
+            drift = Drift(sweep if recent is cells else Sweep(recent, self.plan.goals), reference)
+            values |= _values(self._of_drift, drift)
+        thresholds = []
+        for threshold in self.plan.thresholds_of(series):
+            matrix = sweep.at(threshold)
+            found = {"threshold": threshold, **dict(zip(CONFUSION_COUNTS, map(tidy, matrix), strict=False))}
+            found |= _values(self._of_threshold, matrix) | _values(self._of_noise, (sweep, threshold))
+            if drift:
+                found |= _values(self._of_estimate, drift.estimate.at(threshold))
+            thresholds.append(found)
+        wanted = FIXED_CURVES if CURVES in self.plan.names and not series.segment else ()
+        curves = {curve.name: list(map(tidy, curve.compute(sweep, curve.points).tolist())) for curve in wanted}
+        auc = comparison.Auc(sweep.roc_auc, nan, nan)
+        if self.plan.champion:
+            auc = comparison.Auc(sweep.roc_auc, uncertainty.auc_stderr(sweep), uncertainty.auc_error_bound(sweep))
+        return _Measured(values, thresholds, curves, auc)
+
+
+def _values(table: Iterable[metrics.Metric[Any]], subject: Any) -> Values:
+    return {metric.name: tidy(metric.compute(subject), metric.rounded) for metric in table}
+
+
+def tidy(value: float, rounded: bool = True) -> float | None:
+    """Undefined becomes None. Twelve digits hide the last bits, which depend on how events were batched."""
+    if isinstance(value, int):
+        return value
+    if not isfinite(value):
+        return None
+    return float(value) if value.is_integer() or not rounded else float(f"{value:.12g}")

@@ -1,0 +1,217 @@
+"""One pass over a histogram from the highest score down. Every metric and curve is read off its result.
+
+An event is flagged, that is predicted positive, when `score >= threshold`. Inside the core, undefined is NaN.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import nan
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval.core.arrays import Floats, Ints, run_starts
+from streameval.core.batch import NEGATIVE, POSITIVE
+from streameval.core.histogram import grid, sums
+from streameval.core.histogram.keys import (
+    CUTS,
+    SQUARED_WEIGHT,
+    SUBKEY_MASK,
+    SUMS,
+    UNLABELLED,
+    WEIGHTED_EVENTS,
+    first_cut_subkey,
+)
+from streameval.core.histogram.sparse import SparseHistogram, merge
+from streameval.core.metrics.weights import Spread, spread
+
+_LEAST_WEIGHT = 1e-60  # Products of lighter ones could underflow.
+_REGIONS = np.array([UNLABELLED, SUMS, CUTS])
+
+
+def ratio(top: Any, bottom: Any) -> Any:
+    """Of two numbers or arrays; undefined where `bottom` is not positive."""
+    if isinstance(bottom, np.ndarray):
+        return top / np.where(bottom > 0, bottom, nan)
+    return top / bottom if bottom > 0 else top * nan
+
+
+@dataclass(frozen=True)
+class Goals:
+    """What errors cost, and which operating points to look for."""
+
+    fp_cost: float = 1.0
+    fn_cost: float = 1.0
+    max_fpr: float = 0.01
+    min_precision: float = 0.9
+    top_share: float = 0.1
+
+
+class Confusion(NamedTuple):
+    """A confusion matrix at one threshold, or arrays of them at many."""
+
+    tp: Any
+    fp: Any
+    tn: Any
+    fn: Any
+    goals: Goals = Goals()
+    unresolved: int = 0
+
+    @property
+    def total(self) -> Any:
+        return self.tp + self.fp + self.tn + self.fn
+
+
+class Ranking:
+    """`tp[i]` and `fp[i]` are the weights of positives and negatives in the `i` highest occupied `bins`."""
+
+    def __init__(self, bins: Ints, tp: Floats, fp: Floats, goals: Goals) -> None:
+        self.bins, self.tp, self.fp, self.goals = bins, tp, fp, goals
+        self.positive_weight, self.negative_weight = float(tp[-1]), float(fp[-1])
+        self.weight = self.positive_weight + self.negative_weight
+        self.pairs = self.positive_weight * self.negative_weight
+
+    @cached_property
+    def positives_in_bin(self) -> Floats:
+        return self.tp[1:] - self.tp[:-1]
+
+    @cached_property
+    def negatives_in_bin(self) -> Floats:
+        return self.fp[1:] - self.fp[:-1]
+
+    @cached_property
+    def flagged(self) -> Floats:
+        return self.tp + self.fp
+
+    @cached_property
+    def thresholds(self) -> Floats:
+        """The threshold that gives `tp[i]` and `fp[i]`; the first flags nothing."""
+        return np.concatenate([[np.inf], grid.EDGES.take(self.bins)])
+
+    @cached_property
+    def roc_auc(self) -> float:
+        """The trapezoids under the ROC curve, which give ties half credit."""
+        twice_area = float(self.negatives_in_bin @ (self.tp[1:] + self.tp[:-1]))
+        return float(min(ratio(twice_area, 2 * self.pairs), 1.0))
+
+    def rank_of(self, threshold: float | Floats) -> Any:
+        """The index into `tp` and `fp` for the bin edge at or below each threshold."""
+        found = grid.bins_of(threshold) if isinstance(threshold, np.ndarray) else grid.bin_of(threshold)
+        return len(self.bins) - self.bins[::-1].searchsorted(found)
+
+    def matrix(self, tp: Any, fp: Any, unresolved: int = 0) -> Confusion:
+        return Confusion(tp, fp, self.negative_weight - fp, self.positive_weight - tp, self.goals, unresolved)
+
+    @property
+    def everywhere(self) -> Confusion:
+        return self.matrix(self.tp, self.fp)
+
+    def at(self, threshold: float) -> Confusion:
+        rank = self.rank_of(threshold)
+        return self.matrix(float(self.tp[rank]), float(self.fp[rank]))
+
+
+class Sweep(Ranking):
+    """The ranking of one series' labelled events, with the rest of what its histogram holds."""
+
+    def __init__(self, cells: SparseHistogram, goals: Goals) -> None:
+        cells = SparseHistogram(cells.keys & SUBKEY_MASK, cells.counts, cells.weights)
+        a, b, c = cells.keys.searchsorted(_REGIONS).tolist()
+        self.labelled, self.unlabelled = _events(cells[:a]), _events(cells[a:b])
+        self._digits, self._cuts = cells[b:c], cells[c:]
+        # An event was taken back that this monitor never saw: the bins can leave that out, but the sums cannot.
+        self.overdrawn = _overdrawn(cells[:a]), _overdrawn(cells[a:b])
+        self.weighted = cells.weights is not None
+
+        keys, counts = self.labelled.keys[::-1], self.labelled.counts[::-1]
+        is_positive = keys & 1
+        bins = keys >> 1
+        starts = run_starts(bins)
+        mass = counts if self.labelled.weights is None else self.labelled.weights[::-1]
+        positive = mass * is_positive
+        tp, fp = _before(positive, starts), _before(mass - positive, starts)
+        super().__init__(bins.take(starts), tp, fp, goals)
+        self.positives = int(counts @ is_positive) if self.weighted else int(tp[-1])
+        self.negatives = int(counts.sum()) - self.positives if self.weighted else int(fp[-1])
+        self.unlabelled_events = int(self.unlabelled.counts.sum()) if b > a else 0
+
+    @cached_property
+    def sums(self) -> list[float]:
+        return sums.from_cells(self._digits)
+
+    @cached_property
+    def spreads(self) -> list[Spread]:
+        """Of the negatives' weights and of the positives'. Only for a weighted histogram."""
+        keys = self.labelled.keys[::-1]
+        bins = keys >> 1
+        places = (keys & 1) * len(self.bins)
+        places[1:] += (bins[1:] != bins[:-1]).cumsum()
+        counts, weights = np.zeros(2 * len(self.bins), np.int64), np.zeros(2 * len(self.bins))
+        counts[places], weights[places] = self.labelled.counts[::-1], self.labelled.mass[::-1]
+        found = []
+        for class_, events in ((NEGATIVE, self.negatives), (POSITIVE, self.positives)):
+            unweighted = events - self.sums[WEIGHTED_EVENTS + class_]  # Each of these weighs 1.
+            own = slice(class_ * len(self.bins), (class_ + 1) * len(self.bins))
+            found.append(spread(counts[own], weights[own], self.sums[SQUARED_WEIGHT + class_] + unweighted))
+        return found
+
+    @cached_property
+    def unlabelled_bins(self) -> Ints:
+        return self.unlabelled.keys - UNLABELLED
+
+    @cached_property
+    def bin_range(self) -> tuple[int, int]:
+        """The lowest and highest bin with an event of any class."""
+        ends = [self.bins.item(end) for end in (0, -1) if len(self.bins)]
+        ends += [self.unlabelled_bins.item(end) for end in (0, -1) if self.unlabelled_events]
+        return min(ends, default=grid.ZERO_BIN), max(ends, default=grid.ZERO_BIN)
+
+    @property
+    def holds_probabilities(self) -> bool:
+        return self.bin_range[0] >= grid.ZERO_BIN and self.bin_range[1] <= grid.ONE_BIN
+
+    def at(self, threshold: float) -> Confusion:
+        """Exact on the grid, and at any threshold that was configured when the events were counted.
+
+        Elsewhere, events in the threshold's own bin are taken as flagged and reported as `unresolved`.
+        """
+        tp, fp = super().at(threshold)[:2]
+        unresolved = 0
+        if not grid.is_edge(threshold):
+            own, first = grid.bin_of(threshold), first_cut_subkey(threshold)
+            in_bin, cut = self.labelled[self.labelled.keys >> 1 == own], self._cuts[self._cuts.keys >> 2 == first >> 2]
+            rest = merge(
+                [in_bin, -SparseHistogram(cut.keys - first + 2 * own, cut.counts, cut.weights)[cut.keys < first + 2]]
+            )
+            rest = _events(rest)  # By counts, so that no rounding error of a weight is taken for an event.
+            negative, positive = np.bincount(rest.keys & 1, rest.mass, 2).tolist()
+            higher = super().at(float(grid.EDGES[own + 1])) if own + 1 < grid.BINS else self.matrix(0.0, 0.0)
+            tp, fp = min(higher.tp + positive, tp), min(higher.fp + negative, fp)
+            unresolved = abs(int(in_bin.counts.sum() - cut.counts.sum()))
+        if self.weighted:
+            return self.matrix(tp, fp, unresolved)
+        tp, fp = int(tp), int(fp)
+        return Confusion(tp, fp, self.negatives - fp, self.positives - tp, self.goals, unresolved)
+
+
+def _overdrawn(cells: SparseHistogram) -> bool:
+    """By counts alone: where weights were added and taken back in another order, rounding leaves a little."""
+    return bool(len(cells) and cells.counts.min() < 0)
+
+
+def _events(cells: SparseHistogram) -> SparseHistogram:
+    """Without what rounding has left of a weight, or an event taken back that this monitor never saw."""
+    if len(cells) and cells.counts.min() <= 0:
+        cells = cells[cells.counts > 0]
+    if cells.weights is not None and len(cells) and cells.weights.min() < _LEAST_WEIGHT:
+        return SparseHistogram(cells.keys, cells.counts, np.where(cells.weights < _LEAST_WEIGHT, 0, cells.weights))
+    return cells
+
+
+def _before(values: Any, starts: Ints) -> Floats:
+    """The sum of the values before each start, and then of them all."""
+    running = np.zeros(len(values) + 1, values.dtype)
+    values.cumsum(out=running[1:])
+    result = np.empty(len(starts) + 1)
+    result[:-1], result[-1] = running.take(starts), running[-1]
+    return result

@@ -1,0 +1,142 @@
+"""The table of metrics. Gauges, JSON, tables, the page and the docs' reference all come from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from streameval.core.batch import NEGATIVE, POSITIVE
+from streameval.core.histogram.keys import LOG_LOSS, SCORE, SQUARED_ERROR
+from streameval.core.metrics import calibration, operating, ranking, rates, uncertainty
+from streameval.core.metrics.comparison import Contest
+from streameval.core.metrics.drift import Drift
+from streameval.core.metrics.sweep import Confusion, Sweep, ratio
+
+Subject = TypeVar("Subject")
+Finder = Callable[[Sweep], operating.Point]
+
+
+@dataclass(frozen=True)
+class Metric(Generic[Subject]):
+    name: str
+    help: str
+    formula: str
+    compute: Callable[[Subject], Any]
+    lean: bool = False  # In the default scrape.
+    rounded: bool = True  # A threshold must keep every digit.
+
+
+def _with_threshold(name: str, what: str, formula: str, find: Finder) -> list[Metric[Sweep]]:
+    where = f"The threshold that gives {name}"
+    return [
+        Metric(name, what, formula, lambda s: find(s).value),
+        Metric(f"{name}_threshold", where, "an edge of the grid", lambda s: find(s).threshold, rounded=False),
+    ]
+
+
+# fmt: off
+OF_WINDOW: list[Metric[Sweep]] = [
+    Metric("roc_auc", "Area under the ROC curve", "P(a positive outranks a negative), ties counting half",
+           lambda s: s.roc_auc, lean=True),
+    Metric("roc_auc_error_bound", "The most that binning can have changed the AUC",
+           "Σ pos·neg per bin / (2 P N), without the bins known to hold only ties",
+           uncertainty.auc_error_bound, lean=True),
+    Metric("roc_auc_stderr", "Standard error of the AUC", "DeLong's; with weights, its jackknife form",
+           uncertainty.auc_stderr, lean=True),
+    Metric("average_precision", "Area under the precision-recall steps", "Σ Δrecall · precision",
+           ranking.average_precision, lean=True),
+    Metric("ks", "Kolmogorov-Smirnov distance between the classes' scores", "max abs(recall − false-positive rate)",
+           ranking.ks, lean=True),
+    Metric("gini", "Area between the gains curve and the diagonal, over the perfect model's", "2 AUC − 1",
+           lambda s: 2 * s.roc_auc - 1, lean=True),
+    Metric("gains_area_ratio", "Area under the gains curve, over the perfect model's",
+           "(b / 2 + (1 − b) AUC) / (1 − b / 2), with base rate b", ranking.gains_area_ratio),
+    Metric("log_loss", "Mean negative log-likelihood", "mean −ln(probability given to the true class)",
+           lambda s: calibration.mean_of(s, LOG_LOSS), lean=True),
+    Metric("brier", "Mean squared error of the probabilities", "mean (score − label)²",
+           lambda s: calibration.mean_of(s, SQUARED_ERROR), lean=True),
+    Metric("normalised_entropy", "Log loss over that of always predicting the base rate",
+           "log loss / entropy of the base rate", calibration.normalised_entropy, lean=True),
+    Metric("expected_calibration_error", "Mean gap between predicted and observed rates",
+           "Σ share · abs(mean score − positive rate), over ten equal-width buckets", calibration.expected_error),
+    Metric("predicted_over_observed", "Positives that the scores predict, over those seen", "Σ score / P",
+           lambda s: calibration.mean_of(s, SCORE, per=s.positive_weight), lean=True),
+    Metric("mean_score", "Mean score of all events, labelled or not", "Σ score / events",
+           calibration.mean_score, lean=True),
+    Metric("base_rate", "Share of labelled events that are positive", "P / (P + N)",
+           lambda s: ratio(s.positive_weight, s.weight), lean=True),
+    Metric("majority_accuracy", "Accuracy of always guessing the larger class", "max(P, N) / (P + N)",
+           lambda s: ratio(max(s.positive_weight, s.negative_weight), s.weight), lean=True),
+    Metric("label_coverage", "Share of events that have a label", "labelled events / events",
+           lambda s: ratio(s.positives + s.negatives, s.positives + s.negatives + s.unlabelled_events), lean=True),
+    Metric("effective_positives", "Equally weighted positives that would be as informative", "(Σ w)² / Σ w²",
+           lambda s: uncertainty.effective_size(s, POSITIVE), lean=True),
+    Metric("effective_negatives", "Equally weighted negatives that would be as informative", "(Σ w)² / Σ w²",
+           lambda s: uncertainty.effective_size(s, NEGATIVE), lean=True),
+    *_with_threshold("best_f1", "Highest F1 at any threshold", "max F1", operating.best_f1),
+    *_with_threshold("lowest_cost", "Lowest cost at any threshold", "min cost", operating.lowest_cost),
+    *_with_threshold("recall_at_fpr", "Highest recall within --max-fpr",
+                     "max recall where false-positive rate ≤ the limit", operating.recall_at_fpr),
+    *_with_threshold("recall_at_precision", "Highest recall that keeps --min-precision",
+                     "max recall where precision ≥ the limit", operating.recall_at_precision),
+    *_with_threshold("precision_at_top", "Precision among the --top-share highest scores",
+                     "ties at the boundary count in proportion", operating.precision_at_top),
+]
+
+OF_THRESHOLD: list[Metric[Confusion]] = [
+    Metric("precision", "Share of flagged events that are positive; the response rate", "TP / (TP + FP)",
+           rates.precision, lean=True),
+    Metric("recall", "Share of positives that are flagged; the sensitivity", "TP / P", rates.recall, lean=True),
+    Metric("specificity", "Share of negatives that are not flagged", "TN / N", rates.specificity, lean=True),
+    Metric("false_positive_rate", "Share of negatives that are flagged", "FP / N", rates.false_positive_rate),
+    Metric("accuracy", "Share of events classed rightly; compare majority_accuracy", "(TP + TN) / (P + N)",
+           rates.accuracy, lean=True),
+    Metric("balanced_accuracy", "Mean of recall and specificity", "(TP / P + TN / N) / 2",
+           rates.balanced_accuracy, lean=True),
+    Metric("f1", "Harmonic mean of precision and recall", "2 TP / (2 TP + FP + FN)", rates.f1, lean=True),
+    Metric("mcc", "Matthews correlation coefficient", "(TP·TN − FP·FN) / √(product of the four margins)",
+           rates.mcc, lean=True),
+    Metric("lift", "How many times better than chance a flag is", "precision / base rate", rates.lift, lean=True),
+    Metric("flagged_share", "Share of labelled events that are flagged; the range reduction", "(TP + FP) / (P + N)",
+           rates.flagged_share, lean=True),
+    Metric("cost", "Cost of the errors", "FP · --fp-cost + FN · --fn-cost", rates.cost, lean=True),
+    Metric("unresolved_events", "Events taken as flagged that may lie just below the threshold; 0 means exact",
+           "events in an off-grid threshold's bin that were counted without it", lambda c: c.unresolved, lean=True),
+]
+
+# These take a sweep and a threshold, since a confusion matrix does not say how its weight is spread over events.
+OF_THRESHOLD_NOISE: list[Metric[tuple[Sweep, float]]] = [
+    Metric("recall_stderr", "Standard error of the recall",
+           "√(recall (1 − recall) / (P − 1)); with weights, the jackknife's",
+           lambda at: uncertainty.recall_stderr(*at), lean=True),
+]
+
+OF_CONTEST: list[Metric[Contest]] = [
+    Metric("roc_auc_difference", "AUC less the --champion's", "challenger − champion",
+           lambda c: c.difference, lean=True),
+    Metric("roc_auc_difference_low", "Lower end of its 95% interval, assuming independent samples",
+           "difference − 1.96 √(se₁² + se₂²) − both error bounds", lambda c: c.difference - c.margin, lean=True),
+    Metric("roc_auc_difference_high", "Upper end of its 95% interval, assuming independent samples",
+           "difference + 1.96 √(se₁² + se₂²) + both error bounds", lambda c: c.difference + c.margin, lean=True),
+]
+
+OF_DRIFT: list[Metric[Drift]] = [
+    Metric("score_psi", "Population stability index of the scores against the --reference",
+           "Σ (now − then) ln(now / then), over the reference's deciles", lambda d: d.psi, lean=True),
+    Metric("score_ks", "Kolmogorov-Smirnov distance of the scores from the --reference",
+           "largest gap between the two cumulative distributions", lambda d: d.ks, lean=True),
+    Metric("drift_events", "Events behind the drift and the estimates", "events in the window that ends now",
+           lambda d: d.events, lean=True),
+    Metric("estimated_roc_auc", "AUC to expect if the reference's calibration still holds; uses no labels",
+           "AUC with each event split between the classes", lambda d: d.estimate.roc_auc, lean=True),
+]
+
+OF_ESTIMATE: list[Metric[Confusion]] = [
+    Metric("estimated_precision", "Precision to expect if the reference's calibration still holds; uses no labels",
+           "expected TP / flagged", rates.precision, lean=True),
+    Metric("estimated_recall", "Recall to expect if the reference's calibration still holds; uses no labels",
+           "expected TP / expected P", rates.recall, lean=True),
+]
+# fmt: on
+
+TABLES: tuple[list[Metric[Any]], ...] = (OF_WINDOW, OF_CONTEST, OF_DRIFT, OF_THRESHOLD, OF_THRESHOLD_NOISE, OF_ESTIMATE)
+METRICS = {metric.name: metric for table in TABLES for metric in table}

@@ -1,0 +1,82 @@
+"""How far a result may lie from the truth: by chance, which depends on the weights, and by binning."""
+
+from math import nan, sqrt
+
+import numpy as np
+
+from streameval.core.arrays import Floats
+from streameval.core.batch import NEGATIVE, POSITIVE
+from streameval.core.histogram import grid
+from streameval.core.histogram.keys import SCORE
+from streameval.core.metrics.sweep import Sweep, ratio
+
+Z_95 = 1.959963984540054
+
+_SUM_PRECISION = 1e-11  # Relative; what rounding can do to the stored sum of scores.
+
+
+def margin(stderr: float, error_bound: float) -> float:
+    """Half the width of a 95% interval."""
+    return Z_95 * stderr + error_bound
+
+
+def auc_error_bound(s: Sweep) -> float:
+    """Only the pairs that share a bin can be misjudged, each by a half, and not even those if they truly tie."""
+    positives, negatives = s.positives_in_bin, s.negatives_in_bin
+    if s.pairs > 0 and not s.overdrawn[0] and s.bins[0] < grid.BINS - 1 and s.bins[-1] > 0:
+        # No score is under its bin's edge. So if the scores add up to what the edges do, each is on its edge, as
+        # ratings and rounded scores are. That shows nothing of a bin so narrow that rounding could hide its spread.
+        edges, weights = s.thresholds[1:], positives + negatives
+        rounding = _SUM_PRECISION * float(np.abs(edges) @ weights)
+        if abs(s.sums[SCORE] - float(edges @ weights)) <= rounding:
+            positives = np.where((grid.EDGES.take(s.bins + 1) - edges) * weights > 100 * rounding, 0, positives)
+    return float(ratio(float(positives @ negatives), 2 * s.pairs))
+
+
+def effective_size(s: Sweep, class_: int) -> float:
+    """How many events of equal weight would be as informative as this class's (Kish)."""
+    if not s.weighted:
+        return s.positives if class_ == POSITIVE else s.negatives
+    return s.spreads[class_].effective_size
+
+
+def auc_stderr(s: Sweep) -> float:
+    """DeLong: the variance, within each class, of the share of the other class that an event outranks."""
+    if not s.pairs > 0:
+        return nan
+    variance = 0.0
+    for class_, others, mean in ((POSITIVE, s.fp, 1 - s.roc_auc), (NEGATIVE, s.tp, s.roc_auc)):
+        scale = 2 * float(others[-1])
+        deviations = others[1:] + others[:-1]
+        deviations -= mean * scale
+        deviations *= deviations
+        variance += _variance_of_mean(s, class_, deviations) / scale**2
+    return sqrt(variance)
+
+
+def recall_stderr(s: Sweep, threshold: float) -> float:
+    """Heavy events on the rarer side of the threshold widen it more than the effective size would say."""
+    if not s.positive_weight > 0:
+        return nan
+    tp = s.at(threshold).tp
+    recall = min(tp / s.positive_weight, 1)
+    if not s.weighted:
+        return sqrt(ratio(recall * (1 - recall), s.positives - 1))
+    rank = s.rank_of(threshold)
+    deviations = np.full(len(s.bins), recall**2)
+    deviations[:rank] = (1 - recall) ** 2
+    if rank and (missed := s.tp[rank] - tp) > 0:  # The threshold divides the last flagged bin.
+        deviations[rank - 1] += (recall**2 - (1 - recall) ** 2) * missed / max(s.positives_in_bin[rank - 1], missed)
+    # No share varies by more than a half, but the estimate can, where a divided bin holds nearly all the weight.
+    return min(sqrt(_variance_of_mean(s, POSITIVE, deviations)), 0.5)
+
+
+def _variance_of_mean(s: Sweep, class_: int, squared_deviations: Floats) -> float:
+    """Of a mean over one class, given each bin's squared deviation from it."""
+    size = effective_size(s, class_)
+    if not size > 1 + 1e-9:
+        return nan
+    if s.weighted:
+        return max(float(s.spreads[class_].influence @ squared_deviations), 0)
+    in_bins = s.positives_in_bin if class_ == POSITIVE else s.negatives_in_bin
+    return float(in_bins @ squared_deviations) / size / (size - 1)

@@ -1,0 +1,1 @@
+"""From batches to histograms by series and pane, and from panes to any window."""

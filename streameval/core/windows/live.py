@@ -1,0 +1,129 @@
+"""The live monitor's panes: held in memory, rolled up into wider ones as they age, under windows that end now."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from streameval.core.arrays import Ints
+from streameval.core.histogram.codec import pack, unpack
+from streameval.core.histogram.sparse import Sum
+from streameval.core.windows.corrections import WHOLE, Coverage
+from streameval.core.windows.delta import Delta
+from streameval.core.windows.panes import PaneStore, View, Window
+from streameval.core.windows.schedule import ALL, EVER, Placement, Schedule, Span
+from streameval.core.windows.series import Series
+from streameval.core.windows.series_index import Moment, Position
+from streameval.units import DAY, HOUR
+
+SERIES_PER_BLOCK = 16  # Snapshots depend on it.
+
+_MOST_WAITING_CELLS = 8_000_000
+
+
+class MemoryStorage:
+    """A late event adds a small chunk to its pane and leaves the large ones alone, here and in the snapshot."""
+
+    def __init__(self) -> None:
+        self.panes: dict[Span, list[bytes]] = {}
+
+    def add(self, chunks: Iterable[tuple[Span, bytes]]) -> None:
+        for pane, chunk in chunks:
+            self.panes.setdefault(pane, []).append(chunk)
+
+    def overlapping(self, spans: Sequence[Span]) -> Iterator[tuple[Span, bytes]]:
+        for pane, chunks in self.panes.items() if spans else ():
+            if any(map(pane.overlaps, spans)):
+                yield from ((pane, chunk) for chunk in chunks)
+
+    def resolves(self, span: Span) -> bool:
+        return not any(map(span.splits, self.panes))
+
+    def roll_up(self, place: Callable[[Ints], Placement]) -> None:
+        if not self.panes:
+            return
+        targets, indexes = place(np.array([pane.end_ms - 1 for pane in self.panes]))
+        rolled: dict[Span, list[bytes]] = defaultdict(list)
+        for (pane, chunks), index in zip(self.panes.items(), indexes.tolist(), strict=True):
+            # A pane made under other windows can be wider than its target. It waits for a wider one.
+            rolled[targets[index] if targets[index].covers(pane) else pane] += chunks
+        self.panes = {pane: _compacted(chunks) for pane, chunks in rolled.items()}
+
+    def drop(self, ids: list[int]) -> None:
+        whole = ((pane, Sum(map(unpack, chunks)).total()) for pane, chunks in self.panes.items())
+        kept = ((pane, cells[~np.isin(cells.series, ids)]) for pane, cells in whole)
+        self.panes = {pane: [pack(cells)] for pane, cells in kept if len(cells)}
+
+
+def _compacted(chunks: list[bytes]) -> list[bytes]:
+    """Keep each chunk over twice the size of all smaller ones together: few chunks, each rarely rewritten."""
+    chunks.sort(key=len, reverse=True)
+    smaller = sum(map(len, chunks))
+    for position, chunk in enumerate(chunks[:-1]):
+        smaller -= len(chunk)
+        if len(chunk) <= 2 * smaller:
+            return [*chunks[:position], pack(Sum(map(unpack, chunks[position:])).total())]
+    return chunks
+
+
+class LivePanes(PaneStore[MemoryStorage]):
+    def __init__(self, schedule: Schedule, series_limit: int, *, with_drift: bool = False) -> None:
+        super().__init__(series_limit, MemoryStorage, SERIES_PER_BLOCK)
+        self.schedule = schedule
+        # Rolling panes up cannot be undone, so it goes no further than the input's own timestamps confirm.
+        self.input_ms = EVER.start_ms
+        self._with_drift = with_drift
+        self._rolled_hour: int | None = None
+
+    @property
+    def crowded(self) -> bool:
+        """Whether so much has been applied that `advance` should not wait for the next sweep."""
+        return self.waiting_cells > _MOST_WAITING_CELLS
+
+    def apply(self, delta: Delta, arrival_ms: int, input_ms: int | None = None, coverage: Coverage = WHOLE) -> None:
+        """`input_ms` is the Kafka timestamp of the newest input."""
+        self.input_ms = max(self.input_ms, arrival_ms if input_ms is None else input_ms)
+        self.add(delta, self._moment(max(arrival_ms, self.input_ms)), coverage)
+
+    def drop(self, unwanted: Callable[[Series], bool], position: Position) -> None:
+        ids_by_block = defaultdict(list)
+        for id_ in self.index.drop(unwanted, position):
+            ids_by_block[id_ // SERIES_PER_BLOCK].append(id_)
+        for number, ids in ids_by_block.items():
+            self.blocks[number].move({})  # The next `advance` builds its sums again.
+            self.blocks[number].storage.drop(ids)
+
+    def live_series(self, now_ms: int) -> int:
+        """How many count toward the limit."""
+        moment = self._moment(now_ms)
+        return sum(not moment.is_retired(self.index.activity[id_]) for id_ in self.index.live_ids())
+
+    def advance(self, now_ms: int) -> None:
+        self._advance(now_ms, self._exported(now_ms))
+
+    def views(self, now_ms: int, *, retired: bool = True) -> list[View]:
+        """Advance, and give each window that the stored panes can resolve: of all series, or of the live ones."""
+        ids = list(self.index.names) if retired else self._exported(now_ms)
+        return [view for window in self._advance(now_ms, ids) if (view := self.view(window, ids))]
+
+    def _moment(self, now_ms: int) -> Moment:
+        starts = [span.start_ms for span in self.schedule.windows(min(now_ms, self.input_ms)).values()]
+        return Moment(now_ms, min(starts, default=EVER.start_ms), self.schedule.reach_ms + DAY)
+
+    def _exported(self, now_ms: int) -> list[int]:
+        moment = self._moment(now_ms)
+        return [id_ for id_ in self.index.live_ids() if not moment.is_idle(self.index.activity[id_])]
+
+    def _advance(self, now_ms: int, ids: Collection[int]) -> list[Window]:
+        schedule = self.schedule
+        drift_spans = schedule.windows(now_ms, delayed=False) if self._with_drift and schedule.delay_ms else {}
+        windows = [Window(name, span, drift_spans.get(name)) for name, span in schedule.windows(now_ms).items()]
+        windows.append(Window(ALL, EVER))
+        changed = self.move(windows, ids)
+        confirmed_ms = min(now_ms, self.input_ms)
+        if confirmed_ms // HOUR != self._rolled_hour:  # The panes of series that are not shown age too.
+            self._rolled_hour, changed = confirmed_ms // HOUR, list(self.blocks.values())
+        for block in changed:
+            block.storage.roll_up(partial(schedule.place, now_ms=confirmed_ms))
+        return windows

@@ -1,0 +1,157 @@
+"""The window engine: one store of panes answers any span, for the live monitor and for past steps alike.
+
+It keeps a running sum for each window. When a window moves, the panes that enter are added and those that leave are
+subtracted. Invariant: a window's sum equals the sum of the stored panes that its span covers.
+"""
+
+import collections
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from streameval.core.histogram.codec import pack, unpack
+from streameval.core.histogram.sparse import EMPTY, SparseHistogram, Sum, slide
+from streameval.core.windows.admission import admit
+from streameval.core.windows.corrections import Coverage
+from streameval.core.windows.delta import Delta
+from streameval.core.windows.schedule import EVER, NEVER, Span
+from streameval.core.windows.series import Series
+from streameval.core.windows.series_index import Moment, SeriesIndex
+
+Histograms = Mapping[Series, SparseHistogram]
+
+_PART_COST = 100  # A histogram takes as much memory as so many cells, even if it is tiny.
+
+
+class Window(NamedTuple):
+    name: str
+    span: Span
+    drift_span: Span | None = None  # Where drift is measured, if not on `span`: it does not wait for a delay.
+
+
+class View(NamedTuple):
+    """One window at one moment."""
+
+    window: str
+    span: Span | None  # None for `all`.
+    histograms: Histograms
+    recent: Histograms | None  # What drift is measured on: the same, or under a delay the twin that ends now.
+
+
+class Storage(Protocol):
+    """Where panes are kept. A pane is a few packed histograms, its chunks, which add up to it."""
+
+    def add(self, chunks: Iterable[tuple[Span, bytes]]) -> None: ...
+
+    def overlapping(self, spans: Sequence[Span]) -> Iterable[tuple[Span, bytes]]:
+        """The chunks of the panes that overlap any of these spans, each once."""
+
+    def resolves(self, span: Span) -> bool:
+        """False if a pane lies only partly inside, since its events could be on either side."""
+
+
+S = TypeVar("S", bound=Storage)
+SumKey = tuple[str, bool]  # A window's name, and whether this is the sum for its drift.
+
+
+class Block(Generic[S]):
+    """The panes and running sums of the series in one range of ids."""
+
+    def __init__(self, storage: S) -> None:
+        self.storage = storage
+        self.sums: dict[SumKey, tuple[Span, SparseHistogram]] = {}
+        self.arrivals: dict[Span, Sum] = collections.defaultdict(Sum)  # Not yet in the storage or the sums.
+
+    def move(self, spans: Mapping[SumKey, Span]) -> bool:
+        """Store the arrivals, and keep sums for exactly these spans. True if anything has changed."""
+        if not self.arrivals and spans == {key: span for key, (span, _) in self.sums.items()}:
+            return False
+        old = [self.sums.get(key, (NEVER, EMPTY)) for key in spans]
+        old = [was if was[0].overlaps(span) else (NEVER, EMPTY) for was, span in zip(old, spans.values(), strict=True)]
+        moves = [(before, after) for (before, _), after in zip(old, spans.values(), strict=True)]
+        # Panes that enter and leave the same windows are added together once, not once for each window.
+        changes: dict[tuple[int, ...], Sum] = collections.defaultdict(Sum)
+        for pane, chunk in self.storage.overlapping([part for move in moves for part in _difference(*move)]):
+            signs = tuple([after.covers(pane) - before.covers(pane) for before, after in moves])
+            if any(signs):
+                changes[signs].add(unpack(chunk))
+        arrivals, self.arrivals = self.arrivals, collections.defaultdict(Sum)
+        for pane, parts in arrivals.items():
+            if any(signs := tuple([int(after.covers(pane)) for _, after in moves])):
+                changes[signs].add(parts.total())
+        self.storage.add((pane, pack(parts.total())) for pane, parts in arrivals.items())
+        self.sums = {
+            key: (span, slide(total, list(_signed(changes, position))))
+            for position, ((key, span), (_, total)) in enumerate(zip(spans.items(), old, strict=True))
+        }
+        return True
+
+
+def _difference(before: Span, after: Span) -> list[Span]:
+    """The times that are in one span and not in the other."""
+    if before == NEVER:
+        return [after]
+    starts, ends = sorted([before.start_ms, after.start_ms]), sorted([before.end_ms, after.end_ms])
+    return [Span(*bounds) for bounds in (starts, ends) if bounds[0] < bounds[1]]
+
+
+def _signed(changes: dict[tuple[int, ...], Sum], position: int) -> Iterator[SparseHistogram]:
+    for signs, parts in changes.items():
+        if signs[position]:
+            yield parts.total() if signs[position] > 0 else -parts.total()
+
+
+class PaneStore(Generic[S]):
+    def __init__(self, series_limit: int, new_storage: Callable[[], S], block_size: int) -> None:
+        """Series are kept in blocks of `block_size` ids, so that no one merge is large."""
+        self.index = SeriesIndex(series_limit)
+        self.blocks: dict[int, Block[S]] = collections.defaultdict(lambda: Block(new_storage()))
+        self.rejected: collections.Counter[str] = collections.Counter()
+        self.ignored_corrections = 0
+        self.waiting_cells = 0  # What has been added since the last `move`, which packs it.
+        self._block_size = block_size
+
+    def add(self, delta: Delta, moment: Moment, coverage: Coverage) -> int:
+        """Returns the number of events. Windows show them after the next `move`."""
+        admitted = admit(delta, self.index, moment, coverage)
+        self.rejected.update(admitted.rejected)
+        self.ignored_corrections += admitted.ignored_corrections
+        for pane, cells in admitted.panes.items():
+            for number, part in cells.split(cells.series // self._block_size).items():
+                self.blocks[number].arrivals[pane].add(part)
+                self.waiting_cells += len(part) + _PART_COST
+        return admitted.events
+
+    def move(self, windows: Iterable[Window], ids: Collection[int] | None = None) -> list[Block[S]]:
+        """Keep sums for these windows, in the blocks of these series or in all. Returns the blocks that changed."""
+        spans: dict[SumKey, Span] = {}
+        for name, span, drift_span in windows:
+            spans[name, False] = span
+            if drift_span:
+                spans[name, True] = drift_span
+        wanted = self.blocks.keys() if ids is None else {id_ // self._block_size for id_ in ids}
+        self.waiting_cells = 0
+        return [block for number, block in self.blocks.items() if block.move(spans if number in wanted else {})]
+
+    def ids_in(self, window: Window) -> set[int]:
+        """After a `move`: the series that have events in this window, or in its span for drift."""
+        return self._sums((window.name, False)).keys() | self._sums((window.name, True)).keys()
+
+    def view(self, window: Window, ids: Collection[int]) -> View | None:
+        """After a `move`: this window of these series, or None if the stored panes cannot resolve it."""
+
+        def histograms(key: SumKey, span: Span) -> Histograms | None:
+            if not all(block.storage.resolves(span) for block in self.blocks.values() if block.sums):
+                return None
+            found = self._sums(key)
+            return {self.index.names[id_]: found.get(id_, EMPTY) for id_ in ids}
+
+        name, span, drift_span = window
+        if (own := histograms((name, False), span)) is None:
+            return None
+        return View(
+            name, None if span == EVER else span, own, histograms((name, True), drift_span) if drift_span else own
+        )
+
+    def _sums(self, key: SumKey) -> dict[int, SparseHistogram]:
+        totals = (block.sums[key][1] for block in self.blocks.values() if key in block.sums)
+        return {id_: cells for total in totals for id_, cells in total.by_series.items()}

@@ -1,1 +1,0 @@
-"""The running monitor: its counting processes, its sweeps, its health, and HTTP."""

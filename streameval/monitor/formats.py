@@ -1,0 +1,186 @@
+"""What is stored on the delta and snapshot topics. docs/formats.md describes it; golden files pin it."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from streameval.core.batch import MAX_WEIGHT, NO_LABEL, Batch, Coded
+from streameval.core.envelope import Count
+from streameval.core.histogram.codec import compress, decompress, pack, unpack_checked
+from streameval.core.windows.corrections import Corrections
+from streameval.core.windows.delta import Delta
+from streameval.core.windows.schedule import EVER, Schedule, Span
+from streameval.core.windows.series import Series
+from streameval.errors import Unreadable
+from streameval.kafka.ranges import Range
+from streameval.kafka.source import Source
+
+Time = Annotated[int, msgspec.Meta(ge=EVER.start_ms, le=EVER.end_ms)]
+SeriesId = Annotated[int, msgspec.Meta(ge=0, lt=1 << 24)]
+
+
+class Windows(msgspec.Struct, array_like=True):
+    """The windows that a replica of the group ran with, and when."""
+
+    lengths_ms: Annotated[list[Annotated[int, msgspec.Meta(ge=1, le=1 << 42)]], msgspec.Meta(max_length=1000)]
+    delay_ms: Annotated[int, msgspec.Meta(ge=0, le=1 << 42)]
+    used_ms: Time
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(tuple(self.lengths_ms), self.delay_ms)
+
+
+class PackedCorrections(msgspec.Struct, array_like=True):
+    """`Corrections` as one compressed table of 64-bit numbers, a column after another."""
+
+    panes: list[tuple[Time, Time]]
+    thresholds: list[float]
+    breakdowns: Annotated[int, msgspec.Meta(ge=1, le=1 << 16)]
+    weighted: bool
+    table: bytes
+
+    @classmethod
+    def of(cls, corrections: Corrections) -> "PackedCorrections":
+        events, panes, series, thresholds = corrections
+        assert events.times_ms is not None and events.signs is not None and events.originals is not None
+        floats = [events.scores] if events.weights is None else [events.scores, events.weights]
+        columns = [events.classes, events.signs, events.times_ms, *events.originals.T, panes.codes, *series.T]
+        table = np.array([*columns, *(column.astype(np.float64).view(np.int64) for column in floats)], "<i8")
+        return cls(list(panes.values), list(thresholds), series.shape[1], len(floats) > 1, compress(table.tobytes()))
+
+    def unpacked(self, series_count: int) -> Corrections:
+        try:
+            table = np.frombuffer(decompress(self.table), "<i8").reshape(8 + self.breakdowns + self.weighted, -1)
+        except ValueError:
+            raise Unreadable("its corrections are cut short") from None
+        (classes, signs, times_ms), originals, pane_codes = table[:3], table[3:6].T, table[6]
+        series, (scores, *weights) = table[7 : 7 + self.breakdowns].T, table[7 + self.breakdowns :].view("<f8")
+        within = [(classes, 0, NO_LABEL), (np.abs(signs), 1, 1), (pane_codes, 0, len(self.panes) - 1)]
+        within += [(series, 0, series_count - 1), *((column, 0, int(MAX_WEIGHT**2)) for column in weights)]
+        finite = np.isfinite(scores).all() and np.isfinite(self.thresholds).all()
+        if not (len(scores) and finite and all(((low <= each) & (each <= high)).all() for each, low, high in within)):
+            raise Unreadable("its corrections are not valid")
+        events = Batch(scores, classes, times_ms, weights[0] if weights else None, signs, originals=originals)
+        return Corrections(events, Coded(pane_codes, [span(*pane) for pane in self.panes]), series, self.thresholds)
+
+
+class Counts(msgspec.Struct, tag="counts"):
+    """One flush: all that was counted in exactly these offset ranges."""
+
+    source: Source
+    ranges: list[Range]
+    written_ms: Time
+    records: Count = 0
+    series: list[Series] = []
+    panes: list[tuple[Time, Time, bytes]] = []
+    rejected: dict[str, Count] = {}
+    founding: bool = False  # Says where a new group begins. Only the first such record counts.
+    recounted: list[Range] = []  # In place of `ranges`, for offsets whose first counts were lost.
+    truncated: list[Range] = []  # Offsets that the input has lost from its end, and will use again.
+    events: Count | None = None
+    input_ms: Time | None = None  # The Kafka time of the newest input, if that is not after `written_ms`.
+    earliest_ms: Time = EVER.start_ms
+    windows: Windows | None = None
+    corrections: list[PackedCorrections] = []
+
+    def holding(self, delta: Delta) -> "Counts":
+        return msgspec.structs.replace(
+            self,
+            series=delta.series,
+            panes=[(*pane, pack(cells)) for pane, cells in delta.panes.items()],
+            rejected=delta.rejected,
+            earliest_ms=delta.earliest_ms,
+            corrections=list(map(PackedCorrections.of, delta.corrections)),
+        )
+
+    def delta(self) -> Delta:
+        panes = {span(start, end): unpack_checked(cells, len(self.series)) for start, end, cells in self.panes}
+        corrections = [packed.unpacked(len(self.series)) for packed in self.corrections]
+        return Delta(self.series, panes, self.rejected, self.earliest_ms, corrections)
+
+
+class Drop(msgspec.Struct, tag="drop"):
+    """Forget the groups that have these fields, or only some breakdowns of them."""
+
+    group: dict[str, str]
+    segments: list[str] = []
+    other_values: list[list[str]] = []  # More groups: each gives the fields of `group` other values.
+
+    def test(self) -> Callable[[Series], bool]:
+        wanted = {tuple(self.group.values()), *map(tuple, self.other_values)}
+
+        def covers(series: Series) -> bool:
+            values = tuple(map(dict(series.model).get, self.group))
+            return values in wanted and (not self.segments or series.segment in self.segments)
+
+        return covers
+
+
+Entry = Counts | Drop
+
+
+class Ledger(msgspec.Struct):
+    """Which offsets of the input are counted: all below `next_offsets`, except for those missing and the gaps."""
+
+    source: Source | None = None
+    next_offsets: dict[str, dict[int, Count]] = {}
+    records: Count = 0
+    lost_records: Count = 0
+    first_offsets: dict[str, dict[int, Count]] = {}  # Where the group began.
+    lost: list[Range] = []  # Deleted from the input before they were counted.
+    gaps: list[Range] = []  # Still in the input, and to be counted again.
+    events: Count = 0
+    skipped: dict[str, Count] = {}  # Records on the delta topic, by reason.
+    windows: list[Windows] = []
+
+
+class Blob(msgspec.Struct, array_like=True, frozen=True):
+    """Bytes on the snapshot topic, in records keyed `DIGEST/0`, `DIGEST/1` and so on."""
+
+    digest: str
+    parts: Annotated[int, msgspec.Meta(ge=1, le=4096)]
+
+    @property
+    def record_keys(self) -> list[bytes]:
+        return [f"{self.digest}/{number}".encode() for number in range(self.parts)]
+
+
+class StoredActivity(msgspec.Struct, array_like=True):
+    live: bool
+    earliest_ms: Time
+    latest_ms: Time
+    events: Annotated[float, msgspec.Meta(ge=0, le=1e30)]
+    complete_from: Count | None  # Among the `positions` of the contents.
+
+
+class Contents(msgspec.Struct, tag="contents"):
+    """The state, as a blob that names all the others."""
+
+    series: list[tuple[SeriesId, Series, Time]]  # id, name, when its last event arrived
+    panes: list[tuple[SeriesId, Time, Time, list[Blob]]]  # shard, start, end, chunks
+    rejected: dict[str, Count]
+    activity: dict[SeriesId, StoredActivity] = {}
+    positions: list[dict[Count, Count]] = []  # Few, and shared by many series.
+    last_exclusion: Count | None = None  # Among `positions`.
+    input_ms: Time | None = None
+    ignored_corrections: Count = 0
+
+
+class Manifest(msgspec.Struct, tag="manifest"):
+    """A snapshot covers exactly the deltas below `next_delta_offset`."""
+
+    written_ms: Time
+    delta_topic_id: str
+    next_delta_offset: Count
+    ledger: Ledger
+    settings: dict[str, list[str]]
+    contents: Blob
+
+
+def span(start_ms: int, end_ms: int) -> Span:
+    if start_ms >= end_ms:
+        raise Unreadable("it holds a pane that ends before it starts")
+    return Span(start_ms, end_ms)

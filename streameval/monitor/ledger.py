@@ -1,0 +1,168 @@
+"""Keeping the ledger: what the counts mean, and the offset up to which each partition is counted."""
+
+import copy
+from collections.abc import Iterable
+from dataclasses import replace
+
+from streameval.config import Config
+from streameval.config.options import MAPPING, OPTIONS, flag, names_in
+from streameval.core.windows.corrections import Coverage, partition_key
+from streameval.core.windows.schedule import Schedule
+from streameval.errors import UsageError
+from streameval.kafka.cluster import NO_TOPIC_ID, Cluster, Offsets, Topic
+from streameval.kafka.ranges import Range
+from streameval.kafka.source import Source, same_id
+from streameval.monitor.formats import Counts, Ledger
+
+AFRESH = "use a new --group, or start this one afresh with `streameval reset`"
+SKIP_REASONS = FOREIGN, DAMAGED, REPEATED = "foreign", "damaged", "repeated"
+
+_MOST_LOST_RANGES = 20  # For each partition.
+
+
+def source_of(config: Config, topics: Iterable[Topic]) -> Source:
+    """Options at their defaults are left out, so a later release can add one without changing any source."""
+    mapping = {}
+    for name in names_in(MAPPING):
+        if (value := getattr(config, name)) != getattr(Config, name):
+            items = value if OPTIONS[name].repeatable else [value]
+            mapping[name] = sorted("=".join(item) if isinstance(item, tuple) else str(item) for item in items)
+    return Source({topic.name: topic.id or NO_TOPIC_ID for topic in topics}, mapping)
+
+
+def require_same(stored: Source | None, wanted: Source, group: str | None) -> None:
+    if stored is None or stored.matches(wanted):
+        return
+    if stored.topic_ids.keys() != wanted.topic_ids.keys():
+        was, now = (", ".join(sorted(source.topic_ids)) for source in (stored, wanted))
+        raise UsageError(f"group {group} counts topic {was}, not {now}; {AFRESH}")
+    for name, id_ in wanted.topic_ids.items():
+        if not same_id(stored.topic_ids[name], id_):
+            remedy = AFRESH if group else "start the monitor again"
+            raise UsageError(f"topic {name} has been deleted and recreated, so its offsets mean other events; {remedy}")
+    changes = [
+        f"{flag(name)} was {_shown(stored, name)} and is now {_shown(wanted, name)}"
+        for name in sorted(stored.mapping.keys() | wanted.mapping.keys())
+        if stored.mapping.get(name) != wanted.mapping.get(name)
+    ]
+    raise UsageError(f"group {group} was counted with another field mapping ({'; '.join(changes)}); {AFRESH}")
+
+
+def require_unchanged(source: Source, config: Config, cluster: Cluster) -> list[Topic]:
+    """The input topics as they are now, once they are seen to be the same ones."""
+    topics = list(map(cluster.current, config.topic))
+    require_same(source, source_of(config, topics), config.group)
+    return topics
+
+
+def _shown(source: Source, name: str) -> str:
+    return ", ".join(map(repr, source.mapping[name])) if name in source.mapping else "the default"
+
+
+def counted(ledger: Ledger) -> Offsets:
+    return _flat(ledger.next_offsets)
+
+
+def _flat(by_topic: dict[str, dict[int, int]]) -> Offsets:
+    return {(topic, number): offset for topic, offsets in by_topic.items() for number, offset in offsets.items()}
+
+
+def ranges(first: Offsets, next_: Offsets) -> list[Range]:
+    return [Range(*partition, first[partition], next_[partition]) for partition in next_]
+
+
+def truncations(wanted: Offsets, starts: Offsets) -> list[Range]:
+    """Where reading has to begin earlier than it had got to, since the partition has lost its end."""
+    return [part for part in ranges(starts, wanted) if part.size > 0]
+
+
+def beginning(ledger: Ledger) -> Ledger:
+    """The same group's ledger before it had counted anything."""
+    firsts = ledger.first_offsets
+    source = ledger.source if firsts else None  # Without them, only the founding delta can say where it began.
+    return Ledger(source, copy.deepcopy(firsts), first_offsets=firsts, windows=ledger.windows)
+
+
+def objection(ledger: Ledger, counts: Counts) -> str | None:
+    """Why these counts must not be added, if they must not."""
+    if ledger.source is not None and (counts.founding or not counts.source.matches(ledger.source)):
+        return FOREIGN
+    parts = [*counts.ranges, *counts.recounted]
+    if any(part.size < 0 or part.topic not in counts.source.topic_ids for part in parts):
+        return DAMAGED
+    ends = _ends(ledger, counts)
+    for part in parts:
+        is_new = not part.size or part.first_offset >= ends.get(part.where, 0)
+        if not (is_new or any(gap.covers(part) for gap in ledger.gaps)):
+            return REPEATED
+    return None
+
+
+def gaps_before(ledger: Ledger, counts: Counts) -> list[Range]:
+    """The offsets that lie between what is counted and these counts."""
+    ends, parts = _ends(ledger, counts), [] if counts.founding else [*counts.ranges, *counts.recounted]
+    gaps = [Range(*part.where, ends.get(part.where, 0), part.first_offset) for part in parts]
+    return [gap for gap in gaps if gap.size > 0]
+
+
+def _ends(ledger: Ledger, counts: Counts) -> Offsets:
+    ends = counted(ledger)
+    for part in counts.truncated:
+        if part.first_offset < ends.get(part.where, 0) <= part.next_offset:
+            ends[part.where] = part.first_offset
+    return ends
+
+
+def enter(ledger: Ledger, counts: Counts) -> None:
+    """For counts to which there is no objection."""
+    ends = _ends(ledger, counts)
+    ledger.gaps = ledger.gaps + gaps_before(ledger, counts)
+    for part in (*counts.truncated, *counts.ranges, *counts.recounted):
+        ledger.gaps = [rest for gap in ledger.gaps for rest in gap.without(part)]
+    for part in (*counts.ranges, *counts.recounted):
+        ledger.next_offsets.setdefault(part.topic, {})[part.partition] = max(ends.get(part.where, 0), part.next_offset)
+    if counts.founding:
+        ledger.first_offsets = copy.deepcopy(ledger.next_offsets)
+    known = {name: id_ for name, id_ in (ledger.source or counts.source).topic_ids.items() if id_ != NO_TOPIC_ID}
+    ledger.source = Source(counts.source.topic_ids | known, counts.source.mapping)
+    ledger.records += counts.records
+    ledger.events += counts.records if counts.events is None else counts.events
+    if latest := counts.windows:
+        # Once windows have gone unused for their whole length, no pane is left that was kept for them.
+        earlier = [w for w in ledger.windows if w.schedule != latest.schedule]
+        ledger.windows = [latest, *(w for w in earlier if latest.used_ms - w.used_ms <= w.schedule.reach_ms)]
+
+
+def write_off(ledger: Ledger, retained_from: Offsets) -> list[Range]:
+    """Count as lost, and return, the parts of the gaps that the input no longer holds."""
+    lost = [
+        Range(*gap.where, gap.first_offset, min(gap.next_offset, first))
+        for gap in ledger.gaps
+        if (first := retained_from.get(gap.where, 0)) > gap.first_offset
+    ]
+    for part in lost:
+        ledger.gaps = [rest for gap in ledger.gaps for rest in gap.without(part)]
+        ledger.lost_records += part.size
+        earlier = [other for other in ledger.lost if other.where == part.where]
+        if len(earlier) >= _MOST_LOST_RANGES:  # A wider range only makes more corrections be ignored.
+            ledger.lost.remove(earlier[0])
+            earlier[1].first_offset = min(earlier[0].first_offset, earlier[1].first_offset)
+        ledger.lost.append(part)
+    return lost
+
+
+def coverage(ledger: Ledger) -> Coverage:
+    topics = sorted(ledger.source.topic_ids) if ledger.source else []
+    firsts = _flat(ledger.first_offsets)
+    missing: dict[int, list[tuple[int, int]]] = {}
+    for part in (*ranges(dict.fromkeys(firsts, 0), firsts), *ledger.lost):
+        if part.size and part.topic in topics:
+            missing.setdefault(partition_key(topics, *part.where), []).append((part.first_offset, part.next_offset))
+    position = {partition_key(topics, *where): end for where, end in counted(ledger).items() if where[0] in topics}
+    return Coverage(position, missing, bool(ledger.gaps))
+
+
+def with_windows_of(ledger: Ledger, own: Schedule) -> Schedule:
+    """A replica's schedule, keeping panes narrow enough for the windows of the group's other replicas too."""
+    own = replace(own, others=())
+    return replace(own, others=tuple(used.schedule for used in ledger.windows if used.schedule != own))

@@ -1,0 +1,102 @@
+"""The books are the state and its ledger: the result of applying the entries of the delta topic in order."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable
+
+from streameval.clock import now_ms
+from streameval.core.windows.delta import TOO_MANY_SERIES
+from streameval.core.windows.live import LivePanes
+from streameval.core.windows.series import OVERFLOW
+from streameval.kafka.cluster import Offsets, Partition
+from streameval.kafka.ranges import Range
+from streameval.logs import Throttle
+from streameval.monitor import ledger
+from streameval.monitor.formats import Counts, Drop, Entry, Ledger
+
+log = logging.getLogger(__name__)
+
+FirstOffsets = Callable[[Iterable[Partition]], Offsets]
+
+_OBJECTIONS = {
+    ledger.FOREIGN: "it counts other topics, or another field mapping",
+    ledger.DAMAGED: "its offsets are not valid",
+    ledger.REPEATED: "its input offsets are counted already",
+}
+
+
+def nothing_retained(partitions: Iterable[Partition]) -> Offsets:
+    """For books whose gaps nobody will count again."""
+    return dict.fromkeys(partitions, 1 << 62)
+
+
+class GroupState:
+    """One thread changes them. Any other holds `lock` while it reads."""
+
+    def __init__(
+        self, state: LivePanes, kept: Ledger | None = None, first_offsets: FirstOffsets = nothing_retained
+    ) -> None:
+        self.state = state
+        self.ledger = kept or Ledger()
+        self.lock = threading.Lock()
+        self._first_offsets = first_offsets
+        self._throttle = Throttle()
+        state.schedule = ledger.with_windows_of(self.ledger, state.schedule)
+
+    def apply(self, entry: Entry, where: str = "a delta") -> None:
+        if isinstance(entry, Drop):
+            with self.lock:
+                self.state.drop(entry.test(), ledger.coverage(self.ledger).position)
+        elif entry.founding and self.ledger.source:
+            pass  # Replicas that start together each found the group, and the first one's offsets stand.
+        elif reason := ledger.objection(self.ledger, entry):
+            self.skip(reason, where, _OBJECTIONS[reason])
+        else:
+            self._add(entry)
+
+    def skip(self, reason: str, where: str, cause: object) -> None:
+        with self.lock:
+            self.ledger.skipped[reason] = self.ledger.skipped.get(reason, 0) + 1
+        if self._throttle.due(reason):
+            log.warning("skipped %s: %s; see streameval_skipped_deltas_total", where, cause)
+
+    def write_off_deleted(self) -> None:
+        """Give up on the parts of the gaps that the input no longer holds."""
+        retained_from = self._first_offsets({gap.where for gap in self.ledger.gaps})
+        with self.lock:
+            lost = ledger.write_off(self.ledger, retained_from)
+        self._report(lost)
+
+    def _add(self, counts: Counts) -> None:
+        state, delta, gaps = self.state, counts.delta(), ledger.gaps_before(self.ledger, counts)
+        # Asked at once, so that no correction in this delta is applied to an event that is lost.
+        retained_from = self._first_offsets({gap.where for gap in gaps}) if gaps else {}
+        refusals, ignored = state.index.refusals, state.ignored_corrections
+        with self.lock:
+            ledger.enter(self.ledger, counts)
+            lost = ledger.write_off(self.ledger, retained_from)
+            state.schedule = ledger.with_windows_of(self.ledger, state.schedule)
+            state.apply(delta, counts.written_ms, counts.input_ms, ledger.coverage(self.ledger))
+            if state.crowded:
+                state.advance(now_ms())
+        self._report(lost)
+        if state.index.refusals > refusals and self._throttle.due("limit"):
+            log.warning(
+                "the limit of %d series is reached: until they are more active than one that is live, new segment "
+                "values count as %s, and new groups are rejected as %s; check --by and --segment, or raise "
+                "--max-series",
+                state.index.limit, OVERFLOW, TOO_MANY_SERIES,
+            )  # fmt: skip
+        if state.ignored_corrections > ignored and self._throttle.due("corrections"):
+            log.info("ignoring corrections to events that were never counted; see streameval_ignored_corrections_total")
+
+    def _report(self, lost: list[Range]) -> None:
+        if self._first_offsets is nothing_retained:
+            cause = "their counts are not stored, and a running monitor counts them again if the input has them"
+        else:
+            cause = "the input no longer holds them; see streameval_lost_records_total"
+        for part in lost:
+            log.warning(
+                "%d offsets of %s partition %d (from %d) were never counted: %s",
+                part.size, part.topic, part.partition, part.first_offset, cause,
+            )  # fmt: skip

@@ -1,0 +1,1 @@
+"""What every command that keeps running shares: HTTP, health, threads and child processes."""
