@@ -35,9 +35,8 @@ from benchmarks.measure import (
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.core.batch import NO_LABEL
-from streameval.core.envelope import seal
 from streameval.join.disk import Disk
-from streameval.join.formats import Label, Parcel, Prediction
+from streameval.join.formats import CHANGES, Label, Parcel, Prediction
 from streameval.join.matching import Matching, Tally
 from streameval.join.output import Output
 from streameval.join.shard import Shard
@@ -149,7 +148,7 @@ def hold(count, directory):
             ]
             shard.take([Parcel(events)], offset + 1, time_ms)
         for shard in shards:
-            seal(changes := shard.finish(offset))
+            CHANGES.seal(changes := shard.finish(offset))
             shard.store(changes, "", offset + 1)
         matching.tally, output.records = Tally(), []
     for number in (sample := random.sample(range(count), 1000)):

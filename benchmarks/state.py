@@ -19,12 +19,11 @@ from benchmarks.measure import Failed, new_parser, print_table, time_command
 from streameval import planning
 from streameval.config import Config
 from streameval.core.batch import Batch, Coded
-from streameval.core.envelope import seal, unseal
 from streameval.core.metrics.rows import Reporter
 from streameval.core.windows.delta import DeltaBuilder
 from streameval.kafka.source import Source
 from streameval.monitor import snapshots
-from streameval.monitor.formats import Counts, Entry, Ledger, Manifest
+from streameval.monitor.formats import ENTRY, Counts, Ledger, Manifest
 from streameval.monitor.state import GroupState
 from streameval.outputs import exposition
 from streameval.units import DAY, HOUR, MINUTE, SECOND
@@ -59,10 +58,10 @@ def peak_mib():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def sweep(state, now_ms, events):
+def sweep(panes, now_ms, events):
     """Seconds to advance, sweep and render from nothing cached."""
     began = time.perf_counter()
-    rows = Reporter(planning.gauge_plan(CONFIG.results)).rows(list(state.views(now_ms)))
+    rows = Reporter(planning.gauge_plan(CONFIG.results)).rows(list(panes.views(now_ms)))
     exposition.render(rows)
     took_s = time.perf_counter() - began
     totals = [row.values for row in rows if row.window == "all" and not row.series.segment]
@@ -73,19 +72,19 @@ def sweep(state, now_ms, events):
 
 def month(series, per_hour, path):
     """A delta comes each hour and a snapshot every six; in the last hour, both come every five minutes."""
-    traffic, state, writer, topic = Traffic(series), planning.new_state(CONFIG.results), snapshots.Snapshots(), {}
+    traffic, panes, writer, topic = Traffic(series), planning.live_panes(CONFIG.results), snapshots.SnapshotWriter(), {}
     now_ms, levels = START_MS, {}
     for step_ms in [HOUR] * (24 * DAYS - 1) + [5 * MINUTE] * 12:
         now_ms += step_ms
-        state.apply(traffic.counts(per_hour * step_ms // HOUR, now_ms, step_ms).delta(), now_ms)
+        panes.apply(traffic.counts(per_hour * step_ms // HOUR, now_ms, step_ms).delta(), now_ms)
         if now_ms % (6 * HOUR) and step_ms == HOUR:
             continue
-        state.advance(now_ms)
-        topic |= writer.changes(Manifest(now_ms, "", 0, Ledger(), {}, writer.capture(state)))
+        panes.advance(now_ms)
+        topic |= writer.changes(Manifest(now_ms, "", 0, Ledger(), {}, writer.capture(panes)))
         writer.committed()
         topic = {key: value for key, value in topic.items() if value is not None}
         if (day := (now_ms - START_MS) / DAY) in (2, 10, 20, DAYS):
-            sweep(state, now_ms, traffic.events)
+            sweep(panes, now_ms, traffic.events)
             levels[int(day)] = [peak_mib(), sum(map(len, topic.values())) / 2**20, len(topic)]
     Path(path).write_bytes(pickle.dumps((topic, now_ms, traffic.events)))
     return levels
@@ -93,23 +92,23 @@ def month(series, per_hour, path):
 
 def restore(series, per_hour, path):
     topic, now_ms, events = pickle.loads(Path(path).read_bytes())
-    began, state = time.perf_counter(), planning.new_state(CONFIG.results)
-    snapshots.restore(snapshots.manifest_in(topic), topic, state)
-    sweep(state, now_ms, events)
+    began, panes = time.perf_counter(), planning.live_panes(CONFIG.results)
+    snapshots.restore(snapshots.manifest_in(topic), topic, panes)
+    sweep(panes, now_ms, events)
     restore_s, traffic = time.perf_counter() - began, Traffic(series)
-    state.apply(traffic.counts(50_000, now_ms + 5 * SECOND, 5 * SECOND).delta(), now_ms)
-    return restore_s, sweep(state, now_ms + 5 * SECOND, events + traffic.events), peak_mib()
+    panes.apply(traffic.counts(50_000, now_ms + 5 * SECOND, 5 * SECOND).delta(), now_ms)
+    return restore_s, sweep(panes, now_ms + 5 * SECOND, events + traffic.events), peak_mib()
 
 
 def absorb(series, per_delta, _):
     """Counters at full speed flush once a second; the aggregator sweeps after every 100M events."""
-    traffic, books, now_ms = Traffic(series), GroupState(planning.new_state(CONFIG.results)), time.time_ns() // 10**6
-    records = [seal(traffic.counts(per_delta, now_ms - n * SECOND, SECOND)) for n in range(5)]
+    traffic, state, now_ms = Traffic(series), GroupState(planning.live_panes(CONFIG.results)), time.time_ns() // 10**6
+    records = [ENTRY.seal(traffic.counts(per_delta, now_ms - n * SECOND, SECOND)) for n in range(5)]
     began, events = time.perf_counter(), 0
     for number in range(100_000_000 // per_delta):
-        books.apply(unseal(records[number % len(records)], Entry))
+        state.apply(ENTRY.unseal(records[number % len(records)]))
         events += per_delta
-    sweep(books.panes, now_ms, events)
+    sweep(state.panes, now_ms, events)
     return events / (time.perf_counter() - began), len(records[0]) / per_delta
 
 

@@ -21,6 +21,10 @@ def configure(*, timed: bool, level: int = logging.INFO) -> None:
     logger.setLevel(level)
 
 
+def level() -> int:
+    return logging.getLogger("streameval").getEffectiveLevel()
+
+
 class Throttle:
     """Lets each kind of message through at once, and then once per interval."""
 

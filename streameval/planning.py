@@ -31,7 +31,7 @@ def schedule(results: Results) -> Schedule:
     return found
 
 
-def new_state(results: Results) -> LivePanes:
+def live_panes(results: Results) -> LivePanes:
     return LivePanes(schedule(results), results.max_series, with_drift=results.reference is not None)
 
 

@@ -14,8 +14,8 @@ from streameval.clock import Timer
 from streameval.config import Config
 from streameval.kafka.embedded import EmbeddedBroker, EmbeddedCluster
 from streameval.monitor.publisher import Publication
-from streameval.monitor.replica import Monitor
-from streameval.monitor.routes import serve
+from streameval.monitor.replica import Replica
+from streameval.monitor.routes import routes
 from streameval.monitor.store import Store
 from streameval.outputs import table
 from streameval.service.http import Server
@@ -47,7 +47,7 @@ def main(config: Config) -> None:
     for name in (_TOPIC, store.delta_topic, store.snapshot_topic):
         broker.create_topic(name)
     with cluster.explained("starting"):
-        monitor = Monitor(config, cluster, cluster.topics(config.topic))
+        replica = Replica(config.monitor, cluster)
     model, country = simulation.DEGRADING
     print(
         f"Two simulated fraud models, {config.rate:,.0f} events a second, on an embedded broker. Ctrl-C stops.\n"
@@ -61,8 +61,9 @@ def main(config: Config) -> None:
         stack.callback(traffic.join)
         stack.callback(stop.set)
         live = stack.enter_context(Live(Text("Starting..."), auto_refresh=False)) if sys.stdout.isatty() else None
-        monitor.sweeper.listeners.append(_Display(live).show)
-        serve(monitor, server, stop)
+        replica.publisher.listeners.append(_Display(live).show)
+        server.start(routes(replica))
+        replica.run(stop)
 
 
 class _Display:
@@ -73,12 +74,14 @@ class _Display:
         self._began = time.monotonic()
         self._timer = Timer(0 if live else 5 * SECOND, due=True)
 
-    def show(self, swept: Publication) -> None:
-        if not (swept.rows and self._timer.due()):
+    def show(self, publication: Publication) -> None:
+        if not (publication.rows and self._timer.due()):
             return
-        window = swept.rows[0].window
-        rows = [row._replace(span=None) for row in swept.rows if row.window == window]
-        title = f"After {time.monotonic() - self._began:.0f} s and {swept.ledger.records:,} events; window {window}:"
+        window = publication.rows[0].window
+        rows = [row._replace(span=None) for row in publication.rows if row.window == window]
+        title = (
+            f"After {time.monotonic() - self._began:.0f} s and {publication.ledger.records:,} events; window {window}:"
+        )
         header, *lines = table.quality(rows, ("average_precision", "roc_auc_difference"))
         if not self._live:
             print(title, header, *lines, "", sep="\n", flush=True)

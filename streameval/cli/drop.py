@@ -19,7 +19,9 @@ def main(config: Config) -> None:
         raise UsageError("drop needs --match NAME=VALUE to select a model, or --breakdown NAME")
     store = Store(Cluster(config.connection), str(config.group))
     with store.cluster.explained(f"dropping from group {config.group}"):
-        stored = store.load(config.with_defaults(store.settings()), fenced=False).books.panes.index.names.values()
+        stored = store.load(
+            config.with_defaults(store.settings()).results, fenced=False
+        ).state.panes.index.names.values()
         order = _order(config, stored)
         doomed = list(filter(order.test(), stored))
         breakdowns = f" by {', '.join(order.segments)}" if order.segments else ""

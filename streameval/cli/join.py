@@ -1,8 +1,6 @@
 """streameval join"""
 
-import gc
 import logging
-import threading
 from contextlib import closing
 
 from streameval.config import Config
@@ -16,6 +14,7 @@ from streameval.join.site import Names, Site
 from streameval.kafka import topics
 from streameval.kafka.cluster import Cluster
 from streameval.service.http import Server
+from streameval.service.processes import tune_garbage_collection
 from streameval.service.threads import stop_event
 from streameval.units import format_duration
 
@@ -31,10 +30,8 @@ def main(config: Config) -> None:
             replica = Replica(Site(config, cluster), disk, stop)
         topics.warn_of_compaction(cluster, [*config.topic, *config.label_topic])
         _announce(config, server.url)
-        server.routes = replica.routes()
-        threading.Thread(target=server.serve_forever, args=[3600], daemon=True).start()
-        gc.freeze()
-        gc.set_threshold(100_000)  # Each transaction holds many small objects, and none in a cycle.
+        server.start(replica.routes())
+        tune_garbage_collection()
         replica.run()
     log.info("stopped")
 

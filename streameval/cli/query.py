@@ -32,17 +32,17 @@ def main(asked: Config) -> None:
             if limit != config.max_series:
                 log.warning("--max-series has no effect: the monitor's limit of %s decided what was kept", limit)
             config = replace(config, max_series=limit)
-        state = store.load(config, fenced=False).books.panes
+        panes = store.load(config.results, fenced=False).state.panes
     at_ms = now_ms()
-    views = list(state.views(at_ms))
-    _check_withheld(state.schedule.windows(at_ms).keys() - {view.window for view in views}, asked)
+    views = list(panes.views(at_ms))
+    _check_withheld(panes.schedule.windows(at_ms).keys() - {view.window for view in views}, asked)
     rows = Reporter(plan).rows(views)
     hints.require_champion(asked, {row.series for row in rows})
     for message in unused.of_query(config, asked.given):
         log.warning("%s", message)
     if not rows:
         log.info("group %s has counted no events yet", config.group)
-    for reason, count in state.rejected.most_common():
+    for reason, count in panes.rejected.most_common():
         log.info("the monitor has rejected %s as %s: %s", f"{count:,}", reason, REASONS.get(reason, "see its log"))
     for threshold in sorted({t["threshold"] or 0 for row in rows for t in row.thresholds if t["unresolved_events"]}):
         log.warning(

@@ -44,7 +44,7 @@ def main(config: Config) -> None:
 
 
 def _discard_damage(store: Store, config: Config) -> None:
-    if not (salvaged := store.salvage(config.with_defaults(store.settings()))):
+    if not (salvaged := store.salvage(config.with_defaults(store.settings()).monitor)):
         raise Failure(f"the snapshot of group {store.group} is not damaged, so there is nothing to discard")
     records, loss = salvaged
     if not config.yes:

@@ -1,27 +1,22 @@
 """streameval run"""
 
 import logging
-from dataclasses import replace
 
 from streameval import planning
 from streameval.config import Config
-from streameval.config.settings import UNWEIGHTED
 from streameval.errors import UsageError
 from streameval.events.reader import Reader
 from streameval.kafka import topics as own_topics
-from streameval.kafka.cluster import Cluster, Topic, partitions_of
-from streameval.monitor.replica import Monitor
-from streameval.monitor.routes import serve
+from streameval.kafka.cluster import Cluster, Topic
+from streameval.monitor.replica import Replica
+from streameval.monitor.routes import routes
 from streameval.monitor.store import Store
 from streameval.outputs.gauges import check_label_names
 from streameval.service.http import Server
-from streameval.service.processes import cores
 from streameval.service.threads import stop_event
 from streameval.units import format_duration
 
 log = logging.getLogger(__name__)
-
-_USUAL_JOBS = 2  # Not one per core: a container sees all its host's cores, and each job costs memory.
 
 
 def main(config: Config) -> None:
@@ -34,13 +29,16 @@ def main(config: Config) -> None:
         own_topics.warn_of_compaction(cluster, config.topic)
         if config.group:
             (store := Store(cluster, config.group)).create()
-            config = _unweighted(config, store) if config.weight == "" else config
+            if config.weight == "" and store.settings().get("weight") == [""]:
+                # The group began under a release in which this meant the default, and must go on as it began.
+                log.warning("group %s applies a join's weights despite --weight ''; use a new --group", config.group)
+                config = config.without("weight")
         if config.dead_letter_topic:
             own_topics.ensure(cluster, config.dead_letter_topic, own_topics.DEAD_LETTERS)
-        jobs = config.jobs or min(_USUAL_JOBS, cores(), len(partitions_of(topics)))
-        monitor = Monitor(replace(config, jobs=jobs), cluster, topics)
+        replica = Replica(config.monitor, cluster)
     _announce(config, topics, server.url)
-    serve(monitor, server, stop)
+    server.start(routes(replica))
+    replica.run(stop)
     log.info("stopped")
 
 
@@ -56,16 +54,6 @@ def _check(config: Config) -> None:
     check_label_names(list(Reader(config.input).rules.mapping.by))
     planning.schedule(config.results)
     planning.gauge_plan(config.results)
-
-
-def _unweighted(config: Config, store: Store) -> Config:
-    """A group that an earlier release began with `--weight ''` has counted a join's weights, and must go on so."""
-    if store.settings().get("weight") != [""]:
-        return replace(config, weight=UNWEIGHTED)
-    log.warning(
-        "group %s applies a join's weights despite --weight ''; to ignore them, use a new --group", config.group
-    )
-    return replace(config, given={name: texts for name, texts in config.given.items() if name != "weight"})
 
 
 def _announce(config: Config, topics: list[Topic], url: str) -> None:

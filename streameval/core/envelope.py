@@ -2,15 +2,15 @@
 
 import struct
 import zlib
-from typing import Annotated, Any
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 
 from streameval.core.histogram.codec import compress, decompress
 from streameval.errors import Unreadable
 
-VERSION = 1
-
+T = TypeVar("T")
 Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
 
 _MAGIC = b"SEVL"
@@ -28,25 +28,35 @@ class Foreign(Unreadable):
         super().__init__(cause)
 
 
-def seal(value: object) -> bytes:
-    encoded = msgspec.msgpack.encode(value)
-    if isinstance(value, msgspec.Struct):
+def reader(kind: Any) -> Callable[[Any], Any]:
+    return msgspec.msgpack.Decoder(kind).decode
+
+
+class Format(Generic[T]):
+    """One kind of stored value, with versions of its own. It writes the latest, and reads each that was released."""
+
+    def __init__(self, readers: Mapping[int, Callable[[Any], T]]) -> None:
+        """Each version's reader turns that version's MessagePack into a value of today's type."""
+        self.readers = dict(readers)
+        self.version = max(readers)
+
+    def seal(self, value: T) -> bytes:
+        encoded = msgspec.msgpack.encode(value)
         # Encoding checks no bounds. Better to fail here than to store what every reader would refuse.
-        msgspec.msgpack.decode(encoded, type=type(value))
-    body = compress(encoded)
-    return _HEADER.pack(_MAGIC, VERSION, zlib.crc32(body)) + body
+        self.readers[self.version](encoded)
+        body = compress(encoded)
+        return _HEADER.pack(_MAGIC, self.version, zlib.crc32(body)) + body
 
-
-def unseal(data: bytes, kind: Any) -> Any:
-    if len(data) < _HEADER.size or not data.startswith(_MAGIC):
-        raise Foreign
-    _, version, checksum = _HEADER.unpack_from(data)
-    if version > VERSION:
-        raise Newer(f"it has format version {version}, and this release reads up to {VERSION}")
-    body = data[_HEADER.size :]
-    if version == 0 or zlib.crc32(body) != checksum:
-        raise Unreadable("its checksum is wrong")
-    try:
-        return msgspec.msgpack.decode(decompress(body), type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        raise Unreadable("its content is not of the expected kind") from None
+    def unseal(self, data: bytes) -> T:
+        if len(data) < _HEADER.size or not data.startswith(_MAGIC):
+            raise Foreign
+        _, version, checksum = _HEADER.unpack_from(data)
+        if version > max(self.readers):
+            raise Newer(f"it has format version {version}, and this release reads up to {max(self.readers)}")
+        body = data[_HEADER.size :]
+        if version not in self.readers or zlib.crc32(body) != checksum:
+            raise Unreadable("its checksum is wrong")
+        try:
+            return self.readers[version](decompress(body))
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            raise Unreadable("its content is not of the expected kind") from None

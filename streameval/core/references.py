@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from streameval.core.envelope import seal, unseal
+from streameval.core.envelope import Format, reader
 from streameval.core.histogram.codec import pack, unpack_checked
 from streameval.core.histogram.keys import SUBKEY_MASK
 from streameval.core.histogram.sparse import SparseHistogram
@@ -15,10 +15,13 @@ class _Saved(msgspec.Struct, tag="histograms"):
     histograms: list[tuple[Series, bytes]]
 
 
+FORMAT = Format[_Saved]({1: reader(_Saved)})
+
+
 def dump(histograms: Mapping[Series, SparseHistogram]) -> bytes:
     alone = ((series, SparseHistogram(c.keys & SUBKEY_MASK, c.counts, c.weights)) for series, c in histograms.items())
-    return seal(_Saved([(series, pack(cells)) for series, cells in alone]))
+    return FORMAT.seal(_Saved([(series, pack(cells)) for series, cells in alone]))
 
 
 def load(data: bytes) -> dict[Series, SparseHistogram]:
-    return {series: unpack_checked(packed, 1) for series, packed in unseal(data, _Saved).histograms}
+    return {series: unpack_checked(packed, 1) for series, packed in FORMAT.unseal(data).histograms}

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 _INTERVAL_S = 10
 _TOPIC = topics.Needs(
     "delete",
-    made_with=(("retention.ms", HOUR), ("message.timestamp.type", "LogAppendTime")),  # type: ignore[arg-type]
+    made_with=(("retention.ms", HOUR), ("message.timestamp.type", "LogAppendTime")),
 )
 
 

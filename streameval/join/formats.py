@@ -5,10 +5,12 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from streameval.core.batch import NO_LABEL
+from streameval.core.envelope import Count, Format, reader
+from streameval.kafka.cluster import Partition
+from streameval.kafka.source import Source
 
 UNSENT = -1  # The class of a prediction that is not in the output yet.
 
-Count = Annotated[int, Meta(ge=0, le=1 << 62)]  # An offset, or a time in epoch milliseconds that is not an event's.
 EventTime = Annotated[int, Meta(ge=-(1 << 60), le=1 << 60)]
 
 
@@ -88,3 +90,8 @@ class Progress(Struct):
 
 
 Changes = dict[bytes, bytes | None]  # What one transaction did to a shard's keys; None deletes.
+Founding = tuple[Source, list[tuple[Partition, Count]]]  # What a new join is bound to, and where it begins.
+
+ROUTED = Format[Parcel]({1: reader(Parcel)})
+CHANGES = Format[Changes]({1: reader(Changes)})
+FOUNDING_RECORD = Format[Founding]({1: reader(Founding)})

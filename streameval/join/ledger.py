@@ -2,9 +2,9 @@
 
 import re
 
-from streameval.core.envelope import Foreign, unseal
+from streameval.core.envelope import Foreign
 from streameval.errors import Unreadable
-from streameval.join.formats import Count
+from streameval.join.formats import FOUNDING_RECORD
 from streameval.kafka.cluster import Offsets, Partition
 from streameval.kafka.source import Source
 
@@ -37,7 +37,7 @@ class Ledger:
         elif not key.startswith(FOUNDING):
             raise Foreign
         elif self.source is None:
-            source, starts = unseal(value, tuple[Source, list[tuple[Partition, Count]]])
+            source, starts = FOUNDING_RECORD.unseal(value)
             self.source, self.starts, self.offsets = source, dict(starts), dict(starts) | self.offsets
             self.id = key.removeprefix(FOUNDING).hex()
 

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from confluent_kafka import Consumer, Message
 
 from streameval.core.batch import CLASS_NAMES
-from streameval.core.envelope import Foreign, Newer, seal, unseal
+from streameval.core.envelope import Foreign, Newer
 from streameval.errors import Unreadable
 from streameval.join.disk import Disk
-from streameval.join.formats import Parcel, Progress
+from streameval.join.formats import CHANGES, ROUTED, Parcel, Progress
 from streameval.join.health import Meters
 from streameval.join.matching import Matching, Tally
 from streameval.join.output import Output
@@ -134,7 +134,7 @@ class Matcher(TransactionalLoop):
         for message in messages:
             number = message.partition() or 0
             try:
-                parcels[number].append(unseal(message.value() or b"", Parcel))
+                parcels[number].append(ROUTED.unseal(message.value() or b""))
             except Unreadable as error:
                 lost = not isinstance(error, Foreign | Newer) and not self._resend(number, self._shards[number])
                 self._site.skipped.unreadable(message, error, lost=lost)
@@ -151,7 +151,7 @@ class Matcher(TransactionalLoop):
             yield AWAIT_DELIVERY  # The state holds the output's offsets.
             for number, shard in changed.items():
                 changes = shard.finish(self._state_ends[number])
-                parts = keyed_parts(seal(changes))
+                parts = keyed_parts(CHANGES.seal(changes))
                 written.append((number, changes, self._state_ends[number] + len(parts)))
                 yield from (Outgoing(state.name, *part, partition=number, timestamp_ms=now_ms) for part in parts)
 

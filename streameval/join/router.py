@@ -16,9 +16,8 @@ import numpy as np
 from confluent_kafka import Consumer, Message
 
 from streameval.clock import Timer
-from streameval.core.envelope import seal
 from streameval.events.reasons import Rejects
-from streameval.join.formats import Parcel, Position, Positions, text_bytes
+from streameval.join.formats import ROUTED, Parcel, Position, Positions, text_bytes
 from streameval.join.health import Meters
 from streameval.join.inputs import REASONS, Labels, Predictions
 from streameval.join.matching import MOST_AHEAD_MS, Tally
@@ -157,7 +156,7 @@ def sealed(parcel: Parcel) -> Iterator[bytes]:
     """In halves until each fits a record. The positions go last."""
     predictions, labels = parcel.predictions, parcel.labels
     size = len(predictions) + len(labels)
-    if size <= _MOST_PER_PARCEL and (len(value := seal(parcel)) <= PART_BYTES or size <= 1):
+    if size <= _MOST_PER_PARCEL and (len(value := ROUTED.seal(parcel)) <= PART_BYTES or size <= 1):
         yield value
         return
     some, more = (len(predictions) + 1) // 2, len(labels) // 2

@@ -18,10 +18,9 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import DecodeError, msgpack
 
-from streameval.core.envelope import unseal
 from streameval.errors import Unreadable
 from streameval.join.disk import Disk
-from streameval.join.formats import Case, Changes, Parcel, Position, Positions, Progress, Rewrite, text_bytes
+from streameval.join.formats import CHANGES, Case, Changes, Parcel, Position, Positions, Progress, Rewrite, text_bytes
 from streameval.join.matching import Matching, next_due_ms
 from streameval.units import MINUTE
 
@@ -40,7 +39,7 @@ _decode_progress = msgpack.Decoder(Progress).decode
 
 def read_changes(data: bytes, shard_number: int) -> Changes:
     """An entry of the state topic, checked whole: what reaches the disk is trusted from then on."""
-    changes: Changes = unseal(data, Changes)
+    changes = CHANGES.unseal(data)
     prefix = shard_number.to_bytes(2)
     decoders = {prefix + b"c": _decode_case, prefix + b"a": _decode_ids, prefix + b"p": _decode_progress}
     try:

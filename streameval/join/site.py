@@ -7,18 +7,18 @@ from typing import NamedTuple
 from confluent_kafka.admin import ConfigResource, ResourceType
 
 from streameval.config import Config
-from streameval.config.options import OPTIONS
-from streameval.core.envelope import seal
+from streameval.config.options import MAPPING, names_in
+from streameval.config.settings import Texts
 from streameval.errors import Unreadable, UsageError
 from streameval.join.clock import Clock
+from streameval.join.formats import FOUNDING_RECORD
 from streameval.join.ledger import FOUNDING, Ledger
 from streameval.join.skipped import Skipped
 from streameval.kafka import topics
 from streameval.kafka.cluster import Cluster, Offsets, Partition, Topic, partitions_of
 from streameval.kafka.reading import read_to_end
-from streameval.kafka.source import Source
+from streameval.kafka.source import Binding
 from streameval.kafka.transactions import Outgoing, write_plainly
-from streameval.monitor import ledger
 from streameval.units import DAY, HOUR, format_duration
 
 log = logging.getLogger(__name__)
@@ -63,11 +63,13 @@ class Site:
         self.clock, self.skipped = Clock(cluster, self.names.clock), Skipped()
         if config.dead_letter_topic:
             topics.ensure(cluster, config.dead_letter_topic, topics.DEAD_LETTERS)
-        self._source = self._source_of([*inputs, self.routed, self.state, output])
+        self._binding = Binding([*inputs, self.routed, self.state, output], self._options(), config.group, AFRESH)
         stored = self._read_ledger(stable=True)  # The founding record comes before every transaction.
         if stored.source is None:
             stored = self._found(inputs, output)
-        self._require_same(stored.source, self._source)
+        assert stored.source
+        self._require_shards(stored.source.mapping.get("shards"))
+        self._binding.require_same(stored.source)
         # What a local copy of the state is a copy of. A join that is made anew under its name has another.
         self.state_id = self.state.id or stored.id
 
@@ -88,8 +90,8 @@ class Site:
 
     def look(self) -> list[Topic]:
         """The inputs as they are now, once all topics are seen to be the same ones."""
-        found = {name: self.cluster.current(name) for name in self._source.topic_ids}
-        self._require_same(self._source, self._source_of(list(found.values())))
+        found = {topic.name: topic for topic in self._binding.current_topics(self.cluster)}
+        self._require_shards([str(found[self.names.routed].partition_count)])
         return [found[name] for name in self.inputs]
 
     def read_ledger(self) -> Ledger:
@@ -99,26 +101,17 @@ class Site:
     def entry(self, partition: Partition, next_offset: int) -> Outgoing:
         return Outgoing(self.names.ledger, "{} {}".format(*partition).encode(), b"%d" % next_offset, partition=0)
 
-    def _source_of(self, found: list[Topic]) -> Source:
+    def _options(self) -> Texts:
         config = self.config
-        source = ledger.source_of(config, found)
-        for name in _FIXED:
-            if value := getattr(config, name):
-                items = value if OPTIONS[name].repeatable else [value]
-                source.mapping[name] = sorted("=".join(item) if isinstance(item, tuple) else item for item in items)
-        source.mapping["label_horizon"] = [format_duration(config.label_horizon)]
-        source.mapping["shards"] = [str(topic.partition_count) for topic in found if topic.name == self.names.routed]
-        return source
+        return config.changed([*names_in(MAPPING), *_FIXED]) | {
+            "no_label": [config.no_label],
+            "label_horizon": [format_duration(config.label_horizon)],
+            "shards": [str(self.routed.partition_count)],
+        }
 
-    def _require_same(self, stored: Source | None, wanted: Source) -> None:
-        assert stored
-        if stored.mapping.get("shards") != wanted.mapping["shards"]:
+    def _require_shards(self, count: list[str] | None) -> None:
+        if count != [str(self.routed.partition_count)]:
             raise UsageError(f"topic {self.names.routed} has been given more partitions, which moves its ids; {AFRESH}")
-        try:
-            ledger.require_same(Source({}, stored.mapping), Source({}, wanted.mapping), self.config.group)
-            ledger.require_same(stored, wanted, self.config.group)
-        except UsageError as error:
-            raise UsageError(str(error).replace(ledger.AFRESH, AFRESH).replace("counted", "joined")) from None
 
     def _found(self, inputs: list[Topic], output: Topic) -> Ledger:
         """Fix a new join's source and first offsets. Of replicas that start together, the first one's stand."""
@@ -137,7 +130,10 @@ class Site:
             )
         else:
             starts = cluster.offsets_at(partitions_of(inputs), self.config.start)
-        key, value = FOUNDING + uuid.uuid4().hex.encode(), seal((self._source, list(starts.items())))
+        key, value = (
+            FOUNDING + uuid.uuid4().hex.encode(),
+            FOUNDING_RECORD.seal((self._binding.source, list(starts.items()))),
+        )
         write_plainly(cluster, [Outgoing(self.names.ledger, key, value, None, 0, self.clock.now_ms())])
         return self._read_ledger(stable=False)
 

@@ -1,4 +1,4 @@
-"""A member of a consumer group that turns what it reads into transactions: a counter, or either half of a join.
+"""The consume-transform-produce loop, which a counter and both halves of a join are built on.
 
 Nothing is kept between flushes, so after a rebalance or an abort it drops what it holds and goes back to what is
 committed.

@@ -1,4 +1,4 @@
-"""Reading committed records up to an end. Markers and compaction leave gaps, so no one offset is waited for."""
+"""Reading records: where to begin, how far a consumer has got, and reading one of our own topics to its end."""
 
 import logging
 import time
@@ -33,7 +33,10 @@ def raise_errors(messages: Sequence[Message]) -> None:
 def read_to_end(
     cluster: Cluster, topic: str, first_offset: int, end_offset: int, partition: int = 0
 ) -> Iterator[Message]:
-    """Until nothing stable is left to read and `end_offset` is passed. It never stops mid-transaction."""
+    """Until nothing stable is left to read and `end_offset` is passed. It never stops mid-transaction.
+
+    Transaction markers and compaction leave holes among the offsets, so no one offset is waited for.
+    """
     if first_offset >= end_offset:
         return
     with cluster.consumer(ours=_OWN_TOPIC) as consumer:

@@ -1,4 +1,4 @@
-"""Rejected records, held until the flush that counts them so that both go in one transaction."""
+"""Where rejected records go: to the dead-letter topic, and into the log."""
 
 import collections
 import logging
@@ -18,6 +18,8 @@ _OVERHEAD_BYTES = 400
 
 
 class DeadLetters:
+    """They are held until the flush that counts them, so that both go in one transaction."""
+
     def __init__(self, topic: str | None) -> None:
         self._topic = topic
         self.clear()
@@ -60,6 +62,8 @@ log = logging.getLogger(__name__)
 
 
 class RejectLog:
+    """Where they are and why, once a minute for each reason, and never their payload."""
+
     def __init__(self, explain: Callable[[str, Message], str]) -> None:
         self._explain = explain
         self._throttle = Throttle()

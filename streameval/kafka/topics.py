@@ -1,4 +1,4 @@
-"""The topics that streameval writes: made if missing, and refused if their settings would lose data."""
+"""Topics and their settings: those that streameval writes are made or checked, and risky inputs are named."""
 
 import logging
 import time
@@ -12,7 +12,6 @@ from confluent_kafka.admin import ConfigResource, NewTopic, ResourceType
 from streameval.errors import Failure, UsageError
 from streameval.kafka.cluster import TIMEOUT_S, Cluster, Topic, partitions_of
 from streameval.kafka.faults import error_of, lasting
-from streameval.units import DAY, HOUR
 
 log = logging.getLogger(__name__)
 
@@ -24,21 +23,9 @@ class Needs(NamedTuple):
     cleanup: str
     partitions: int | None = None  # None: any number, and the broker's default when it is made.
     least: tuple[tuple[str, int], ...] = ()  # Settings with a floor; -1, for unlimited, passes.
-    made_with: tuple[tuple[str, int], ...] = ()
+    made_with: tuple[tuple[str, int | str], ...] = ()
 
 
-DELTAS = Needs(
-    "delete",
-    partitions=1,
-    least=(("retention.ms", HOUR), ("retention.bytes", 1 << 30)),
-    made_with=(("retention.ms", 7 * DAY), ("retention.bytes", -1)),
-)
-# Only closed segments are compacted, so small ones keep a restore short.
-SNAPSHOTS = Needs(
-    "compact",
-    partitions=1,
-    made_with=(("segment.bytes", 16 << 20), ("segment.ms", HOUR), ("delete.retention.ms", HOUR)),
-)
 DEAD_LETTERS = Needs("delete")
 
 

@@ -1,6 +1,6 @@
-"""The aggregator is whichever process owns the delta topic's partition. It alone has books, and snapshots them.
+"""The aggregator is whichever replica owns the delta topic's one partition. It alone holds the group's state.
 
-It shows its books only while it holds the lease.
+It applies the deltas, writes snapshots, and shows the state only while it holds the lease.
 """
 
 import logging
@@ -11,16 +11,15 @@ from typing import Any
 from confluent_kafka import Consumer, TopicPartition
 
 from streameval.clock import Timer
-from streameval.config import Config
+from streameval.config.settings import Monitor
 from streameval.kafka.cluster import Cluster
 from streameval.kafka.faults import keep_running
 from streameval.kafka.reading import positions, raise_errors
-from streameval.kafka.source import Source
+from streameval.kafka.source import Binding
 from streameval.kafka.transactions import Transactor, membership_of
-from streameval.monitor import ledger
 from streameval.monitor.lease import Lease
 from streameval.monitor.state import GroupState
-from streameval.monitor.store import Loaded, Store
+from streameval.monitor.store import Loaded, NeedsUpgrade, Store
 from streameval.units import MINUTE, SECOND
 
 log = logging.getLogger(__name__)
@@ -29,34 +28,42 @@ _TRANSACTION_TIMEOUT_MS = 60_000
 _DRAIN_S = 3
 
 
-class AggregatorLoop:
-    def __init__(self, config: Config, source: Source, store: Store, stop: threading.Event) -> None:
-        self._config, self._source, self._store, self._stop = config, source, store, stop
+class Aggregator:
+    def __init__(self, settings: Monitor, binding: Binding, store: Store, stop: threading.Event) -> None:
+        self._settings, self._binding, self._store, self._stop = settings, binding, store, stop
         self._cluster: Cluster = store.cluster
         self._owned: tuple[Loaded, Lease] | None = None
         self._membership: Any = None
-        self._snapshot_timer = Timer(config.snapshot_interval)
+        self._snapshot_timer = Timer(settings.snapshot_interval)
         # The group lets a silent member go after its session timeout, counted from its last heartbeat.
         setting = self._cluster.setting
         self._lease_s = (setting("session.timeout.ms") - setting("heartbeat.interval.ms")) / 1000
         self._gap_timer = Timer(2 * SECOND)
         self.standing_by = False  # It has joined the group, and another replica is the owner.
+        self._has_served = False
         self._snapshot_s: float | None = None
         self._took_over_s = 0.0
 
     @property
-    def books(self) -> GroupState | None:
+    def state(self) -> GroupState | None:
         owned = self._owned
-        return owned[0].books if owned and owned[1].held else None
+        return owned[0].state if owned and owned[1].held else None
 
     @property
     def snapshot_age_s(self) -> float | None:
         """If this owner's first snapshot is overdue, the time since it took over: that must alert too."""
         age_s = round(time.monotonic() - (self._snapshot_s or self._took_over_s), 3)
-        return age_s if self._snapshot_s or age_s * 1000 > self._config.snapshot_interval + MINUTE else None
+        return age_s if self._snapshot_s or age_s * 1000 > self._settings.snapshot_interval + MINUTE else None
 
     def run(self) -> None:
-        keep_running(self._session, "aggregating", self._stop)
+        try:
+            keep_running(self._session, "aggregating", self._stop)
+        except NeedsUpgrade as cause:
+            if not self._has_served:
+                raise
+            # As in a rolling upgrade. It has left the aggregators' group, so a newer replica takes over at once.
+            log.warning("%s. Until then this replica only counts, and leaves the aggregating to newer ones", cause)
+            self.standing_by = True
 
     def _session(self) -> None:
         # A sticky strategy: the owner stays the owner as others come and go.
@@ -68,8 +75,8 @@ class AggregatorLoop:
                     self._step(consumer)
                     if self._owned:
                         self._owned[1].raise_failure()
-                        if self._owned[0].books.ledger.gaps and self._gap_timer.due():
-                            self._owned[0].books.write_off_deleted()
+                        if self._owned[0].state.ledger.gaps and self._gap_timer.due():
+                            self._owned[0].state.write_off_deleted()
                     if self._between_entries() and self._snapshot_timer.due():
                         self._snapshot()
                 self._finish(consumer)
@@ -83,10 +90,10 @@ class AggregatorLoop:
         raise_errors([message])
         if self._owned:
             loaded = self._owned[0]
-            loaded.deltas.apply(message, loaded.books)
+            loaded.deltas.apply(message, loaded.state)
 
     def _between_entries(self) -> bool:
-        return self._owned is not None and self._owned[0].deltas.between_entries(self._owned[0].books)
+        return self._owned is not None and self._owned[0].deltas.between_entries(self._owned[0].state)
 
     def _finish(self, consumer: Consumer) -> None:
         """Take in the last flush of this process's counters, which have stopped, and snapshot."""
@@ -111,21 +118,22 @@ class AggregatorLoop:
         if not (self._owned or self.standing_by):
             log.info("counting only: another replica is the aggregator")
             self.standing_by = True
+        self._has_served = True
 
     def _take_over(self) -> int:
         began = time.monotonic()
         # Fence first: after this, the former owner cannot add to what is about to be read.
         transactor = Transactor(self._cluster, self._store.aggregator_group, _TRANSACTION_TIMEOUT_MS)
-        loaded = self._store.load(self._config, fenced=True)
-        ledger.require_same(loaded.books.ledger.source, self._source, self._store.group)
+        loaded = self._store.load(self._settings.results, fenced=True)
+        self._binding.require_same(loaded.state.ledger.source)
         self._snapshot_s, self._took_over_s = None, time.monotonic()
         where = (self._store.delta_topic, 0)
         lease = Lease(transactor, self._lease_s, lambda: ({where: loaded.deltas.next_offset}, self._membership))
         self._owned = loaded, lease
-        self._snapshot_timer = Timer(self._config.snapshot_interval, due=True)
+        self._snapshot_timer = Timer(self._settings.snapshot_interval, due=True)
         log.info(
             "this replica is the aggregator; restored %d series from %s records in %.1f s",
-            len(loaded.books.panes.index.names), f"{loaded.books.ledger.records:,}", time.monotonic() - began,
+            len(loaded.state.panes.index.names), f"{loaded.state.ledger.records:,}", time.monotonic() - began,
         )  # fmt: skip
         return loaded.deltas.next_offset
 
@@ -142,12 +150,12 @@ class AggregatorLoop:
     def _snapshot(self) -> None:
         assert self._owned
         loaded, lease = self._owned
-        if loaded.snapshots.damaged and loaded.books.ledger.gaps:
+        if loaded.writer.damaged and loaded.state.ledger.gaps:
             return  # What is left of the damaged snapshot stays until it has been rebuilt in full.
-        ledger.require_same(loaded.books.ledger.source, self._source, self._store.group)
+        self._binding.require_same(loaded.state.ledger.source)
         where = (self._store.snapshot_topic, 0)
         end_offset = self._cluster.end_offsets([where], stable=False)[where]
-        loaded.snapshots.write_to(self._cluster.current(where[0]).id, end_offset)
-        if lease.commit(self._store.snapshot_records(loaded, self._config)):
-            loaded.snapshots.committed()
+        loaded.writer.write_to(self._cluster.current(where[0]).id, end_offset)
+        if lease.commit(self._store.snapshot_records(loaded, self._settings.stored_results)):
+            loaded.writer.committed()
             self._snapshot_s = time.monotonic()

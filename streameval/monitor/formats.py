@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from streameval.core.batch import MAX_WEIGHT, NO_LABEL, Batch, Coded
-from streameval.core.envelope import Count
+from streameval.core.envelope import Count, Format, reader
 from streameval.core.histogram.codec import compress, decompress, pack, unpack_checked
 from streameval.core.windows.corrections import Corrections
 from streameval.core.windows.delta import Delta
@@ -103,17 +103,17 @@ class Counts(msgspec.Struct, tag="counts"):
 
 
 class Drop(msgspec.Struct, tag="drop"):
-    """Forget the groups that have these fields, or only some breakdowns of them."""
+    """Forget the models that have these fields, or only some breakdowns of them."""
 
-    group: dict[str, str]
+    model: dict[str, str] = msgspec.field(name="group")
     segments: list[str] = []
-    other_values: list[list[str]] = []  # More groups: each gives the fields of `group` other values.
+    other_values: list[list[str]] = []  # More models: each gives the fields of `model` other values.
 
     def test(self) -> Callable[[Series], bool]:
-        wanted = {tuple(self.group.values()), *map(tuple, self.other_values)}
+        wanted = {tuple(self.model.values()), *map(tuple, self.other_values)}
 
         def covers(series: Series) -> bool:
-            values = tuple(map(dict(series.model).get, self.group))
+            values = tuple(map(dict(series.model).get, self.model))
             return values in wanted and (not self.segments or series.segment in self.segments)
 
         return covers
@@ -160,7 +160,7 @@ class Contents(msgspec.Struct, tag="contents"):
     """The state, as a blob that names all the others."""
 
     series: list[tuple[SeriesId, Series, Time]]  # id, name, when its last event arrived
-    panes: list[tuple[SeriesId, Time, Time, list[Blob]]]  # shard, start, end, chunks
+    panes: list[tuple[SeriesId, Time, Time, list[Blob]]]  # block, start, end, chunks
     rejected: dict[str, Count]
     activity: dict[SeriesId, StoredActivity] = {}
     positions: list[dict[Count, Count]] = []  # Few, and shared by many series.
@@ -178,6 +178,11 @@ class Manifest(msgspec.Struct, tag="manifest"):
     ledger: Ledger
     settings: dict[str, list[str]]
     contents: Blob
+
+
+ENTRY = Format[Entry]({1: reader(Entry)})
+MANIFEST = Format[Manifest]({1: reader(Manifest)})
+CONTENTS = Format[Contents]({1: reader(Contents)})
 
 
 def span(start_ms: int, end_ms: int) -> Span:

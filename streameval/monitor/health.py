@@ -1,15 +1,17 @@
-"""A replica's health, as gauges and as JSON."""
+"""A replica's health, as metrics and as JSON."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+import collections
+import time
 from dataclasses import dataclass
-
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from typing import Any
 
 from streameval.events.reasons import REASONS
-from streameval.monitor.ledger import SKIP_REASONS
+from streameval.kafka.cluster import Cluster, Offsets, partitions_of
+from streameval.kafka.source import Binding
+from streameval.monitor import ledger
+from streameval.monitor.publisher import Publication
 from streameval.outputs.gauges import PREFIX
+from streameval.service import health
 
 # Every replica exports the first four. The rest are global, so only the aggregator does.
 HELP = {
@@ -28,64 +30,70 @@ HELP = {
     "caught_up": "1 if the results cover all that was in the input a few seconds ago",
     "snapshot_age_seconds": "Time since the state was last stored",
     "sweep_duration_seconds": "How long the last sweep and render took",
-    "series": "Live groups and segment values, which count toward the limit",
+    "series": "Live models and segment values, which count toward the limit",
     "series_limit": "The most series that can be live",
 }
-_OF_PROCESSES = ("process_cpu_seconds", "process_resident_memory_bytes")
+_SLACK_S = 10.0
 
 
-@dataclass(frozen=True, eq=False)
+class InputEnds:
+    """Where the input has ended over the last few seconds."""
+
+    def __init__(self, cluster: Cluster, binding: Binding, latency_ms: int) -> None:
+        """`latency_ms` is how long a record may take to show in the results when all is well."""
+        self._cluster, self._binding, self._memory_s = cluster, binding, latency_ms / 1000 + _SLACK_S
+        self._ends: collections.deque[tuple[float, Offsets]] = collections.deque()
+
+    def refresh(self) -> None:
+        began_s, topics = time.monotonic(), self._binding.current_topics(self._cluster)
+        self._ends.append((began_s, self._cluster.end_offsets(partitions_of(topics), stable=True)))
+        while self._ends[0][0] < began_s - self._memory_s:
+            self._ends.popleft()
+
+    def lag(self, counted: Offsets) -> int:
+        return sum(max(end - counted.get(partition, 0), 0) for partition, end in self._ends[-1][1].items())
+
+    def caught_up(self, counted: Offsets) -> bool:
+        """Whether all is counted that was in the input a short while ago. A busy topic always has some lag."""
+        return all(counted.get(partition, 0) >= end for partition, end in self._ends[0][1].items())
+
+
+def aggregator_figures(publication: Publication, ends: InputEnds | None) -> dict[str, float | None]:
+    """`ends` is None while Kafka is not answering."""
+    kept = publication.ledger
+    counted, recount = ledger.counted(kept), sum(gap.size for gap in kept.gaps)
+    return {
+        "records_total": kept.records,
+        "events_read_total": kept.events,
+        "ignored_corrections_total": publication.ignored_corrections,
+        "lost_records_total": kept.lost_records,
+        "recount_records": recount,
+        "consumer_lag_records": ends.lag(counted) + recount if ends else None,
+        "caught_up": int(ends is not None and ends.caught_up(counted) and not recount),
+        "sweep_duration_seconds": round(publication.took_s, 4),
+        "series": publication.series,
+    }
+
+
+@dataclass(frozen=True)
 class Health:
     role: str  # starting, aggregator or counter
     trouble: str | None  # Why it is not ready.
     figures: dict[str, float | None]  # By the names in HELP.
-    rejected: dict[str, int] | None
-    skipped: dict[str, int] | None
+    publication: Publication | None
     process_ids: list[int]
 
-    def as_object(self) -> dict[str, object]:
-        status = self.trouble or "ok"
-        return {
-            "status": status,
-            "ready": not self.trouble,
-            "role": self.role,
-            **self.figures,
-            "rejected": self.rejected,
-        }
+    def as_object(self) -> dict[str, Any]:
+        rejected = self.publication.rejected if self.publication else None
+        return health.status(self.trouble, role=self.role, **self.figures, rejected=rejected)
 
     def render(self) -> bytes:
-        registry = CollectorRegistry(auto_describe=False)
-        registry.register(self)
-        return generate_latest(registry)
-
-    def collect(self) -> Iterable[Metric]:
-        for name, value in self.figures.items():
-            if value is not None:
-                yield _family(name.endswith("_total"))(PREFIX + name, HELP[name], value)
-        if self.rejected is not None:
-            yield _by_reason("rejected_records_total", REASONS, self.rejected)
-        if self.skipped is not None:
-            yield _by_reason("skipped_deltas_total", SKIP_REASONS, self.skipped)
-        yield from _process_totals(self.process_ids)
-
-
-def _by_reason(name: str, reasons: Iterable[str], counts: dict[str, int]) -> Metric:
-    family = CounterMetricFamily(PREFIX + name, HELP[name], labels=["reason"])
-    # Each reason is there from the start, or `increase` would miss its first counts.
-    for reason, count in (dict.fromkeys(reasons, 0) | counts).items():
-        family.add_metric([reason], count)
-    return family
-
-
-def _family(counter: bool) -> type[CounterMetricFamily] | type[GaugeMetricFamily]:
-    return CounterMetricFamily if counter else GaugeMetricFamily
-
-
-def _process_totals(process_ids: list[int]) -> Iterator[Metric]:
-    totals: Counter[tuple[str, str, str]] = Counter()
-    for process_id in process_ids:
-        for found in ProcessCollector(pid=process_id.__int__, registry=None).collect():
-            if found.name in _OF_PROCESSES:
-                totals[found.name, found.documentation, found.type] += found.samples[0].value  # type: ignore[assignment]
-    for (name, help_, kind), value in totals.items():
-        yield _family(kind == "counter")(name, help_, value)
+        figures = self.figures.items()
+        metrics = [health.metric(PREFIX + name, HELP[name], value) for name, value in figures if value is not None]
+        if self.publication:
+            for name, reasons, counts in (
+                ("rejected_records_total", REASONS, self.publication.rejected),
+                ("skipped_deltas_total", ledger.SKIP_REASONS, self.publication.ledger.skipped),
+            ):
+                metrics.append(health.counter_by_reason(PREFIX + name, HELP[name], reasons, counts))
+        return health.render([*metrics, *health.process_metrics(self.process_ids)])

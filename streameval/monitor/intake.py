@@ -7,7 +7,7 @@ from confluent_kafka import Message
 
 from streameval import planning
 from streameval.clock import now_ms
-from streameval.config import Config
+from streameval.config.settings import Monitor
 from streameval.core.windows.delta import Delta, DeltaBuilder
 from streameval.core.windows.schedule import EVER, Span
 from streameval.events.reader import Reader
@@ -25,17 +25,17 @@ _CLOCK_SLACK_MS = 2 * MINUTE  # The aggregator can widen a pane but not split on
 
 
 class Intake:
-    def __init__(self, config: Config) -> None:
-        self._reader = Reader(config.input)
-        self._schedule = planning.schedule(config.results)
+    def __init__(self, settings: Monitor) -> None:
+        self._reader = Reader(settings.input)
+        self._schedule = planning.schedule(settings.results)
         # Panes are widened by age, so a clock that jumped ahead would blur them for good. Age is therefore judged
         # by this time, which both the clock and a timestamp in the input have reached.
         self._input_ms = 0
-        self._counter = DeltaBuilder(
+        self._builder = DeltaBuilder(
             lambda times: self._schedule.place(times, self._input_ms - _CLOCK_SLACK_MS),
-            planning.thresholds(config.results),
+            planning.thresholds(settings.results),
         )
-        self.dead_letters = DeadLetters(config.dead_letter_topic)
+        self.dead_letters = DeadLetters(settings.dead_letter_topic)
         self.consumed = 0  # By this process, including what it dropped and read again.
         self._records = self._events = 0
         self._reject_log = RejectLog(lambda reason, message: self._reader.explain(reason, message.value()))
@@ -43,7 +43,7 @@ class Intake:
 
     @property
     def full(self) -> bool:
-        return self._counter.full or self.dead_letters.full
+        return self._builder.full or self.dead_letters.full
 
     def prepare(self, stored: Ledger, newest_ms: int | None) -> None:
         """Before reading: the group's ledger, and the latest timestamp in the input, if it is known."""
@@ -52,25 +52,25 @@ class Intake:
 
     def take(self, messages: Sequence[Message]) -> None:
         batch, rejects = self._reader.read(messages)
-        self._counter.rejected.update({reason: len(positions) for reason, positions in rejects.items()})
+        self._builder.rejected.update({reason: len(positions) for reason, positions in rejects.items()})
         self._reject_log.note(messages, rejects)
         self.dead_letters.add(messages, rejects)
         if messages:
             kafka_ms = messages[-1].timestamp()[1]
             self._input_ms = max(self._input_ms, min(kafka_ms, now_ms()) if kafka_ms > 0 else now_ms())
-        self._counter.add(batch)
+        self._builder.add(batch)
         taken_back = 0 if batch.signs is None else int((batch.signs < 0).sum())
         self._events += len(batch) - taken_back + sum(map(len, rejects.values()))
         self._records += len(messages)
         self.consumed += len(messages)
 
     def drop(self) -> None:
-        self._counter.clear()
+        self._builder.clear()
         self.dead_letters.clear()
         self._records = self._events = 0
 
     def flush(self, source: Source, ranges: list[Range], truncated: Sequence[Range] = ()) -> Counts:
-        delta, schedule = self._counter.flush(), self._schedule
+        delta, schedule = self._builder.flush(), self._schedule
         counts = Counts(
             source, ranges, now_ms(), self._records, truncated=list(truncated), events=self._events,
             input_ms=self._input_ms, windows=Windows(list(schedule.lengths_ms), schedule.delay_ms, self._input_ms),

@@ -1,62 +1,18 @@
-"""Keeping the ledger: what the counts mean, and the offset up to which each partition is counted."""
+"""The ledger says which offsets of the input are counted, so that none is counted twice and none goes missing."""
 
 import copy
-from collections.abc import Iterable
 from dataclasses import replace
 
-from streameval.config import Config
-from streameval.config.options import MAPPING, OPTIONS, flag, names_in
 from streameval.core.windows.corrections import Coverage, partition_key
 from streameval.core.windows.schedule import Schedule
-from streameval.errors import UsageError
-from streameval.kafka.cluster import NO_TOPIC_ID, Cluster, Offsets, Topic
+from streameval.kafka.cluster import NO_TOPIC_ID, Offsets
 from streameval.kafka.ranges import Range
-from streameval.kafka.source import Source, same_id
+from streameval.kafka.source import Source
 from streameval.monitor.formats import Counts, Ledger
 
-AFRESH = "use a new --group, or start this one afresh with `streameval reset`"
 SKIP_REASONS = FOREIGN, DAMAGED, REPEATED = "foreign", "damaged", "repeated"
 
 _MOST_LOST_RANGES = 20  # For each partition.
-
-
-def source_of(config: Config, topics: Iterable[Topic]) -> Source:
-    """Options at their defaults are left out, so a later release can add one without changing any source."""
-    mapping = {}
-    for name in names_in(MAPPING):
-        if (value := getattr(config, name)) != getattr(Config, name):
-            items = value if OPTIONS[name].repeatable else [value]
-            mapping[name] = sorted("=".join(item) if isinstance(item, tuple) else str(item) for item in items)
-    return Source({topic.name: topic.id or NO_TOPIC_ID for topic in topics}, mapping)
-
-
-def require_same(stored: Source | None, wanted: Source, group: str | None) -> None:
-    if stored is None or stored.matches(wanted):
-        return
-    if stored.topic_ids.keys() != wanted.topic_ids.keys():
-        was, now = (", ".join(sorted(source.topic_ids)) for source in (stored, wanted))
-        raise UsageError(f"group {group} counts topic {was}, not {now}; {AFRESH}")
-    for name, id_ in wanted.topic_ids.items():
-        if not same_id(stored.topic_ids[name], id_):
-            remedy = AFRESH if group else "start the monitor again"
-            raise UsageError(f"topic {name} has been deleted and recreated, so its offsets mean other events; {remedy}")
-    changes = [
-        f"{flag(name)} was {_shown(stored, name)} and is now {_shown(wanted, name)}"
-        for name in sorted(stored.mapping.keys() | wanted.mapping.keys())
-        if stored.mapping.get(name) != wanted.mapping.get(name)
-    ]
-    raise UsageError(f"group {group} was counted with another field mapping ({'; '.join(changes)}); {AFRESH}")
-
-
-def require_unchanged(source: Source, config: Config, cluster: Cluster) -> list[Topic]:
-    """The input topics as they are now, once they are seen to be the same ones."""
-    topics = list(map(cluster.current, config.topic))
-    require_same(source, source_of(config, topics), config.group)
-    return topics
-
-
-def _shown(source: Source, name: str) -> str:
-    return ", ".join(map(repr, source.mapping[name])) if name in source.mapping else "the default"
 
 
 def counted(ledger: Ledger) -> Offsets:

@@ -6,7 +6,7 @@ from math import isfinite
 from typing import Any
 
 from streameval import planning
-from streameval.config import Config
+from streameval.config.settings import Monitor
 from streameval.core.metrics.rows import Reporter, Row
 from streameval.core.windows.panes import View
 from streameval.core.windows.series import Series
@@ -20,16 +20,16 @@ _KEEP_HISTORY_MS = 12 * HOUR
 
 
 class LivePage:
-    def __init__(self, config: Config) -> None:
-        self._plan = planning.plan(config.results)
+    def __init__(self, settings: Monitor) -> None:
+        self._plan = planning.plan(settings.results)
         self._history = History(_KEEP_HISTORY_MS)
         self._lock = threading.Lock()
-        refresh_ms = min(max(config.sweep_interval, 2 * SECOND), 10 * SECOND)
-        self.html = document.live_page(self._plan, ", ".join(config.topic), refresh_ms)
+        refresh_ms = min(max(settings.sweep_interval, 2 * SECOND), 10 * SECOND)
+        self.html = document.live_page(self._plan, ", ".join(settings.input.topic), refresh_ms)
 
-    def remember(self, swept: Publication) -> None:
+    def remember(self, publication: Publication) -> None:
         with self._lock:
-            self._history.add(swept.at_ms, swept.rows)
+            self._history.add(publication.at_ms, publication.rows)
 
     def content(self, rows: Sequence[Row], views: Sequence[View], query: Mapping[str, str]) -> dict[str, Any]:
         """A model, segment or window that is not there gives way to the first that is."""

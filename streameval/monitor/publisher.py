@@ -1,4 +1,4 @@
-"""Sweeps the books at intervals and renders the gauges, so that a scrape only has to send them."""
+"""Sweeps every live series at intervals and renders the gauges, so that a scrape only has to send them."""
 
 import copy
 import logging
@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from streameval import planning
 from streameval.clock import Timer, now_ms
-from streameval.config import Config
+from streameval.config.settings import Results
 from streameval.core.metrics.rows import Reporter, Row
-from streameval.core.windows.panes import View
 from streameval.core.windows.schedule import ALL
 from streameval.core.windows.series import Series
 from streameval.monitor.formats import Ledger
@@ -25,9 +24,9 @@ _ENOUGH_FOR_HINTS = 1000  # Events.
 
 
 class Publication(NamedTuple):
-    """One sweep's results, with the ledger as it was at that moment."""
+    """One round of results, with the ledger as it was at that moment."""
 
-    books: "weakref.ref[GroupState]"
+    state: "weakref.ref[GroupState]"
     at_ms: int
     rows: list[Row]
     gauges: bytes
@@ -39,44 +38,40 @@ class Publication(NamedTuple):
     took_s: float
 
 
-def views_of(books: GroupState) -> list[View]:
-    """The caller holds the lock."""
-    return list(books.panes.views(now_ms(), retired=False))
-
-
 class Publisher:
-    def __init__(self, config: Config) -> None:
-        self._config = config
-        self._reporter = Reporter(planning.gauge_plan(config.results))
+    def __init__(self, results: Results, interval_ms: int) -> None:
+        self._results, self._interval_ms = results, interval_ms
+        self._reporter = Reporter(planning.gauge_plan(results))
         self._hints_due = True
         self._withheld: set[str] = set()
         self.last: Publication | None = None
         self.listeners: list[Callable[[Publication], None]] = []
 
     def run(self, current: Callable[[], GroupState | None], stop: threading.Event) -> None:
-        timer, rest_s = Timer(self._config.sweep_interval), 0.0
+        timer, rest_s = Timer(self._interval_ms), 0.0
         while not stop.wait(max(min(timer.remaining_s, 0.2), rest_s)):
-            books, due, rest_s = current(), timer.due(), 0.0
-            if books is None:
+            state, due, rest_s = current(), timer.due(), 0.0
+            if state is None:
                 self.last = None
-            elif due or not self.last or self.last.books() is not books:
-                self.last = self.sweep(books)
+            elif due or not self.last or self.last.state() is not state:
+                self.last = self._publish(state)
                 rest_s = self.last.took_s  # However short the interval, leave time to take in deltas.
                 for listener in self.listeners:
                     listener(self.last)
 
-    def sweep(self, books: GroupState) -> Publication:
+    def _publish(self, state: GroupState) -> Publication:
         began, at_ms = time.monotonic(), now_ms()
-        with books.lock:
-            views, state = views_of(books), books.panes
+        with state.lock:
+            panes = state.panes
+            views = panes.views(at_ms, retired=False)
             totals = (
-                copy.deepcopy(books.ledger),
-                state.ignored_corrections,
-                dict(state.rejected),
-                state.live_series(at_ms),
+                copy.deepcopy(state.ledger),
+                panes.ignored_corrections,
+                dict(panes.rejected),
+                panes.live_series(at_ms),
             )
         spans = {view.window: view.span for view in views if view.span}
-        withheld = state.schedule.windows(at_ms).keys() - spans.keys()
+        withheld = panes.schedule.windows(at_ms).keys() - spans.keys()
         for name in withheld - self._withheld:
             log.warning(
                 "window %s is withheld until it can be exact: stored panes are too coarse for it, as after a change "
@@ -91,7 +86,7 @@ class Publisher:
         unchanged = last and [r._replace(span=None) for r in rows] == [r._replace(span=None) for r in last.rows]
         gauges = last.gauges if last and unchanged else exposition.render(rows)
         bounds = exposition.render_bounds(spans)
-        return Publication(weakref.ref(books), at_ms, rows, gauges, bounds, *totals, time.monotonic() - began)
+        return Publication(weakref.ref(state), at_ms, rows, gauges, bounds, *totals, time.monotonic() - began)
 
     def _hint(self, overall: list[Row], series: set[Series]) -> None:
         """Once, when there are events enough to judge the options by."""
@@ -103,6 +98,8 @@ class Publisher:
             return
         self._hints_due = False
         if not labelled:
-            log.warning("no event so far has a label in %s; `streameval check` shows the fields", self._config.label)
-        for hint in hints.unmatched(self._config, self._reporter.plan, series):
+            log.warning(
+                "no event so far has a label in %s; `streameval check` shows the fields", self._results.mapping.label
+            )
+        for hint in hints.unmatched(self._results, self._reporter.plan, series):
             log.warning("%s", hint)

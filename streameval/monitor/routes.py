@@ -7,10 +7,11 @@ from streameval import planning
 from streameval.core.metrics.rows import Reporter
 from streameval.core.windows.schedule import ALL
 from streameval.monitor.page import LivePage
-from streameval.monitor.replica import Monitor
+from streameval.monitor.replica import Replica
 from streameval.outputs import exposition, json_lines
 from streameval.outputs.page.document import plotly_js
-from streameval.service.http import Response, Route, Server, json_response
+from streameval.service.health import health_routes
+from streameval.service.http import Response, Route, json_response
 
 # Requests share the interpreter with the aggregator, so none may keep it busy for long.
 MOST_RESULT_ROWS = 20_000
@@ -22,40 +23,38 @@ def too_large(size: int, what: str, limit: int) -> Response:
     return json_response({"error": error}, 422)
 
 
-def no_results(monitor: Monitor) -> Response:
-    health = monitor.health()
+def no_results(replica: Replica) -> Response:
+    health = replica.health()
     cause = health.trouble or "this replica only counts; ask the one where streameval_aggregator is 1"
     return json_response({"error": f"not the aggregator: {cause}", "role": health.role}, 503)
 
 
-def routes(monitor: Monitor) -> dict[str, Route]:
-    reporter, reporting = Reporter(planning.plan(monitor.config.results)), threading.Lock()
-    page = LivePage(monitor.config)
-    monitor.sweeper.listeners.append(page.remember)
+def routes(replica: Replica) -> dict[str, Route]:
+    reporter, reporting = Reporter(planning.plan(replica.settings.results)), threading.Lock()
+    page = LivePage(replica.settings)
+    replica.publisher.listeners.append(page.remember)
 
     def metrics(_: Mapping[str, str]) -> Response:
-        swept = monitor.swept()
-        results = [swept.gauges, swept.bounds] if swept else []
-        return Response(exposition.CONTENT_TYPE, [*results, monitor.health(swept).render()])
+        latest = replica.publication()
+        results = [latest.gauges, latest.bounds] if latest else []
+        return Response(exposition.CONTENT_TYPE, [*results, replica.health(latest).render()])
 
     def results(_: Mapping[str, str]) -> Response:
-        if (swept := monitor.swept()) and len(swept.rows) > MOST_RESULT_ROWS:
-            return too_large(len(swept.rows), "rows, one for each series and window", MOST_RESULT_ROWS)
+        if (latest := replica.publication()) and len(latest.rows) > MOST_RESULT_ROWS:
+            return too_large(len(latest.rows), "rows, one for each series and window", MOST_RESULT_ROWS)
         with reporting:
-            if (views := monitor.views()) is None:
-                return no_results(monitor)
+            if (views := replica.views()) is None:
+                return no_results(replica)
             return Response("application/x-ndjson", [b"".join(json_lines.lines(reporter.rows(views)))])
 
     def page_content(query: Mapping[str, str]) -> Response:
-        if (swept := monitor.swept()) and (series := sum(row.window == ALL for row in swept.rows)) > MOST_PAGE_SERIES:
+        if (latest := replica.publication()) and (
+            series := sum(row.window == ALL for row in latest.rows)
+        ) > MOST_PAGE_SERIES:
             return too_large(series, "series", MOST_PAGE_SERIES)
-        if not swept or not (views := monitor.views()):
-            return no_results(monitor)
-        return json_response({**page.content(swept.rows, views, query), "health": monitor.health(swept).as_object()})
-
-    def ready(_: Mapping[str, str]) -> Response:
-        health = monitor.health()
-        return json_response(health.as_object(), 503 if health.trouble else 200)
+        if not latest or not (views := replica.views()):
+            return no_results(replica)
+        return json_response({**page.content(latest.rows, views, query), "health": replica.health(latest).as_object()})
 
     return {
         "/": lambda _: Response("text/html; charset=utf-8", [page.html]),
@@ -64,14 +63,5 @@ def routes(monitor: Monitor) -> dict[str, Route]:
         "/api/page": page_content,
         "/metrics": metrics,
         "/api/results": results,
-        # Alive even while Kafka is away: a restart would not bring it back.
-        "/healthz": lambda _: json_response(monitor.health().as_object()),
-        "/readyz": ready,
+        **health_routes(lambda: replica.health().as_object()),
     }
-
-
-def serve(monitor: Monitor, server: Server, stop: threading.Event) -> None:
-    """Run the monitor, answering on `server` meanwhile."""
-    server.routes = routes(monitor)
-    threading.Thread(target=server.serve_forever, args=[3600], daemon=True).start()
-    monitor.run(stop)

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 
-from streameval.core.envelope import seal, unseal
 from streameval.core.histogram.codec import unpack_checked
 from streameval.core.windows.live import SERIES_PER_BLOCK, LivePanes
 from streameval.core.windows.schedule import EVER, Span
@@ -11,7 +10,7 @@ from streameval.core.windows.series_index import Activity, Position, SeriesIndex
 from streameval.errors import Unreadable
 from streameval.kafka.parts import split
 from streameval.kafka.source import same_id
-from streameval.monitor.formats import Blob, Contents, Manifest, StoredActivity, span
+from streameval.monitor.formats import CONTENTS, MANIFEST, Blob, Contents, Manifest, StoredActivity, span
 
 MANIFEST_KEY = b"manifest"
 
@@ -22,7 +21,7 @@ def _blob(data: bytes) -> Blob:
     return Blob(hashlib.sha256(data).hexdigest()[:24], len(split(data)))
 
 
-class Snapshots:
+class SnapshotWriter:
     """Knows what is on the topic, so that a snapshot writes only the difference."""
 
     def __init__(self, stored: Iterable[bytes] = (), topic_id: str = "", *, damaged: bool = False) -> None:
@@ -38,15 +37,15 @@ class Snapshots:
             self._keys = set()
         self._topic_id, self._end_offset = topic_id or self._topic_id, end_offset
 
-    def capture(self, state: LivePanes) -> Blob:
-        """Take hold of an advanced state, and give the blob for its manifest."""
+    def capture(self, panes: LivePanes) -> Blob:
+        """Take hold of the advanced panes, and give the blob for its manifest."""
         known, blobs = self._blobs, {}
 
         def blob(data: bytes) -> Blob:
             blobs[data] = found = known.get(data) or _blob(data)
             return found
 
-        index = state.index
+        index = panes.index
         positions: list[Position] = []
         numbers: dict[int, int] = {}  # By the identity of each position.
 
@@ -60,10 +59,10 @@ class Snapshots:
             [(id_, series, index.activity[id_].arrival_ms) for id_, series in index.names.items()],
             [
                 (number, *pane, list(map(blob, chunks)))
-                for number, block in state.blocks.items()
+                for number, block in panes.blocks.items()
                 for pane, chunks in block.storage.panes.items()
             ],
-            dict(state.rejected),
+            dict(panes.rejected),
             {
                 id_: StoredActivity(
                     index.is_live(id_), a.earliest_ms, a.latest_ms, a.events, number_of(a.complete_from)
@@ -72,11 +71,11 @@ class Snapshots:
             },
             positions,
             number_of(index.last_exclusion),
-            state.input_ms,
-            state.ignored_corrections,
+            panes.input_ms,
+            panes.ignored_corrections,
         )
         self._blobs = blobs
-        return blob(seal(contents))
+        return blob(CONTENTS.seal(contents))
 
     def changes(self, manifest: Manifest) -> Iterator[tuple[bytes, bytes | None]]:
         """The records of one transaction: new chunks, tombstones for the dead, and the manifest."""
@@ -84,7 +83,7 @@ class Snapshots:
             if self.damaged or not self._keys.issuperset(blob.record_keys):
                 yield from zip(blob.record_keys, split(data), strict=True)
         yield from ((key, None) for key in sorted(self._keys - self._live_keys()))
-        yield MANIFEST_KEY, seal(manifest)
+        yield MANIFEST_KEY, MANIFEST.seal(manifest)
 
     def committed(self) -> None:
         self._keys, self.damaged = self._live_keys(), False
@@ -98,12 +97,11 @@ def manifest_in(records: Records) -> Manifest | None:
         if any(records):
             raise Unreadable("its manifest is missing")
         return None
-    manifest: Manifest = unseal(records[MANIFEST_KEY], Manifest)
-    return manifest
+    return MANIFEST.unseal(records[MANIFEST_KEY])
 
 
-def restore(manifest: Manifest, records: Records, state: LivePanes, *, salvage: bool = False) -> list[Span]:
-    """Fill an empty state, checking every chunk against the manifest.
+def restore(manifest: Manifest, records: Records, panes: LivePanes, *, salvage: bool = False) -> list[Span]:
+    """Fill empty panes, checking every chunk against the manifest.
 
     With `salvage`, chunks that cannot be read are left out, and their panes are returned.
     """
@@ -114,18 +112,18 @@ def restore(manifest: Manifest, records: Records, state: LivePanes, *, salvage: 
             raise Unreadable(f"its record {blob.digest} is {'damaged' if data else 'missing'}")
         return data
 
-    contents: Contents = unseal(read(manifest.contents), Contents)
-    _restore_index(contents, state.index)
-    state.rejected.update(contents.rejected)
-    state.ignored_corrections = contents.ignored_corrections
-    state.input_ms = manifest.written_ms if contents.input_ms is None else contents.input_ms
+    contents = CONTENTS.unseal(read(manifest.contents))
+    _restore_index(contents, panes.index)
+    panes.rejected.update(contents.rejected)
+    panes.ignored_corrections = contents.ignored_corrections
+    panes.input_ms = manifest.written_ms if contents.input_ms is None else contents.input_ms
     incomplete = []
     for number, start_ms, end_ms, blobs in contents.panes:
         pane = span(start_ms, end_ms)
         for blob in blobs:
             try:
                 unpack_checked(chunk := read(blob), (number + 1) * SERIES_PER_BLOCK)
-                state.blocks[number].storage.add([(pane, chunk)])
+                panes.blocks[number].storage.add([(pane, chunk)])
             except Unreadable:
                 if not salvage:
                     raise

@@ -1,4 +1,4 @@
-"""The books are the state and its ledger: the result of applying the entries of the delta topic in order."""
+"""A group's state is its panes and its ledger: the result of applying the entries of the delta topic in order."""
 
 import logging
 import threading
@@ -26,27 +26,27 @@ _OBJECTIONS = {
 
 
 def nothing_retained(partitions: Iterable[Partition]) -> Offsets:
-    """For books whose gaps nobody will count again."""
+    """For a state whose gaps nobody will count again."""
     return dict.fromkeys(partitions, 1 << 62)
 
 
 class GroupState:
-    """One thread changes them. Any other holds `lock` while it reads."""
+    """One thread changes it. Any other holds `lock` while it reads."""
 
     def __init__(
-        self, state: LivePanes, kept: Ledger | None = None, first_offsets: FirstOffsets = nothing_retained
+        self, panes: LivePanes, kept: Ledger | None = None, first_offsets: FirstOffsets = nothing_retained
     ) -> None:
-        self.state = state
+        self.panes = panes
         self.ledger = kept or Ledger()
         self.lock = threading.Lock()
         self._first_offsets = first_offsets
         self._throttle = Throttle()
-        state.schedule = ledger.with_windows_of(self.ledger, state.schedule)
+        panes.schedule = ledger.with_windows_of(self.ledger, panes.schedule)
 
     def apply(self, entry: Entry, where: str = "a delta") -> None:
         if isinstance(entry, Drop):
             with self.lock:
-                self.state.drop(entry.test(), ledger.coverage(self.ledger).position)
+                self.panes.drop(entry.test(), ledger.coverage(self.ledger).position)
         elif entry.founding and self.ledger.source:
             pass  # Replicas that start together each found the group, and the first one's offsets stand.
         elif reason := ledger.objection(self.ledger, entry):
@@ -68,26 +68,26 @@ class GroupState:
         self._report(lost)
 
     def _add(self, counts: Counts) -> None:
-        state, delta, gaps = self.state, counts.delta(), ledger.gaps_before(self.ledger, counts)
+        panes, delta, gaps = self.panes, counts.delta(), ledger.gaps_before(self.ledger, counts)
         # Asked at once, so that no correction in this delta is applied to an event that is lost.
         retained_from = self._first_offsets({gap.where for gap in gaps}) if gaps else {}
-        refusals, ignored = state.index.refusals, state.ignored_corrections
+        refusals, ignored = panes.index.refusals, panes.ignored_corrections
         with self.lock:
             ledger.enter(self.ledger, counts)
             lost = ledger.write_off(self.ledger, retained_from)
-            state.schedule = ledger.with_windows_of(self.ledger, state.schedule)
-            state.apply(delta, counts.written_ms, counts.input_ms, ledger.coverage(self.ledger))
-            if state.crowded:
-                state.advance(now_ms())
+            panes.schedule = ledger.with_windows_of(self.ledger, panes.schedule)
+            panes.apply(delta, counts.written_ms, counts.input_ms, ledger.coverage(self.ledger))
+            if panes.crowded:
+                panes.advance(now_ms())
         self._report(lost)
-        if state.index.refusals > refusals and self._throttle.due("limit"):
+        if panes.index.refusals > refusals and self._throttle.due("limit"):
             log.warning(
                 "the limit of %d series is reached: until they are more active than one that is live, new segment "
-                "values count as %s, and new groups are rejected as %s; check --by and --segment, or raise "
+                "values count as %s, and new models are rejected as %s; check --by and --segment, or raise "
                 "--max-series",
-                state.index.limit, OVERFLOW, TOO_MANY_SERIES,
+                panes.index.limit, OVERFLOW, TOO_MANY_SERIES,
             )  # fmt: skip
-        if state.ignored_corrections > ignored and self._throttle.due("corrections"):
+        if panes.ignored_corrections > ignored and self._throttle.due("corrections"):
             log.info("ignoring corrections to events that were never counted; see streameval_ignored_corrections_total")
 
     def _report(self, lost: list[Range]) -> None:

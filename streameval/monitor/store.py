@@ -12,7 +12,8 @@ from confluent_kafka import Message
 from streameval import planning
 from streameval.clock import now_ms
 from streameval.config import Config
-from streameval.core.envelope import Foreign, Newer, seal, unseal
+from streameval.config.settings import Monitor, Results, Texts
+from streameval.core.envelope import Foreign, Newer
 from streameval.errors import Failure, Unreadable, UsageError
 from streameval.kafka import topics
 from streameval.kafka.cluster import NO_TOPIC_ID, Cluster, Topic
@@ -21,13 +22,25 @@ from streameval.kafka.reading import read_to_end
 from streameval.kafka.source import Source, same_id
 from streameval.kafka.transactions import Outgoing, write_plainly
 from streameval.monitor import ledger, snapshots
-from streameval.monitor.formats import Counts, Entry, Ledger, Manifest, Windows
+from streameval.monitor.formats import ENTRY, Counts, Entry, Ledger, Manifest, Windows
 from streameval.monitor.state import GroupState, nothing_retained
-from streameval.units import format_instant
+from streameval.units import DAY, HOUR, format_instant
 
 log = logging.getLogger(__name__)
 
 _PATIENCE_FOR_PARTS_S = 30
+_DELTAS = topics.Needs(
+    "delete",
+    partitions=1,
+    least=(("retention.ms", HOUR), ("retention.bytes", 1 << 30)),
+    made_with=(("retention.ms", 7 * DAY), ("retention.bytes", -1)),
+)
+# Only closed segments are compacted, so small ones keep a restore short.
+_SNAPSHOTS = topics.Needs(
+    "compact",
+    partitions=1,
+    made_with=(("segment.bytes", 16 << 20), ("segment.ms", HOUR), ("delete.retention.ms", HOUR)),
+)
 
 
 class DeltaReader:
@@ -39,43 +52,46 @@ class DeltaReader:
         self._assembler = Assembler()
         self._begun_s: dict[bytes, float] = {}
 
-    def between_entries(self, books: GroupState) -> bool:
+    def between_entries(self, state: GroupState) -> bool:
         """An entry whose other parts do not come is given up, since it would hold up every snapshot."""
         unfinished, now_s = self._assembler.unfinished, time.monotonic()
         self._begun_s = {id_: self._begun_s.get(id_, now_s) for id_ in unfinished}
         for id_, begun_s in self._begun_s.items():
             if now_s - begun_s > _PATIENCE_FOR_PARTS_S:
                 del unfinished[id_]
-                books.skip(ledger.DAMAGED, f"an entry of {self.topic.name}", "some of its parts are missing")
+                state.skip(ledger.DAMAGED, f"an entry of {self.topic.name}", "some of its parts are missing")
         return not unfinished
 
     def entry(self, message: Message) -> Entry | None:
         self.next_offset = (message.offset() or 0) + 1
         data = self._assembler.add(message.key(), message.value() or b"")
         try:
-            entry: Entry | None = None if data is None else unseal(data, Entry)
+            return None if data is None else ENTRY.unseal(data)
         except Newer as error:
             raise _needs_upgrade(f"offset {message.offset()} of {self.topic.name}", error) from None
-        return entry
 
-    def apply(self, message: Message, books: GroupState) -> None:
+    def apply(self, message: Message, state: GroupState) -> None:
         """If the record held counts that cannot be read, the ledger will show a gap where they belong."""
         where = f"offset {message.offset()} of {self.topic.name}"
         try:
             if entry := self.entry(message):
-                books.apply(entry, where)
+                state.apply(entry, where)
         except Unreadable as error:
-            books.skip(ledger.FOREIGN if isinstance(error, Foreign) else ledger.DAMAGED, where, error)
+            state.skip(ledger.FOREIGN if isinstance(error, Foreign) else ledger.DAMAGED, where, error)
 
 
 class Loaded(NamedTuple):
-    books: GroupState
+    state: GroupState
     deltas: DeltaReader
-    snapshots: snapshots.Snapshots
+    writer: snapshots.SnapshotWriter
 
 
-def _needs_upgrade(what: str, error: Newer) -> Failure:
-    return Failure(f"cannot read {what}: {error}; upgrade streameval")
+class NeedsUpgrade(Failure):
+    """A later release has written to the group."""
+
+
+def _needs_upgrade(what: str, error: Newer) -> NeedsUpgrade:
+    return NeedsUpgrade(f"cannot read {what}: {error}; upgrade streameval")
 
 
 class Store:
@@ -86,8 +102,8 @@ class Store:
         self._snapshot = f"the snapshot in {self.snapshot_topic}"
 
     def create(self) -> None:
-        topics.ensure(self.cluster, self.delta_topic, topics.DELTAS)
-        topics.ensure(self.cluster, self.snapshot_topic, topics.SNAPSHOTS)
+        topics.ensure(self.cluster, self.delta_topic, _DELTAS)
+        topics.ensure(self.cluster, self.snapshot_topic, _SNAPSHOTS)
 
     def require(self) -> None:
         for name in (self.delta_topic, self.snapshot_topic):
@@ -95,7 +111,7 @@ class Store:
                 raise Failure(f"group {self.group} has no stored state (there is no topic {name}); check --group")
 
     def records(self, entry: Entry) -> list[Outgoing]:
-        return [Outgoing(self.delta_topic, key, part, partition=0) for key, part in keyed_parts(seal(entry))]
+        return [Outgoing(self.delta_topic, key, part, partition=0) for key, part in keyed_parts(ENTRY.seal(entry))]
 
     def append(self, entry: Entry) -> None:
         """Write an entry that goes with no input offsets."""
@@ -120,56 +136,56 @@ class Store:
         inputs = {**source.mapping, "topic": sorted(source.topic_ids)} if source else {}
         return inputs | (manifest.settings if manifest else {})
 
-    def load(self, config: Config, *, fenced: bool) -> Loaded:
+    def load(self, results: Results, *, fenced: bool) -> Loaded:
         """`fenced`: the caller is the aggregator. It has fenced the last one, and must see all that it committed."""
         topic_id = self.cluster.current(self.snapshot_topic).id
         records = self._snapshot_records(*self._bounds(self.snapshot_topic, stable=not fenced))
         first_offsets = self.cluster.first_offsets if fenced else nothing_retained
-        state, manifest, damaged = planning.new_state(config.results), None, False
+        panes, manifest, damaged = planning.live_panes(results), None, False
         try:
             with self._of_known_version():
                 if manifest := snapshots.manifest_in(records):
-                    snapshots.restore(manifest, records, state)
+                    snapshots.restore(manifest, records, panes)
         except Unreadable as damage:
             if self._ledger_from_the_beginning(manifest, damage).gaps and not fenced:
                 raise Failure(f"cannot read {self._snapshot}: {damage}; run the monitor, which rebuilds it") from None
             log.warning("cannot read %s: %s; rebuilding it from the deltas and the input", self._snapshot, damage)
-            books, damaged = GroupState(planning.new_state(config.results), _beginning(manifest), first_offsets), True
+            state, damaged = GroupState(planning.live_panes(results), _beginning(manifest), first_offsets), True
         else:
-            books = GroupState(state, _ledger_in(manifest), first_offsets)
-        deltas = self._apply_deltas(books, None if damaged else manifest)
+            state = GroupState(panes, _ledger_in(manifest), first_offsets)
+        deltas = self._apply_deltas(state, None if damaged else manifest)
         if damaged and manifest:
-            books.apply(_announcement(manifest.ledger))
-        return Loaded(books, deltas, snapshots.Snapshots(records, topic_id, damaged=damaged))
+            state.apply(_announcement(manifest.ledger))
+        return Loaded(state, deltas, snapshots.SnapshotWriter(records, topic_id, damaged=damaged))
 
-    def salvage(self, config: Config) -> tuple[list[Outgoing], str] | None:
+    def salvage(self, settings: Monitor) -> tuple[list[Outgoing], str] | None:
         """If the snapshot is damaged: the records of a new one with all that can still be read, and what it lacks."""
+        results = settings.results
         records = self._snapshot_records(*self._bounds(self.snapshot_topic, stable=False))
-        state, manifest = planning.new_state(config.results), None
+        panes, manifest = planning.live_panes(results), None
         try:
             with self._of_known_version():
                 manifest = snapshots.manifest_in(records)
-                if not (manifest and (panes := snapshots.restore(manifest, records, state, salvage=True))):
+                if not (manifest and (damaged := snapshots.restore(manifest, records, panes, salvage=True))):
                     return None
-            books = GroupState(state, _ledger_in(manifest), self.cluster.first_offsets)
-            deltas = self._apply_deltas(books, manifest)
-            loss = f"{len(panes)} chunks of counts, of events before {format_instant(max(p.end_ms for p in panes))}"
+            state = GroupState(panes, _ledger_in(manifest), self.cluster.first_offsets)
+            deltas = self._apply_deltas(state, manifest)
+            loss = f"{len(damaged)} chunks of counts, of events before {format_instant(max(p.end_ms for p in damaged))}"
         except Unreadable:
-            books = GroupState(planning.new_state(config.results), _beginning(manifest), self.cluster.first_offsets)
-            deltas = self._apply_deltas(books, None)
+            state = GroupState(planning.live_panes(results), _beginning(manifest), self.cluster.first_offsets)
+            deltas = self._apply_deltas(state, None)
             if manifest:
-                books.apply(_announcement(manifest.ledger))
+                state.apply(_announcement(manifest.ledger))
             loss = "the counts that neither the deltas nor the input still hold"
-        loaded = Loaded(books, deltas, snapshots.Snapshots(records, damaged=True))
-        return list(self.snapshot_records(loaded, config)), loss
+        loaded = Loaded(state, deltas, snapshots.SnapshotWriter(records, damaged=True))
+        return list(self.snapshot_records(loaded, settings.stored_results)), loss
 
-    def snapshot_records(self, loaded: Loaded, config: Config) -> Iterator[Outgoing]:
+    def snapshot_records(self, loaded: Loaded, settings: Texts) -> Iterator[Outgoing]:
         """The records that bring the stored snapshot up to date."""
-        books, deltas, writer = loaded
-        with books.lock:
-            books.panes.advance(now_ms())
-            contents, kept = writer.capture(books.panes), copy.deepcopy(books.ledger)
-        settings = config.monitor.stored_results
+        state, deltas, writer = loaded
+        with state.lock:
+            state.panes.advance(now_ms())
+            contents, kept = writer.capture(state.panes), copy.deepcopy(state.ledger)
         manifest = Manifest(now_ms(), deltas.topic.id or NO_TOPIC_ID, deltas.next_offset, kept, settings, contents)
         return (Outgoing(self.snapshot_topic, *change, partition=0) for change in writer.changes(manifest))
 
@@ -216,10 +232,10 @@ class Store:
                     ledger.enter(found, counts)
         return found
 
-    def _apply_deltas(self, books: GroupState, manifest: Manifest | None) -> DeltaReader:
+    def _apply_deltas(self, state: GroupState, manifest: Manifest | None) -> DeltaReader:
         deltas, messages = self._deltas_since(manifest)
         for message in messages:
-            deltas.apply(message, books)
+            deltas.apply(message, state)
         return deltas
 
     def _bounds(self, topic: str, *, stable: bool) -> tuple[int, int]:

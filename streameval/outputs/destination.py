@@ -71,7 +71,7 @@ def check(config: Config) -> None:
 def write(results: Results, config: Config) -> None:
     """No file takes its place until every output has succeeded."""
     plan, form = planning.plan(config.results), format_of(config)
-    for hint in hints.unmatched(config, plan, results.series):
+    for hint in hints.unmatched(config.results, plan, results.series):
         log.warning("%s", hint)
     with ExitStack() as files:
         if form:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from streameval.config import Config
+from streameval.config.settings import Results
 from streameval.core.metrics.rows import Plan
 from streameval.core.windows.series import MISSING, Model, Series
 from streameval.errors import UsageError
@@ -29,17 +30,17 @@ def _no_group(option: str, fields: Model, series: Collection[Series]) -> str | N
     return f"{option} {'&'.join(map('='.join, fields))} matches no group; there are: {group_names(series)}"
 
 
-def unmatched(config: Config, plan: Plan, series: Collection[Series]) -> Iterator[str]:
+def unmatched(results: Results, plan: Plan, series: Collection[Series]) -> Iterator[str]:
     if not series:
         return
-    mapping = Mapping.of(config.mapping)
-    for option, fields in {("--champion", config.champion), *(("--threshold", t.model) for t in config.threshold)}:
+    mapping = Mapping.of(results.mapping)
+    for option, fields in {("--champion", results.champion), *(("--threshold", t.model) for t in results.threshold)}:
         if hint := _no_group(option, fields, series):
             yield hint
-    if config.champion and all(each.matches(dict(config.champion)) for each in series):
+    if results.champion and all(each.matches(dict(results.champion)) for each in series):
         yield "every group so far is the --champion, so nothing is compared"
     found = {name for each in series for name, _ in each.model}
-    for name in mapping.by.keys() - found if "by" in config.given else ():
+    for name in mapping.by.keys() - found if results.mapping.by_required else ():
         yield f"no event so far has the --by field {mapping.by[name].text}"
     for name, field in mapping.segments.items():
         if {each.value for each in series if each.segment == name} == {MISSING}:

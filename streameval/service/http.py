@@ -86,6 +86,11 @@ class Server(ThreadingHTTPServer):
         host, port = str(self.server_address[0]), self.server_address[1]
         return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
+    def start(self, routes: dict[str, Route]) -> None:
+        """Answer in the background, for as long as the process lives."""
+        self.routes = routes
+        threading.Thread(target=self.serve_forever, args=[3600], daemon=True).start()
+
     def server_bind(self) -> None:
         socketserver.TCPServer.server_bind(self)  # Without HTTPServer's reverse DNS look-up, which can stall.
 

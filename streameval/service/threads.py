@@ -1,4 +1,4 @@
-"""Threads that fail together."""
+"""Threads that fail together, and the signal that stops them."""
 
 import signal
 import threading

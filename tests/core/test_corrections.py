@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from streameval.core.batch import Batch, Coded
-from streameval.core.envelope import seal, unseal
 from streameval.core.metrics.rows import Plan, Reporter
 from streameval.core.windows.delta import DeltaBuilder
 from streameval.core.windows.live import LivePanes
@@ -20,7 +19,7 @@ from streameval.core.windows.series import Series
 from streameval.kafka.ranges import Range
 from streameval.kafka.source import Source
 from streameval.monitor import snapshots
-from streameval.monitor.formats import Counts, Drop, Entry, Manifest
+from streameval.monitor.formats import ENTRY, Counts, Drop, Manifest
 from streameval.monitor.state import GroupState
 
 NOW_MS, THRESHOLD = 1_800_000_000_000, 0.43218765
@@ -62,18 +61,18 @@ def batch_of(rows):
     )
 
 
-def restored(books):
-    books.panes.advance(NOW_MS)
-    writer, state = snapshots.Snapshots(), LivePanes(SCHEDULE, books.panes.index.limit)
-    records = dict(writer.changes(Manifest(NOW_MS, "", 0, books.ledger, {}, writer.capture(books.panes))))
+def restored(state):
+    state.panes.advance(NOW_MS)
+    writer, panes = snapshots.SnapshotWriter(), LivePanes(SCHEDULE, state.panes.index.limit)
+    records = dict(writer.changes(Manifest(NOW_MS, "", 0, state.ledger, {}, writer.capture(state.panes))))
     manifest = snapshots.manifest_in(records)
-    snapshots.restore(manifest, records, state)
-    return GroupState(state, manifest.ledger)
+    snapshots.restore(manifest, records, panes)
+    return GroupState(panes, manifest.ledger)
 
 
 @given(st.integers(0, 2**32), st.sampled_from([6, 12, 100]))
 def test_each_series_holds_the_latest_class_of_exactly_the_events_that_it_counted(seed, limit):
-    rng, books, events, offset = random.Random(seed), GroupState(LivePanes(SCHEDULE, limit)), [], 0
+    rng, state, events, offset = random.Random(seed), GroupState(LivePanes(SCHEDULE, limit)), [], 0
     for _ in range(25):
         first_offset, rows, new = offset, [], []
         lost = rng.random() < 0.1
@@ -95,21 +94,21 @@ def test_each_series_holds_the_latest_class_of_exactly_the_events_that_it_counte
         counter = DeltaBuilder(partial(SCHEDULE.place, now_ms=NOW_MS), [THRESHOLD])
         counter.add(batch_of(rows))
         counts = Counts(SOURCE, [Range("joined", 0, first_offset, offset)], NOW_MS).holding(counter.flush())
-        books.apply(unseal(seal(counts), Entry))
-        stored = set(books.panes.index.names.values())
+        state.apply(ENTRY.unseal(ENTRY.seal(counts)))
+        stored = set(state.panes.index.names.values())
         for event in new:
             value = Series((("model", event.model),), "country", event.country)
             if value.total in stored:
                 event.counted_in = [value.total, value if value in stored else value.overflow]
         if rng.random() < 0.15:
             drop = Drop({"model": rng.choice("ab")}, rng.choice([[], ["country"]]))
-            books.apply(drop)
+            state.apply(drop)
             for event in events:
                 event.counted_in = [series for series in event.counted_in if not drop.test()(series)]
         if rng.random() < 0.2:
-            books = restored(books)
+            state = restored(state)
 
-    rows = Reporter(Plan(lambda _: [THRESHOLD])).rows(list(books.panes.views(NOW_MS)))
+    rows = Reporter(Plan(lambda _: [THRESHOLD])).rows(list(state.panes.views(NOW_MS)))
     assert {row.series for row in rows} == {series for event in events for series in event.counted_in}
     for row in rows:
         held = [e for e in events if row.series in e.counted_in and (not row.span or e.time_ms >= row.span.start_ms)]

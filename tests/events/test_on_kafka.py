@@ -5,11 +5,10 @@ import time
 import pytest
 
 from streameval.config import Config
-from streameval.core.envelope import seal
 from streameval.kafka import topics
 from streameval.kafka.cluster import Cluster
 from streameval.kafka.embedded import EmbeddedBroker
-from streameval.monitor.formats import Counts
+from streameval.monitor.formats import ENTRY, Counts
 from streameval.monitor.ledger import source_of
 from streameval.monitor.store import Store
 from streameval.units import HOUR, MINUTE
@@ -53,7 +52,7 @@ def test_a_group_that_stored_an_empty_weight_keeps_its_meaning(brokers):
     cluster, group = Cluster(config := Config.of({"brokers": [brokers], "weight": [""]})), unique()
     (store := Store(cluster, group)).create()
     founding = Counts(source_of(config, cluster.topics([topic])), [], int(time.time() * 1000), 0)
-    produce(brokers, store.delta_topic, [seal(founding)])
+    produce(brokers, store.delta_topic, [ENTRY.seal(founding)])
     options = ["--brokers", brokers, "--group", group]
     with Replica("run", *options, "--topic", topic, "--weight", "", *QUICK) as replica:
         assert replica.scrape_after(10).value("precision", window="all") == pytest.approx(1 / 11)

@@ -20,16 +20,15 @@ import msgspec
 
 from streameval import planning
 from streameval.config import Config
-from streameval.core.envelope import VERSION, seal, unseal
 from streameval.core.histogram.codec import compress, decompress
 from streameval.core.windows.delta import DeltaBuilder
 from streameval.errors import Unreadable
 from streameval.events.reader import Reader
 from streameval.events.reasons import REASONS
-from streameval.join.formats import Changes, Parcel
+from streameval.join.formats import CHANGES, ROUTED, Parcel
 from streameval.join.ledger import Ledger
 from streameval.monitor import snapshots
-from streameval.monitor.formats import Blob, Contents, Entry, Manifest
+from streameval.monitor.formats import CONTENTS, ENTRY, MANIFEST, Blob
 from streameval.outputs import exposition, json_lines
 from tests.formats import joined, stored
 
@@ -92,8 +91,8 @@ def fixtures():
     return stored.write(), [Reader(Config.of(mapping).input) for mapping in MAPPINGS]
 
 
-def export(books):
-    rows = stored.rows(books)
+def export(state):
+    rows = stored.rows(state)
     assert not re.search(rb"} -?(nan|inf)\n", exposition.render(rows))
     assert len(list(json_lines.lines(rows))) == len(rows)
 
@@ -105,17 +104,17 @@ def events(rng):
     counter = DeltaBuilder(lambda times: planning.schedule(stored.CONFIG.results).place(times, stored.NOW_MS))
     counter.add(batch)
     delta = counter.flush()
-    assert len(seal(delta.series)) and len(batch)
+    assert len(msgspec.msgpack.encode(delta.series)) and len(batch)
     return "rejected" if rejects else "read"
 
 
 def deltas(rng):
     data = fixtures()[0][rng.choice(["delta"] * 9 + ["drop"])]
-    entry = unseal(data, Entry)
+    entry = ENTRY.unseal(data)
     if rng.random() < 0.5 and hasattr(entry, "panes"):
         start_ms, end_ms, chunk = entry.panes.pop(rng.randrange(len(entry.panes)))
         entry.panes.append((start_ms, end_ms, mutated_chunk(chunk, rng)))
-        data = seal(entry)
+        data = ENTRY.seal(entry)
     else:
         data = mutated_envelope(data, rng)
     export(stored.from_deltas(fixtures()[0]["delta"], data))
@@ -124,7 +123,7 @@ def deltas(rng):
 
 def snapshot(rng):
     records = msgspec.msgpack.decode(fixtures()[0]["snapshot"])
-    manifest = unseal(records[snapshots.MANIFEST_KEY], Manifest)
+    manifest = MANIFEST.unseal(records[snapshots.MANIFEST_KEY])
     sealed = records[manifest.contents.record_keys[0]]
 
     def put(data):
@@ -138,20 +137,20 @@ def snapshot(rng):
             records[key] = (mutated_envelope if key == snapshots.MANIFEST_KEY else mutated)(records[key], rng)
         case 1:
             manifest.contents = put(mutated_envelope(sealed, rng) or b"\0")
-            records[snapshots.MANIFEST_KEY] = seal(manifest)
+            records[snapshots.MANIFEST_KEY] = MANIFEST.seal(manifest)
         case _:
-            contents = unseal(sealed, Contents)
+            contents = CONTENTS.unseal(sealed)
             chunks = rng.choice(contents.panes)[-1]
             chunks[0] = put(mutated_chunk(records[chunks[0].record_keys[0]], rng))
-            manifest.contents = put(seal(contents))
-            records[snapshots.MANIFEST_KEY] = seal(manifest)
+            manifest.contents = put(CONTENTS.seal(contents))
+            records[snapshots.MANIFEST_KEY] = MANIFEST.seal(manifest)
     export(stored.from_snapshot(records))
     return "read"
 
 
 @cache
 def join_records():
-    return joined.golden(VERSION, "weighted")
+    return joined.golden(ROUTED.version, "weighted")
 
 
 def join_topics(rng):
@@ -160,14 +159,14 @@ def join_topics(rng):
     name = rng.choice(sorted(values))
     at = rng.choice([n for n, value in enumerate(values[name]) if len(value) > 300])
     values[name][at] = mutated_envelope(values[name][at], rng)
-    unseal(values[name][at], Parcel if name == "routed" else Changes)  # Most end here, before a store is opened.
+    (ROUTED if name == "routed" else CHANGES).unseal(values[name][at])  # Most end here, before a store is opened.
     with joined.new_matcher("weighted") as matcher:
         for value in values["state"][: at + 1] if name == "state" else ():
             matcher.restore(value)
         for value in values["routed"]:
             matcher.take(value, stored.NOW_MS)
         end_ms = stored.NOW_MS + 3 * joined.HORIZON_MS
-        matcher.take(seal(Parcel(positions=matcher.complete(end_ms))), end_ms)
+        matcher.take(ROUTED.seal(Parcel(positions=matcher.complete(end_ms))), end_ms)
     return "read"
 
 

@@ -13,9 +13,8 @@ import msgspec
 
 from streameval.config import Config
 from streameval.core.batch import NEGATIVE
-from streameval.core.envelope import VERSION, unseal
 from streameval.join.disk import Disk
-from streameval.join.formats import Parcel, Position
+from streameval.join.formats import ROUTED, Position
 from streameval.join.matching import Matching
 from streameval.join.output import Output
 from streameval.join.shard import Shard, read_changes
@@ -72,7 +71,7 @@ class Matcher:
         self.shard.store(read_changes(value, 0), "", 0)
 
     def take(self, value, now_ms):
-        self.shard.take([unseal(value, Parcel)], self.shard.next_offset + 1, now_ms)
+        self.shard.take([ROUTED.unseal(value)], self.shard.next_offset + 1, now_ms)
         for _ in range(2):
             offline.deliver(self.output, self._log)
             self.output.records = []
@@ -116,5 +115,5 @@ def write(brokers, options, tree):
 if __name__ == "__main__":
     for kind, options in KINDS.items():
         records = write(sys.argv[1], options, Path(*sys.argv[2:]).resolve())
-        with (GOLDEN / f"v{VERSION}" / f"join-{kind}.bin").open("xb") as file:  # Those bytes never change.
+        with (GOLDEN / f"v{ROUTED.version}" / f"join-{kind}.bin").open("xb") as file:  # Those bytes never change.
             file.write(msgspec.msgpack.encode(records))

@@ -8,14 +8,13 @@ import msgspec
 from streameval import planning
 from streameval.config import Config
 from streameval.core import references
-from streameval.core.envelope import VERSION, seal, unseal
 from streameval.core.metrics.rows import Reporter
 from streameval.core.windows.delta import DeltaBuilder
 from streameval.events.reader import Reader
 from streameval.kafka.ranges import Range
 from streameval.kafka.source import Source
 from streameval.monitor import snapshots
-from streameval.monitor.formats import Counts, Drop, Entry, Manifest
+from streameval.monitor.formats import ENTRY, Counts, Drop, Manifest
 from streameval.monitor.state import GroupState
 
 GOLDEN = Path(__file__).parent / "golden"
@@ -38,44 +37,44 @@ EVENTS = [
 
 def write():
     """File name to content, in the current format version."""
-    state = planning.new_state(CONFIG.results)
-    counter = DeltaBuilder(partial(state.schedule.place, now_ms=NOW_MS), [THRESHOLD])
+    panes = planning.live_panes(CONFIG.results)
+    counter = DeltaBuilder(partial(panes.schedule.place, now_ms=NOW_MS), [THRESHOLD])
     counter.add(Reader(CONFIG.input).read_payloads(list(map(msgspec.json.encode, EVENTS)), NOW_MS)[0])
     counter.rejected["malformed"] = 2
     source = Source({"scores": "topic-id"}, {"segment": ["country"], "weight": ["weight"]})
     counts = Counts(source, [Range("scores", 0, 0, 62)], NOW_MS, 62).holding(counter.flush())
-    books, writer = GroupState(state), snapshots.Snapshots()
-    books.apply(counts)
-    everything = list(state.views(NOW_MS))[-1].histograms
-    manifest = Manifest(NOW_MS, "delta-id", 7, books.ledger, {"threshold": [str(THRESHOLD)]}, writer.capture(state))
+    state, writer = GroupState(panes), snapshots.SnapshotWriter()
+    state.apply(counts)
+    everything = list(panes.views(NOW_MS))[-1].histograms
+    manifest = Manifest(NOW_MS, "delta-id", 7, state.ledger, {"threshold": [str(THRESHOLD)]}, writer.capture(panes))
     return {
-        "delta": seal(counts),
-        "drop": seal(Drop({"model": "fraud"}, ["country"])),
+        "delta": ENTRY.seal(counts),
+        "drop": ENTRY.seal(Drop({"model": "fraud"}, ["country"])),
         "snapshot": msgspec.msgpack.encode(dict(writer.changes(manifest))),  # The topic's keys and values.
         "reference": references.dump(everything),
     }
 
 
 def from_deltas(*entries):
-    books = GroupState(planning.new_state(CONFIG.results))
+    state = GroupState(planning.live_panes(CONFIG.results))
     for entry in entries:
-        books.apply(unseal(entry, Entry))
-    return books
+        state.apply(ENTRY.unseal(entry))
+    return state
 
 
 def from_snapshot(records):
     manifest = snapshots.manifest_in(records)
-    books = GroupState(planning.new_state(CONFIG.results), manifest.ledger)
-    snapshots.restore(manifest, records, books.panes)
-    return books
+    state = GroupState(planning.live_panes(CONFIG.results), manifest.ledger)
+    snapshots.restore(manifest, records, state.panes)
+    return state
 
 
-def rows(books):
-    return Reporter(planning.plan(CONFIG.results)).rows(list(books.panes.views(NOW_MS)))
+def rows(state):
+    return Reporter(planning.plan(CONFIG.results)).rows(list(state.panes.views(NOW_MS)))
 
 
 if __name__ == "__main__":
-    directory = GOLDEN / f"v{VERSION}"
+    directory = GOLDEN / f"v{ENTRY.version}"
     directory.mkdir(parents=True)  # Fails if the version has its set: those bytes never change.
     for name, data in write().items():
         (directory / f"{name}.bin").write_bytes(data)

@@ -7,13 +7,13 @@ from pytest import approx
 from sklearn import metrics
 
 from streameval.core import references
-from streameval.core.envelope import VERSION, Newer, unseal
+from streameval.core.envelope import Newer
 from streameval.core.metrics.rows import Plan, Reporter
 from streameval.core.windows.panes import View
-from streameval.monitor.formats import Entry
+from streameval.monitor.formats import ENTRY
 from tests.formats import stored
 
-VERSIONS = range(1, VERSION + 1)
+VERSIONS = range(1, ENTRY.version + 1)
 
 
 def golden(version, name):
@@ -41,10 +41,10 @@ def check(rows):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_deltas_and_snapshots(version):
     snapshot = msgspec.msgpack.decode(golden(version, "snapshot"))
-    for books in (stored.from_deltas(golden(version, "delta")), stored.from_snapshot(snapshot)):
-        assert check(stored.rows(books)) == 12
-        assert (books.ledger.next_offsets, books.panes.rejected) == ({"scores": {0: 62}}, {"malformed": 2})
-        assert books.ledger.source.mapping == {"segment": ["country"], "weight": ["weight"]}
+    for state in (stored.from_deltas(golden(version, "delta")), stored.from_snapshot(snapshot)):
+        assert check(stored.rows(state)) == 12
+        assert (state.ledger.next_offsets, state.panes.rejected) == ({"scores": {0: 62}}, {"malformed": 2})
+        assert state.ledger.source.mapping == {"segment": ["country"], "weight": ["weight"]}
     assert check(stored.rows(stored.from_deltas(golden(version, "delta"), golden(version, "drop")))) == 4
 
 
@@ -55,6 +55,6 @@ def test_references(version):
 
 
 def test_a_later_version_is_refused_by_name():
-    data = golden(VERSION, "delta")
-    with pytest.raises(Newer, match=f"format version {VERSION + 1}"):
-        unseal(data[:4] + bytes([VERSION + 1]) + data[5:], Entry)
+    data = golden(ENTRY.version, "delta")
+    with pytest.raises(Newer, match=f"format version {ENTRY.version + 1}"):
+        ENTRY.unseal(data[:4] + bytes([ENTRY.version + 1]) + data[5:])

@@ -4,14 +4,16 @@ import json
 
 import pytest
 
-from streameval.core.envelope import VERSION, seal
-from streameval.join.formats import Label, Parcel
+from streameval.join.formats import ROUTED, Label, Parcel
 from streameval.join.ledger import Ledger
 from tests.formats import joined, stored
 from tests.join import offline
 from tests.support.replica import json_rows
 
-pytestmark = [pytest.mark.parametrize("version", range(1, VERSION + 1)), pytest.mark.parametrize("kind", joined.KINDS)]
+pytestmark = [
+    pytest.mark.parametrize("version", range(1, ROUTED.version + 1)),
+    pytest.mark.parametrize("kind", joined.KINDS),
+]
 
 LABELS = joined.LABELS + joined.CORRECTIONS
 
@@ -38,7 +40,7 @@ def test_routed_events_join_as_they_did(version, kind):
         for *_, value in joined.golden(version, kind)["routed"]:
             matcher.take(value, stored.NOW_MS)
         end_ms = stored.NOW_MS + 1000
-        matcher.take(seal(Parcel(positions=matcher.complete(end_ms))), end_ms)
+        matcher.take(ROUTED.seal(Parcel(positions=matcher.complete(end_ms))), end_ms)
         assert last_events(matcher.written) == expected(kind, LABELS)
 
 
@@ -51,14 +53,14 @@ def test_restored_state_is_corrected_and_expires(version, kind):
             matcher.restore(value)
         assert matcher.shard.committed.pending == 6
         parcel = Parcel(labels=[(label["id"].encode(), Label(label["at"], 0, 0, 0)) for label in labels])
-        matcher.take(seal(parcel), stored.NOW_MS)
+        matcher.take(ROUTED.seal(parcel), stored.NOW_MS)
         assert last_events(earlier + matcher.written) == expected(kind, LABELS + labels)
         marks = [json.loads(value)["streameval"] for _, value in matcher.written]
         assert [mark["replaces"] for mark in marks] == ["positive"] * 4 + ["unlabelled"] * 2
         assert not any("first_offset" in mark or "previous_offset" in mark for mark in marks)
 
         end_ms = joined.TIME_MS + joined.HORIZON_MS + 60_000
-        matcher.take(seal(Parcel(positions=matcher.complete(end_ms))), end_ms)
+        matcher.take(ROUTED.seal(Parcel(positions=matcher.complete(end_ms))), end_ms)
         assert sorted(key for key, _ in matcher.written[6:]) == [b"10", b"10", b"11", b"11"]
         assert matcher.shard.committed.pending == 0
 

@@ -13,12 +13,11 @@ import fastavro
 import pytest
 
 from streameval.cli.parser import parse
-from streameval.core.envelope import unseal
 from streameval.errors import UsageError
 from streameval.events.reader import Reader
 from streameval.join import router
 from streameval.join.disk import open_disk
-from streameval.join.formats import Label, Parcel, Position, Prediction
+from streameval.join.formats import ROUTED, Label, Parcel, Position, Prediction
 from streameval.join.inputs import Labels, Predictions
 from streameval.join.output import Output, run_command
 from streameval.kafka.parts import PART_BYTES
@@ -140,7 +139,7 @@ def test_parcels_are_split_to_fit_with_their_positions_last():
     predictions = [(b"%d" % n, Prediction(n, 0.5, None, b"", random.randbytes(2000))) for n in range(1500)]
     whole = Parcel(predictions, [(b"a", Label(1, 2, 3))], {"t": {0: Position(1, 2)}})
     values = list(router.sealed(whole))
-    *earlier, last = parcels = [unseal(value, Parcel) for value in values]
+    *earlier, last = parcels = [ROUTED.unseal(value) for value in values]
     assert earlier and max(map(len, values)) <= PART_BYTES
     assert not any(parcel.positions for parcel in earlier) and last.positions == whole.positions
     assert [item for parcel in parcels for item in parcel.predictions + parcel.labels] == predictions + whole.labels

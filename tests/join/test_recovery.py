@@ -6,7 +6,7 @@ from confluent_kafka import OFFSET_END, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
 
 from streameval.clock import now_ms
-from streameval.core.envelope import seal
+from streameval.join.formats import CHANGES
 from streameval.units import DAY, HOUR, MINUTE
 from tests.join import offline
 from tests.join.joins import Join
@@ -14,7 +14,7 @@ from tests.support.clock import MovableClock
 from tests.support.replica import QUICK_FAILOVER, Replica
 from tests.support.topics import Record, alter_topic, create_topic, produce, read_all, wait_for
 
-DAMAGED = seal({})[:-1] + b"?"
+DAMAGED = CHANGES.seal({})[:-1] + b"?"
 
 
 def skipped(replica):

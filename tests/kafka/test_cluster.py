@@ -8,11 +8,10 @@ import pytest
 from confluent_kafka import OFFSET_INVALID, KafkaException
 
 from streameval.config import Config
-from streameval.core.envelope import seal
 from streameval.kafka.cluster import Cluster
 from streameval.kafka.ranges import Range
 from streameval.kafka.source import Source
-from streameval.monitor.formats import Counts
+from streameval.monitor.formats import ENTRY, Counts
 from tests.support.topics import create_topic, produce
 
 
@@ -53,4 +52,4 @@ def test_a_failed_request_for_offsets_is_never_taken_for_an_offset(brokers):
 
 def test_what_could_not_be_read_back_is_not_written():
     with pytest.raises(msgspec.ValidationError):
-        seal(Counts(Source({}, {}), [Range("scores", 0, OFFSET_INVALID, 5)], 0))
+        ENTRY.seal(Counts(Source({}, {}), [Range("scores", 0, OFFSET_INVALID, 5)], 0))
