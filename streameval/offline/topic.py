@@ -5,7 +5,6 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import NamedTuple
 
-from streameval.service import processes
 from streameval.config import Config
 from streameval.core.windows.delta import Delta
 from streameval.events.reader import Reader
@@ -15,6 +14,7 @@ from streameval.kafka.consumers import offset_of
 from streameval.kafka.ranges import Range
 from streameval.offline.extent import read_patiently
 from streameval.offline.steps import Steps
+from streameval.service import processes
 
 _USUAL_JOBS = 4  # Not one per core: a container sees all its host's cores, and each job costs memory.
 _MOST_CELLS = 4_000_000  # In the deltas of one result, which wait in memory.
@@ -55,7 +55,7 @@ class ChunkCounter:
                     next_offset = offset_of(records[-1]) + 1
                     counted.deltas.append((counter.flush(), next_offset))
                     if sum(len(cells) for delta, _ in counted.deltas for cells in delta.panes.values()) > _MOST_CELLS:
-                        return counted._replace(covered=chunk._replace(end_offset=next_offset))
+                        return counted._replace(covered=Range(*chunk.where, chunk.first_offset, next_offset))
         counted.deltas.append((counter.flush(), chunk.next_offset))
         return counted
 
@@ -70,4 +70,4 @@ def count(chunks: Sequence[Range], size: int, config: Config) -> Iterator[Counte
         for counted, chunk in zip(results, chunks, strict=True):
             yield counted
             while counted.covered.next_offset < chunk.next_offset:
-                yield (counted := counter(chunk._replace(first_offset=counted.covered.next_offset)))
+                yield (counted := counter(Range(*chunk.where, counted.covered.next_offset, chunk.next_offset)))
