@@ -10,6 +10,7 @@ from streameval.errors import Failure, UsageError
 from streameval.events.fields import named
 from streameval.kafka.cluster import Cluster
 from streameval.monitor.formats import Drop
+from streameval.monitor.restore import restore, stored_options
 from streameval.monitor.store import Store
 from streameval.outputs.hints import group_names
 
@@ -19,9 +20,7 @@ def main(config: Config) -> None:
         raise UsageError("drop needs --match NAME=VALUE to select a model, or --breakdown NAME")
     store = Store(Cluster(config.connection), str(config.group))
     with store.cluster.explained(f"dropping from group {config.group}"):
-        stored = store.load(
-            config.with_defaults(store.settings()).results, fenced=False
-        ).state.panes.index.names.values()
+        stored = restore(store, config.with_defaults(stored_options(store)).results).state.panes.index.names.values()
         order = _order(config, stored)
         doomed = list(filter(order.test(), stored))
         breakdowns = f" by {', '.join(order.segments)}" if order.segments else ""

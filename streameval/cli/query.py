@@ -12,6 +12,7 @@ from streameval.core.metrics.rows import Reporter
 from streameval.errors import Failure
 from streameval.events.reasons import REASONS
 from streameval.kafka.cluster import Cluster
+from streameval.monitor.restore import restore, stored_options
 from streameval.monitor.store import Store
 from streameval.outputs import hints, unused
 from streameval.outputs.destination import write_views
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 def main(asked: Config) -> None:
     store = Store(Cluster(asked.connection), str(asked.group))
     with store.cluster.explained(f"reading group {asked.group}"):
-        stored = store.settings()
+        stored = stored_options(store)
         config = with_stored(asked, stored)
         plan = planning.plan(config.results, {"unresolved_events"})
         if "max_series" in asked.given:
@@ -32,7 +33,7 @@ def main(asked: Config) -> None:
             if limit != config.max_series:
                 log.warning("--max-series has no effect: the monitor's limit of %s decided what was kept", limit)
             config = replace(config, max_series=limit)
-        panes = store.load(config.results, fenced=False).state.panes
+        panes = restore(store, config.results).state.panes
     at_ms = now_ms()
     views = list(panes.views(at_ms))
     _check_withheld(panes.schedule.windows(at_ms).keys() - {view.window for view in views}, asked)

@@ -12,6 +12,7 @@ from streameval.core.windows.series_index import Position
 from streameval.errors import UsageError
 from streameval.kafka import topics
 from streameval.kafka.cluster import Cluster
+from streameval.monitor.restore import stored_options
 from streameval.monitor.store import Store
 from streameval.offline import extent, topic
 from streameval.offline.history import History
@@ -30,7 +31,7 @@ def main(asked: Config) -> None:
     cluster, began_ms = Cluster(config.connection), now_ms()
     if config.group:
         with cluster.explained(f"reading group {config.group}"):
-            config = with_stored(asked, Store(cluster, config.group).settings())
+            config = with_stored(asked, stored_options(Store(cluster, config.group)))
         if not config.topic:
             raise UsageError(f"group {config.group} has counted nothing yet, so its topic is unknown; give --topic")
     with History(config) as history:

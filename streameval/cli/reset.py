@@ -9,6 +9,7 @@ from streameval.errors import Failure, UsageError
 from streameval.kafka.cluster import TIMEOUT_S, Cluster
 from streameval.kafka.faults import error_of
 from streameval.kafka.transactions import write_plainly
+from streameval.monitor.restore import salvage, stored_options
 from streameval.monitor.store import Store
 
 
@@ -44,7 +45,7 @@ def main(config: Config) -> None:
 
 
 def _discard_damage(store: Store, config: Config) -> None:
-    if not (salvaged := store.salvage(config.with_defaults(store.settings()).monitor)):
+    if not (salvaged := salvage(store, config.with_defaults(stored_options(store)).monitor)):
         raise Failure(f"the snapshot of group {store.group} is not damaged, so there is nothing to discard")
     records, loss = salvaged
     if not config.yes:

@@ -9,6 +9,7 @@ from streameval.events.reader import Reader
 from streameval.kafka import topics as own_topics
 from streameval.kafka.cluster import Cluster, Topic
 from streameval.monitor.replica import Replica
+from streameval.monitor.restore import stored_options
 from streameval.monitor.routes import routes
 from streameval.monitor.store import Store
 from streameval.outputs.gauges import check_label_names
@@ -29,7 +30,7 @@ def main(config: Config) -> None:
         own_topics.warn_of_compaction(cluster, config.topic)
         if config.group:
             (store := Store(cluster, config.group)).create()
-            if config.weight == "" and store.settings().get("weight") == [""]:
+            if config.weight == "" and stored_options(store).get("weight") == [""]:
                 # The group began under a release in which this meant the default, and must go on as it began.
                 log.warning("group %s applies a join's weights despite --weight ''; use a new --group", config.group)
                 config = config.without("weight")

@@ -18,8 +18,9 @@ from streameval.kafka.reading import positions, raise_errors
 from streameval.kafka.source import Binding
 from streameval.kafka.transactions import Transactor, membership_of
 from streameval.monitor.lease import Lease
+from streameval.monitor.restore import Restored, restore
 from streameval.monitor.state import GroupState
-from streameval.monitor.store import Loaded, NeedsUpgrade, Store
+from streameval.monitor.store import NeedsUpgrade, Store
 from streameval.units import MINUTE, SECOND
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ class Aggregator:
     def __init__(self, settings: Monitor, binding: Binding, store: Store, stop: threading.Event) -> None:
         self._settings, self._binding, self._store, self._stop = settings, binding, store, stop
         self._cluster: Cluster = store.cluster
-        self._owned: tuple[Loaded, Lease] | None = None
+        self._owned: tuple[Restored, Lease] | None = None
         self._membership: Any = None
         self._snapshot_timer = Timer(settings.snapshot_interval)
         # The group lets a silent member go after its session timeout, counted from its last heartbeat.
@@ -89,8 +90,8 @@ class Aggregator:
             return
         raise_errors([message])
         if self._owned:
-            loaded = self._owned[0]
-            loaded.deltas.apply(message, loaded.state)
+            restored = self._owned[0]
+            restored.deltas.apply(message, restored.state)
 
     def _between_entries(self) -> bool:
         return self._owned is not None and self._owned[0].deltas.between_entries(self._owned[0].state)
@@ -124,18 +125,18 @@ class Aggregator:
         began = time.monotonic()
         # Fence first: after this, the former owner cannot add to what is about to be read.
         transactor = Transactor(self._cluster, self._store.aggregator_group, _TRANSACTION_TIMEOUT_MS)
-        loaded = self._store.load(self._settings.results, fenced=True)
-        self._binding.require_same(loaded.state.ledger.source)
+        restored = restore(self._store, self._settings.results, as_aggregator=True)
+        self._binding.require_same(restored.state.ledger.source)
         self._snapshot_s, self._took_over_s = None, time.monotonic()
         where = (self._store.delta_topic, 0)
-        lease = Lease(transactor, self._lease_s, lambda: ({where: loaded.deltas.next_offset}, self._membership))
-        self._owned = loaded, lease
+        lease = Lease(transactor, self._lease_s, lambda: ({where: restored.deltas.next_offset}, self._membership))
+        self._owned = restored, lease
         self._snapshot_timer = Timer(self._settings.snapshot_interval, due=True)
         log.info(
             "this replica is the aggregator; restored %d series from %s records in %.1f s",
-            len(loaded.state.panes.index.names), f"{loaded.state.ledger.records:,}", time.monotonic() - began,
+            len(restored.state.panes.index.names), f"{restored.state.ledger.records:,}", time.monotonic() - began,
         )  # fmt: skip
-        return loaded.deltas.next_offset
+        return restored.deltas.next_offset
 
     def _on_revoke(self, _: Consumer, revoked: list[TopicPartition]) -> None:
         if self._owned and any(where.partition == 0 for where in revoked):
@@ -149,13 +150,13 @@ class Aggregator:
 
     def _snapshot(self) -> None:
         assert self._owned
-        loaded, lease = self._owned
-        if loaded.writer.damaged and loaded.state.ledger.gaps:
+        restored, lease = self._owned
+        if restored.writer.damaged and restored.state.ledger.gaps:
             return  # What is left of the damaged snapshot stays until it has been rebuilt in full.
-        self._binding.require_same(loaded.state.ledger.source)
+        self._binding.require_same(restored.state.ledger.source)
         where = (self._store.snapshot_topic, 0)
         end_offset = self._cluster.end_offsets([where], stable=False)[where]
-        loaded.writer.write_to(self._cluster.current(where[0]).id, end_offset)
-        if lease.commit(self._store.snapshot_records(loaded, self._settings.stored_results)):
-            loaded.writer.committed()
+        restored.writer.write_to(self._cluster.current(where[0]).id, end_offset)
+        if lease.commit(restored.snapshot_records(self._store.snapshot_topic, self._settings.stored_results)):
+            restored.writer.committed()
             self._snapshot_s = time.monotonic()

@@ -23,6 +23,7 @@ from streameval.kafka.source import Binding
 from streameval.monitor import ledger
 from streameval.monitor.formats import Counts, Ledger
 from streameval.monitor.intake import Intake
+from streameval.monitor.restore import stored_ledger
 from streameval.monitor.store import NeedsUpgrade, Store
 from streameval.service.processes import Send
 from streameval.units import SECOND
@@ -70,20 +71,20 @@ class GroupCounter(TransactionalLoop):
         """Fix a new group's source and first offsets. Of replicas that start together, the first one's stand."""
         if self._member_id:
             return
-        stored = self._store.ledger().source
+        stored = stored_ledger(self._store).source
         if stored is None:
             partitions = partitions_of(map(self._cluster.current, self._topics))
             # Offsets that the group has committed beyond these will show as a gap, and be counted again.
             starts = self._cluster.offsets_at(partitions, self._start)
             self._store.append(Counts(self._binding.source, ledger.ranges(starts, starts), now_ms(), founding=True))
-            stored = self._store.ledger().source
+            stored = stored_ledger(self._store).source
         self._binding.require_same(stored)
 
     def _resume(self, consumer: Consumer, partitions: list[Partition], committed: Offsets) -> Offsets:
         # A group's offsets can expire or be rewound only while it is empty, so one look per membership will do.
         if (member_id := consumer.memberid()) != self._member_id:
             try:
-                stored = self._store.ledger()
+                stored = stored_ledger(self._store)
             except NeedsUpgrade:  # The group's offsets will do, since the newer aggregator counts no range twice.
                 stored = Ledger()
             self._counted, self._member_id = ledger.counted(stored), member_id
@@ -185,7 +186,7 @@ class Recounter:
 
     def run(self) -> None:
         with self._cluster.explained("counting again"), self._cluster.consumer(ours=ranges.SETTINGS) as consumer:
-            self.intake.prepare(self._store.ledger(), self._cluster.newest_time(gap.where for gap in self._gaps))
+            self.intake.prepare(stored_ledger(self._store), self._cluster.newest_time(gap.where for gap in self._gaps))
             for gap in self._gaps:
                 for part in ranges.split({gap.where: gap.first_offset}, {gap.where: gap.next_offset}, _RECOUNT_OFFSETS):
                     first_offset = part.first_offset
