@@ -14,7 +14,7 @@ from streameval.core.windows.panes import Histograms
 from streameval.core.windows.schedule import ALL, Schedule
 from streameval.core.windows.series import Series
 from streameval.errors import Unreadable, UsageError, suggestion
-from streameval.events.mapping import Mapping
+from streameval.events.fields import MappedFields
 from streameval.units import format_duration
 
 _MOST_PANES = 200_000
@@ -41,7 +41,7 @@ def thresholds(results: Results) -> list[float]:
 
 
 def plan(results: Results, names: Collection[str] = frozenset(METRICS)) -> Plan:
-    by = Mapping.of(results.mapping).by
+    by = MappedFields.of(results.mapping).by
     for option, fields in (("--champion", results.champion), *(("--threshold", t.model) for t in results.threshold)):
         for name, _ in fields:
             if name not in by:

@@ -5,10 +5,10 @@ from contextlib import closing
 
 from streameval.config import Config
 from streameval.errors import UsageError
-from streameval.events.mapping import Mapping
+from streameval.events.fields import MappedFields
 from streameval.join import output
 from streameval.join.disk import open_disk
-from streameval.join.inputs import Labels, Predictions
+from streameval.join.inputs import LabelReader, PredictionReader
 from streameval.join.replica import Replica
 from streameval.join.site import Names, Site
 from streameval.kafka import topics
@@ -47,8 +47,8 @@ def _check(config: Config) -> None:
             f"topic {min(shared)} holds both predictions and labels; "
             "select the predictions with --where and the labels with --label-where"
         )
-    output.check_names(Mapping.of(config.mapping))
-    Predictions(config), Labels(config)
+    output.check_names(MappedFields.of(config.mapping))
+    PredictionReader(config.input, str(config.id)), LabelReader(config.label_input, config.label_id or str(config.id))
 
 
 def _announce(config: Config, url: str) -> None:

@@ -225,6 +225,15 @@ class Config:
         return self._as(settings.Input, decoding=self._as(settings.Decoding))
 
     @property
+    def label_input(self) -> settings.Input:
+        """The join's other input. A label has no model, segment or weight of its own."""
+        mapping = replace(
+            self.mapping, time=self.label_time or None, where=self.label_where, weight=None, by=(), segment=(),
+            label_required=True)
+        decoding = self._as(settings.Decoding, schema=self.label_schema, message=self.label_message)
+        return settings.Input(self.label_topic, mapping, decoding)
+
+    @property
     def file_input(self) -> settings.Files:
         needs_time = any(value is not None for value in (self.time, self.step, self.from_, self.to))
         needs_label = "label" in self.given or not (self.reference or self.save_reference)

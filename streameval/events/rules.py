@@ -13,9 +13,8 @@ from streameval.core.batch import MAX_WEIGHT, NEGATIVE, Batch, Coded
 from streameval.core.windows import series
 from streameval.events import marks, times
 from streameval.events.columns import Column, numbers, texts
-from streameval.events.fields import Field
+from streameval.events.fields import Field, MappedFields
 from streameval.events.labels import UNKNOWN, Labels
-from streameval.events.mapping import Mapping
 from streameval.events.reasons import MAX_NAME_LENGTH, Rejects
 from streameval.units import HOUR
 
@@ -31,7 +30,7 @@ Check = tuple[str, Mask]  # A reason, and the rows that it applies to.
 
 class Rules:
     def __init__(self, settings: FieldMapping) -> None:
-        self.mapping = Mapping.of(settings)
+        self.mapping = MappedFields.of(settings)
         self.labels = Labels(settings)
         self._score_of_negative = settings.score_of == "negative"
         self._negative_weight = settings.negative_weight

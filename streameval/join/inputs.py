@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from confluent_kafka import Message
 
-from streameval.config import Config
+from streameval.config.settings import Input
 from streameval.core.arrays import Ints, Mask
 from streameval.core.batch import NO_LABEL, Batch, Coded
 from streameval.events import reasons
 from streameval.events.columns import texts
-from streameval.events.fields import EACH, Field
-from streameval.events.mapping import Mapping
+from streameval.events.fields import EACH, Field, MappedFields
 from streameval.events.marks import REPLACES
 from streameval.events.reader import Reader
 from streameval.events.reasons import Rejects
@@ -49,14 +48,13 @@ class _Rows(NamedTuple):
 
 
 class _Input:
-    def __init__(self, config: Config, id_: Field, value: Field, numbers: list[Field], names: list[Field]) -> None:
+    def __init__(self, settings: Input, id_: Field, value: Field, numbers: list[Field], names: list[Field]) -> None:
         """`value` is the score or the label; `numbers` and `names` are the other fields to read."""
-        self._reader, self._id = Reader(config.input), id_
+        self._reader, self._id = Reader(settings), id_
         mapping = self._reader.rules.mapping
-        defaults = {"time": [mapping.time], "by": list(mapping.by.values())}
-        optional = [REPLACES, *(field for name in defaults if name not in config.given for field in defaults[name])]
+        optional = self._reader.optional([REPLACES])
         # With REPLACES there is a field of the payload to read, even if all the others are headers.
-        self._extractor = Extractor(config.input.decoding, numbers, [id_, *names, *mapping.where, REPLACES], optional)
+        self._extractor = Extractor(settings.decoding, numbers, [id_, *names, *mapping.where, REPLACES], optional)
         self._shares_id = _spreads(value) and not _spreads(id_)
 
     def _rows(self, records: Sequence[Message]) -> _Rows:
@@ -88,12 +86,12 @@ class _Input:
         return np.array(numbers, np.int64)
 
 
-class Predictions(_Input):
-    def __init__(self, config: Config) -> None:
-        config = replace(config, label=_UNREAD)
-        mapping = Mapping.of(config.mapping)
+class PredictionReader(_Input):
+    def __init__(self, settings: Input, id_field: str) -> None:
+        settings = replace(settings, mapping=replace(settings.mapping, label=_UNREAD))
+        mapping = MappedFields.of(settings.mapping)
         names = [*mapping.by.values(), *mapping.segments.values()]
-        super().__init__(config, Field(str(config.id)), mapping.score, mapping.numbers, names)
+        super().__init__(settings, Field(id_field), mapping.score, mapping.numbers, names)
 
     def read(
         self, records: Sequence[Message], latest_ms: float = math.inf
@@ -110,16 +108,12 @@ class Predictions(_Input):
         return list(zip(rows.ids, predictions, strict=True)), rows.rejects
 
 
-class Labels(_Input):
-    def __init__(self, config: Config) -> None:
-        config = replace(
-            config, score=_UNREAD, weight=None, by=(), segment=(), time=config.label_time, where=config.label_where,
-            schema=config.label_schema, message=config.label_message,
-            given={"label": [], **({"time": []} if config.label_time else {})},
-        )  # fmt: skip
-        self._label = Field(config.label)
-        time = [Field(config.time)] if config.time else []
-        super().__init__(config, Field(config.label_id or str(config.id)), self._label, time, [self._label])
+class LabelReader(_Input):
+    def __init__(self, settings: Input, id_field: str) -> None:
+        settings = replace(settings, mapping=replace(settings.mapping, score=_UNREAD))
+        self._label = Field(settings.mapping.label)
+        time = [Field(settings.mapping.time)] if settings.mapping.time else []
+        super().__init__(settings, Field(id_field), self._label, time, [self._label])
 
     def read(self, records: Sequence[Message]) -> tuple[list[tuple[bytes, Label]], Rejects]:
         rows = self._rows(records)

@@ -11,7 +11,7 @@ from msgspec import Struct
 from streameval.config import Config
 from streameval.core.batch import CLASS_NAMES, MAX_WEIGHT, NEGATIVE, Coded
 from streameval.errors import UsageError
-from streameval.events.mapping import Mapping
+from streameval.events.fields import MappedFields
 from streameval.events.rules import FUTURE_ALLOWANCE_MS
 from streameval.join.formats import UNSENT, Prediction
 from streameval.join.matching import MOST_AHEAD_MS
@@ -115,7 +115,7 @@ def members(columns: dict[str, Coded], rows: int) -> list[bytes]:
     return list(map(b"".join, zip(*parts, strict=True)) if parts else repeat(b"", rows))
 
 
-def check_names(mapping: Mapping) -> None:
+def check_names(mapping: MappedFields) -> None:
     for option, fields in (("--by", mapping.by), ("--segment", mapping.segments)):
         for name in fields:
             twice = name in mapping.by and name in mapping.segments
@@ -124,7 +124,7 @@ def check_names(mapping: Mapping) -> None:
 
 
 def run_command(config: Config) -> str:
-    mapping = Mapping.of(config.mapping)
+    mapping = MappedFields.of(config.mapping)
     words = ["streameval", "run", "--brokers", str(config.brokers), "--topic", str(config.output_topic)]
     words += ["--group", f"{config.group}-monitor"]
     for name in () if list(mapping.by) == ["model"] else mapping.by or [""]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from confluent_kafka import Message
 
 from streameval.join.formats import Parcel, Positions
-from streameval.join.inputs import Labels, Predictions
+from streameval.join.inputs import LabelReader, PredictionReader
 from streameval.join.matching import MOST_AHEAD_MS
 from streameval.join.router import sealed, shard_of
 from streameval.join.site import Site
@@ -25,7 +25,10 @@ _BATCH_BYTES = 4 << 20
 def resend(site: Site, shard: int, positions: Positions) -> bool:
     """All that has been routed beyond `positions`, which the shard had before the loss. False if some is gone."""
     config, shards, whole = site.config, site.routed.partition_count, True
-    predictions, labels = Predictions(config), Labels(config)
+    predictions, labels = (
+        PredictionReader(config.input, str(config.id)),
+        LabelReader(config.label_input, config.label_id or str(config.id)),
+    )
     ledger = site.read_ledger()
     ends = {partition: end for partition, end in ledger.offsets.items() if partition[0] in site.inputs}
     for (topic, number), first in site.cluster.first_offsets(ends).items():

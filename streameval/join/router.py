@@ -19,7 +19,7 @@ from streameval.clock import Timer
 from streameval.events.reasons import Rejects
 from streameval.join.formats import ROUTED, Parcel, Position, Positions, text_bytes
 from streameval.join.health import Meters
-from streameval.join.inputs import REASONS, Labels, Predictions
+from streameval.join.inputs import REASONS, LabelReader, PredictionReader
 from streameval.join.matching import MOST_AHEAD_MS, Tally
 from streameval.join.probe import Ends, Probe
 from streameval.join.site import Site
@@ -44,7 +44,10 @@ class Router(TransactionalLoop):
         super().__init__(
             "router", site.cluster, f"{config.group}-join-router", site.inputs, config.flush_interval, stop
         )
-        self._predictions, self._labels = Predictions(config), Labels(config)
+        self._predictions, self._labels = (
+            PredictionReader(config.input, str(config.id)),
+            LabelReader(config.label_input, config.label_id or str(config.id)),
+        )
         self._dead_letters, self._reject_log = DeadLetters(config.dead_letter_topic), RejectLog(_explain)
         self._idle_timer = Timer(min(config.label_horizon / 10, 5 * SECOND), due=True)
         self._recorded: Offsets = {}  # What the ledger says.

@@ -16,7 +16,7 @@ from streameval.core.windows.panes import View
 from streameval.core.windows.schedule import ALL, Span
 from streameval.core.windows.series import Series
 from streameval.errors import UsageError, needs_extra
-from streameval.events.mapping import Mapping
+from streameval.events.fields import MappedFields
 from streameval.outputs import csv_file, flat, gauges, hints, json_lines, openmetrics, samples, summary, table
 from streameval.outputs.choice import for_prometheus, format_of
 from streameval.outputs.files import check_writable, opened
@@ -47,7 +47,7 @@ def check(config: Config) -> None:
     """Refuse now what would otherwise fail after all the input has been read."""
     planning.gauge_plan(config.results)
     if for_prometheus(config):
-        fields = list(Mapping.of(config.mapping).by)
+        fields = list(MappedFields.of(config.mapping).by)
         gauges.check_label_names(fields)
         samples.check_extra_labels(config.extra_label, fields)
     if config.remote_write:

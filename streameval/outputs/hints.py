@@ -7,7 +7,7 @@ from streameval.config.settings import Results
 from streameval.core.metrics.rows import Plan
 from streameval.core.windows.series import MISSING, Model, Series
 from streameval.errors import UsageError
-from streameval.events.mapping import Mapping
+from streameval.events.fields import MappedFields
 from streameval.outputs.table import group_name, printable
 
 _MOST_LISTED = 20
@@ -33,7 +33,7 @@ def _no_group(option: str, fields: Model, series: Collection[Series]) -> str | N
 def unmatched(results: Results, plan: Plan, series: Collection[Series]) -> Iterator[str]:
     if not series:
         return
-    mapping = Mapping.of(results.mapping)
+    mapping = MappedFields.of(results.mapping)
     for option, fields in {("--champion", results.champion), *(("--threshold", t.model) for t in results.threshold)}:
         if hint := _no_group(option, fields, series):
             yield hint

@@ -18,7 +18,7 @@ from streameval.events.reader import Reader
 from streameval.join import router
 from streameval.join.disk import open_disk
 from streameval.join.formats import ROUTED, Label, Parcel, Position, Prediction
-from streameval.join.inputs import Labels, Predictions
+from streameval.join.inputs import LabelReader, PredictionReader
 from streameval.join.output import Output, run_command
 from streameval.kafka.parts import PART_BYTES
 from tests.join import offline
@@ -50,6 +50,14 @@ def config_of(options):
     return parse([*REQUIRED, *shlex.split(options)], {})[1]
 
 
+def prediction_reader(config):
+    return PredictionReader(config.input, config.id)
+
+
+def label_reader(config):
+    return LabelReader(config.label_input, config.label_id or config.id)
+
+
 def read(kind, options, *values):
     records = [value if isinstance(value, Record) else Record(value) for value in values]
     events, rejects = kind(config_of(options)).read(records)
@@ -58,7 +66,8 @@ def read(kind, options, *values):
 
 def test_each_bad_prediction_has_its_reason():
     events, rejects = read(
-        Predictions, "--id id", {"id": 5, "score": 0.5, "label": {"not": "read"}}, b"{", {"id": "a"}, {"score": 1},
+        prediction_reader, "--id id",
+        {"id": 5, "score": 0.5, "label": {"not": "read"}}, b"{", {"id": "a"}, {"score": 1},
         {"id": "é" * 129, "score": 1}, {"id": [], "score": 1}, {"id": "b", "score": 1, "model": "m" * 201},
         {"id": "x" * 256, "score": 0.25, "model": "m"},
     )  # fmt: skip
@@ -69,7 +78,7 @@ def test_each_bad_prediction_has_its_reason():
 
 def test_each_bad_label_has_its_reason():
     events, rejects = read(
-        Labels, "--id id --label-id ref --label-time at --unlabelled open", {"label": 1, "at": 1},
+        label_reader, "--id id --label-id ref --label-time at --unlabelled open", {"label": 1, "at": 1},
         {"ref": "a", "label": "maybe", "at": 1}, {"ref": "a", "at": 1}, {"ref": "a", "label": 1},
         {"ref": "a", "label": "open", "at": 1}, {"ref": 5.0, "label": "YES", "at": "2023-11-14T22:13:19Z"},
     )  # fmt: skip
@@ -77,14 +86,14 @@ def test_each_bad_label_has_its_reason():
     assert rejects == {"missing_id": [0], "unknown_label": [1], "missing_label": [2], "missing_time": [3]}
 
 
-@pytest.mark.parametrize("kind", [Predictions, Labels])
+@pytest.mark.parametrize("kind", [prediction_reader, label_reader])
 @pytest.mark.parametrize("value", [b"{", None, [], {}])
 def test_a_batch_may_hold_no_event_at_all(kind, value):
     assert read(kind, "--id id --segment region --score s[*] --label l[*]", value)[0] == []
 
 
 def test_a_label_may_be_all_headers():
-    events, _ = read(Labels, "--id header:id --label header:y", Record({}, id="a", y="0"))
+    events, _ = read(label_reader, "--id header:id --label header:y", Record({}, id="a", y="0"))
     assert events == [(b"a", Label(NOW_MS, NOW_MS, 7, 0))]
 
 
@@ -98,35 +107,35 @@ def test_each_input_has_its_own_schema(tmp_path):
         options += f" --{flag} {tmp_path / name}.avsc"
         payloads.append(payload.getvalue())
     id_ = b"%d" % (2**62 + 1)
-    assert read(Predictions, options, payloads[0]) == ([(id_, Prediction(NOW_MS, 0.25, None, b"", b""))], {})
-    assert read(Labels, options, payloads[1]) == ([(id_, Label(NOW_MS, NOW_MS, 7, 1))], {})
+    assert read(prediction_reader, options, payloads[0]) == ([(id_, Prediction(NOW_MS, 0.25, None, b"", b""))], {})
+    assert read(label_reader, options, payloads[1]) == ([(id_, Label(NOW_MS, NOW_MS, 7, 1))], {})
 
 
 def test_rows_that_share_an_id_pair_up_by_their_order():
     options = "--id id --score scores[*] --label labels[*]"
-    predictions, _ = read(Predictions, options, {"id": "a", "scores": [0.1, "bad", 0.3]})
-    labels, _ = read(Labels, options, {"id": "a", "labels": [0, 0, 1]})
+    predictions, _ = read(prediction_reader, options, {"id": "a", "scores": [0.1, "bad", 0.3]})
+    labels, _ = read(label_reader, options, {"id": "a", "labels": [0, 0, 1]})
     classes = {id_: label.class_ for id_, label in labels}
     assert [(prediction.score, classes[id_]) for id_, prediction in predictions] == [(0.1, 0), (0.3, 1)]
 
 
 def test_models_in_one_record_share_its_label():
     record = {"id": "a", "by": [{"name": "x", "p": 0.1}, {"name": "y", "p": 0.2}]}
-    predictions, _ = read(Predictions, "--id id --score by[*].p --by model=by[*].name", record)
+    predictions, _ = read(prediction_reader, "--id id --score by[*].p --by model=by[*].name", record)
     assert [id_ for id_, _ in predictions] == [b"a", b"a"]
 
 
 def test_the_logged_command_reads_the_output():
     options = "--id id --by meta.name --segment header:geo --score-of negative --weight w --negative-weight 10"
     record = Record({"id": "a", "score": 0.9, "w": 2, "timestamp": 86_400, "meta": {"name": 'q"é'}}, geo="de")
-    ((id_, prediction),), _ = read(Predictions, options, record)
+    ((id_, prediction),), _ = read(prediction_reader, options, record)
     output, log = Output(config_of(options)), []
     for class_ in (0, 1):
         output.add(id_, prediction)
         prediction.class_ = class_
         offline.deliver(output, log)
         output.records = []
-    reader = Reader(parse(shlex.split(run_command(config_of(options)))[1:], {})[1])
+    reader = Reader(parse(shlex.split(run_command(config_of(options)))[1:], {})[1].input)
     batch, rejects = reader.read_payloads([record.value() for record in log], NOW_MS)
     assert not rejects and {record.key() for record in log} == {b"a"}
     assert list(zip(batch.classes, batch.signs, batch.weights, strict=True)) == [(0, 1, 20), (1, 1, 2), (0, -1, 20)]
