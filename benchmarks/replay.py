@@ -27,8 +27,8 @@ from streameval import planning
 from streameval.config import Config
 from streameval.core.metrics.rows import Reporter
 from streameval.events.reader import Reader
-from streameval.offline.history import History
-from streameval.outputs import openmetrics, samples
+from streameval.offline.panes import PastPanes
+from streameval.outputs.prometheus import openmetrics, samples
 from streameval.units import DAY, MINUTE
 
 
@@ -82,7 +82,7 @@ def encoding_rate(steps=1000):
     config = Config.of({"segment": ["region"], "step": ["5m"], "format": ["openmetrics"]})
     ids = np.arange(20_000)
     payloads, _ = workload.generate(workload.Workload(), ids, 20_000 * DAY + ids, np.random.default_rng(0))
-    with History(config) as history:
+    with PastPanes(config) as history:
         counter = history.counter()
         counter.add(Reader(config.input).read_payloads(payloads, 20_000 * DAY)[0])
         history.apply(counter.flush())

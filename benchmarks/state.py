@@ -25,7 +25,7 @@ from streameval.kafka.source import Source
 from streameval.monitor import snapshots
 from streameval.monitor.formats import ENTRY, Counts, Ledger, Manifest
 from streameval.monitor.state import GroupState
-from streameval.outputs import exposition
+from streameval.outputs.prometheus import gauges
 from streameval.units import DAY, HOUR, MINUTE, SECOND
 
 CONFIG = Config.of({"segment": ["region"]})
@@ -62,7 +62,7 @@ def sweep(panes, now_ms, events):
     """Seconds to advance, sweep and render from nothing cached."""
     began = time.perf_counter()
     rows = Reporter(planning.gauge_plan(CONFIG.results)).rows(list(panes.views(now_ms)))
-    exposition.render(rows)
+    gauges.render(rows)
     took_s = time.perf_counter() - began
     totals = [row.values for row in rows if row.window == "all" and not row.series.segment]
     if sum(values["positives"] + values["negatives"] for values in totals) != events:

@@ -8,7 +8,7 @@ from streameval.core.metrics import table as metrics
 from streameval.core.metrics.curves import FIXED_CURVES
 from streameval.events.reasons import REASONS
 from streameval.monitor import health
-from streameval.outputs import gauges
+from streameval.outputs.prometheus import gauges
 
 NOTICE = "<!-- Made by `python -m docs.generate`. Edit that script or the tables that it reads. -->\n"
 

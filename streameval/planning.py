@@ -6,8 +6,8 @@ from pathlib import Path
 from streameval.config import values
 from streameval.config.settings import DEFAULT_THRESHOLD, Results
 from streameval.core import references
+from streameval.core.metrics.rates import Goals
 from streameval.core.metrics.rows import CURVES, Plan
-from streameval.core.metrics.sweep import Goals
 from streameval.core.metrics.table import METRICS
 from streameval.core.windows.live import LivePanes
 from streameval.core.windows.panes import Histograms

@@ -15,8 +15,9 @@ from streameval.core.histogram.counting import count
 from streameval.core.histogram.sparse import SparseHistogram, Sum
 from streameval.core.metrics import calibration, curves
 from streameval.core.metrics.curves import Columns
+from streameval.core.metrics.rates import Goals
 from streameval.core.metrics.rows import Plan, Reporter
-from streameval.core.metrics.sweep import Goals, Sweep
+from streameval.core.metrics.sweep import Sweep
 from streameval.core.windows.panes import View
 from streameval.core.windows.series import Series
 from streameval.errors import Failure

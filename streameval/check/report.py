@@ -15,7 +15,7 @@ from streameval.check.wording import as_flags, commonest, counted, percent, shor
 from streameval.core.batch import CLASS_NAMES, NEGATIVE, POSITIVE
 from streameval.events.labels import UNKNOWN
 from streameval.events.reasons import REASONS
-from streameval.outputs.table import aligned
+from streameval.outputs.terminal import aligned
 from streameval.planning import schedule
 from streameval.units import MINUTE
 

@@ -4,7 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable
 
-from streameval.outputs.table import printable
+from streameval.outputs.terminal import printable
 from streameval.units import DAY, HOUR, MINUTE, SECOND
 
 

@@ -17,7 +17,7 @@ from streameval.monitor.publisher import Publication
 from streameval.monitor.replica import Replica
 from streameval.monitor.routes import routes
 from streameval.monitor.store import Store
-from streameval.outputs import table
+from streameval.outputs.tables.text import quality
 from streameval.service.http import Server
 from streameval.service.threads import stop_event
 from streameval.units import SECOND
@@ -82,7 +82,7 @@ class _Display:
         title = (
             f"After {time.monotonic() - self._began:.0f} s and {publication.ledger.records:,} events; window {window}:"
         )
-        header, *lines = table.quality(rows, ("average_precision", "roc_auc_difference"))
+        header, *lines = quality(rows, ("average_precision", "roc_auc_difference"))
         if not self._live:
             print(title, header, *lines, "", sep="\n", flush=True)
             return

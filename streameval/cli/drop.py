@@ -12,7 +12,7 @@ from streameval.kafka.cluster import Cluster
 from streameval.monitor.formats import Drop
 from streameval.monitor.restore import restore, stored_options
 from streameval.monitor.store import Store
-from streameval.outputs.hints import group_names
+from streameval.outputs.hints import model_names
 
 
 def main(config: Config) -> None:
@@ -24,7 +24,7 @@ def main(config: Config) -> None:
         order = _order(config, stored)
         doomed = list(filter(order.test(), stored))
         breakdowns = f" by {', '.join(order.segments)}" if order.segments else ""
-        what = f"{len(doomed)} series{breakdowns} of {group_names(doomed)}"
+        what = f"{len(doomed)} series{breakdowns} of {model_names(doomed)}"
         if not config.yes:
             raise UsageError(f"this would delete {what} for good; add --yes to do it")
         store.append(order)
@@ -50,7 +50,7 @@ def _order(config: Config, stored: Collection[Series]) -> Drop:
             selected[tuple(fields[name] for name in patterns)] = None
             unused = unused.difference(*hits, [f"--breakdown {series.segment}"])
     if unused:
-        held = group_names(stored) or "no series"
+        held = model_names(stored) or "no series"
         raise Failure(f"nothing matches {', '.join(sorted(unused))}; group {config.group} holds: {held}")
     first, *others = selected
     return Drop(dict(zip(patterns, first, strict=True)), segments, list(map(list, others)))

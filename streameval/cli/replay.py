@@ -15,9 +15,9 @@ from streameval.kafka.cluster import Cluster
 from streameval.monitor.restore import stored_options
 from streameval.monitor.store import Store
 from streameval.offline import extent, topic
-from streameval.offline.history import History
+from streameval.offline.panes import PastPanes
 from streameval.offline.results import deliver
-from streameval.outputs.progress import progress
+from streameval.outputs.terminal import progress
 from streameval.units import format_instant
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def main(asked: Config) -> None:
             config = with_stored(asked, stored_options(Store(cluster, config.group)))
         if not config.topic:
             raise UsageError(f"group {config.group} has counted nothing yet, so its topic is unknown; give --topic")
-    with History(config) as history:
+    with PastPanes(config) as history:
         with cluster.explained("finding the range"):
             chunks, size, complete = extent.survey(cluster, config, history.steps.needed.start_ms, began_ms)
         topics.warn_of_compaction(cluster, config.topic)

@@ -12,7 +12,7 @@ from streameval.monitor.replica import Replica
 from streameval.monitor.restore import stored_options
 from streameval.monitor.routes import routes
 from streameval.monitor.store import Store
-from streameval.outputs.gauges import check_label_names
+from streameval.outputs.prometheus.gauges import check_label_names
 from streameval.service.http import Server
 from streameval.service.threads import stop_event
 from streameval.units import format_duration

@@ -11,7 +11,7 @@ from streameval.join.matcher import Matcher
 from streameval.join.probe import Probe
 from streameval.join.router import Router
 from streameval.join.site import Site
-from streameval.outputs.exposition import CONTENT_TYPE
+from streameval.outputs.prometheus.gauges import CONTENT_TYPE
 from streameval.service.http import Response, Route, json_response
 from streameval.service.threads import Supervisor, finished
 

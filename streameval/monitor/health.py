@@ -10,7 +10,7 @@ from streameval.kafka.cluster import Cluster, Offsets, partitions_of
 from streameval.kafka.source import Binding
 from streameval.monitor import ledger
 from streameval.monitor.publisher import Publication
-from streameval.outputs.gauges import PREFIX
+from streameval.outputs.prometheus.gauges import PREFIX
 from streameval.service import health
 
 # Every replica exports the first four. The rest are global, so only the aggregator does.

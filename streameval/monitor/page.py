@@ -13,7 +13,7 @@ from streameval.core.windows.series import Series
 from streameval.monitor.publisher import Publication
 from streameval.outputs.page import document
 from streameval.outputs.page.content import FINE, Content, ids_of, worst_first
-from streameval.outputs.page.history import History
+from streameval.outputs.page.timeline import Timeline
 from streameval.units import HOUR, SECOND
 
 _KEEP_HISTORY_MS = 12 * HOUR
@@ -22,7 +22,7 @@ _KEEP_HISTORY_MS = 12 * HOUR
 class LivePage:
     def __init__(self, settings: Monitor) -> None:
         self._plan = planning.plan(settings.results)
-        self._history = History(_KEEP_HISTORY_MS)
+        self._history = Timeline(_KEEP_HISTORY_MS)
         self._lock = threading.Lock()
         refresh_ms = min(max(settings.sweep_interval, 2 * SECOND), 10 * SECOND)
         self.html = document.live_page(self._plan, ", ".join(settings.input.topic), refresh_ms)

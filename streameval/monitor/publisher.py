@@ -16,7 +16,8 @@ from streameval.core.windows.schedule import ALL
 from streameval.core.windows.series import Series
 from streameval.monitor.formats import Ledger
 from streameval.monitor.state import GroupState
-from streameval.outputs import exposition, hints
+from streameval.outputs import hints
+from streameval.outputs.prometheus import gauges
 
 log = logging.getLogger(__name__)
 
@@ -84,9 +85,9 @@ class Publisher:
             self._hint(overall, {row.series for row in rows})
         last = self.last
         unchanged = last and [r._replace(span=None) for r in rows] == [r._replace(span=None) for r in last.rows]
-        gauges = last.gauges if last and unchanged else exposition.render(rows)
-        bounds = exposition.render_bounds(spans)
-        return Publication(weakref.ref(state), at_ms, rows, gauges, bounds, *totals, time.monotonic() - began)
+        text = last.gauges if last and unchanged else gauges.render(rows)
+        bounds = gauges.render_bounds(spans)
+        return Publication(weakref.ref(state), at_ms, rows, text, bounds, *totals, time.monotonic() - began)
 
     def _hint(self, overall: list[Row], series: set[Series]) -> None:
         """Once, when there are events enough to judge the options by."""

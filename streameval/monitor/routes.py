@@ -8,8 +8,9 @@ from streameval.core.metrics.rows import Reporter
 from streameval.core.windows.schedule import ALL
 from streameval.monitor.page import LivePage
 from streameval.monitor.replica import Replica
-from streameval.outputs import exposition, json_lines
 from streameval.outputs.page.document import plotly_js
+from streameval.outputs.prometheus import gauges
+from streameval.outputs.tables.formats import json_lines
 from streameval.service.health import health_routes
 from streameval.service.http import Response, Route, json_response
 
@@ -37,7 +38,7 @@ def routes(replica: Replica) -> dict[str, Route]:
     def metrics(_: Mapping[str, str]) -> Response:
         latest = replica.publication()
         results = [latest.gauges, latest.bounds] if latest else []
-        return Response(exposition.CONTENT_TYPE, [*results, replica.health(latest).render()])
+        return Response(gauges.CONTENT_TYPE, [*results, replica.health(latest).render()])
 
     def results(_: Mapping[str, str]) -> Response:
         if (latest := replica.publication()) and len(latest.rows) > MOST_RESULT_ROWS:
@@ -45,7 +46,7 @@ def routes(replica: Replica) -> dict[str, Route]:
         with reporting:
             if (views := replica.views()) is None:
                 return no_results(replica)
-            return Response("application/x-ndjson", [b"".join(json_lines.lines(reporter.rows(views)))])
+            return Response("application/x-ndjson", [b"".join(json_lines(reporter.rows(views)))])
 
     def page_content(query: Mapping[str, str]) -> Response:
         if (latest := replica.publication()) and (

@@ -14,8 +14,8 @@ from streameval.errors import Failure
 from streameval.events import files
 from streameval.events.files import source
 from streameval.events.files.reading import Part, Piece, Reading
-from streameval.offline.history import History
-from streameval.outputs.progress import progress
+from streameval.offline.panes import PastPanes
+from streameval.outputs.terminal import progress
 from streameval.service import processes
 
 T = TypeVar("T")
@@ -25,7 +25,7 @@ _MOST_JOBS = 8  # By default. One thread cuts the pieces and adds their counts, 
 log = logging.getLogger(__name__)
 
 
-def count_files(history: History, config: Config) -> None:
+def count_files(history: PastPanes, config: Config) -> None:
     reading = Reading(config.file_input, now_ms())
     sizes = [source.size_of(path) for path in config.files]
     jobs = config.jobs or min(processes.cores(), _MOST_JOBS)
@@ -53,7 +53,7 @@ def count_files(history: History, config: Config) -> None:
         log.warning("%s is empty", name)
 
 
-def _count(history: History, piece: Piece) -> tuple[Part, Delta]:
+def _count(history: PastPanes, piece: Piece) -> tuple[Part, Delta]:
     part = piece()
     counter = history.counter()
     counter.add(part.batch)

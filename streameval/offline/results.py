@@ -9,7 +9,7 @@ from streameval.core.windows.schedule import Span
 from streameval.core.windows.series import OVERFLOW
 from streameval.errors import Failure
 from streameval.events.reasons import REASONS
-from streameval.offline.history import History
+from streameval.offline.panes import PastPanes
 from streameval.outputs import destination, hints, unused
 from streameval.outputs.choice import for_prometheus
 
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def deliver(
-    history: History, config: Config, reasons: Mapping[str, str] = REASONS, *, asked: Config | None = None
+    history: PastPanes, config: Config, reasons: Mapping[str, str] = REASONS, *, asked: Config | None = None
 ) -> None:
     """`asked` is what the user gave, if `config` also holds a monitor's stored settings."""
     asked, series = asked or config, list(history.index.names.values())
@@ -39,7 +39,7 @@ def deliver(
     destination.write(destination.Results(history.views, history.total, series, history.ends()), config)
 
 
-def _check_rejected(history: History, config: Config, reasons: Mapping[str, str]) -> None:
+def _check_rejected(history: PastPanes, config: Config, reasons: Mapping[str, str]) -> None:
     """Fail beyond --max-rejected; within it, log one line for each reason."""
     rejected = history.rejected.total()
     records = rejected + max(history.events, 0)

@@ -17,11 +17,13 @@ from streameval.core.windows.schedule import ALL, Span
 from streameval.core.windows.series import Series
 from streameval.errors import UsageError, needs_extra
 from streameval.events.fields import MappedFields
-from streameval.outputs import csv_file, flat, gauges, hints, json_lines, openmetrics, samples, summary, table
+from streameval.outputs import hints
 from streameval.outputs.choice import for_prometheus, format_of
 from streameval.outputs.files import check_writable, opened
-from streameval.outputs.progress import progress
+from streameval.outputs.prometheus import gauges, openmetrics, samples
 from streameval.outputs.sweeping import swept
+from streameval.outputs.tables import formats, sheets, summary, text
+from streameval.outputs.terminal import progress
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +53,7 @@ def check(config: Config) -> None:
         gauges.check_label_names(fields)
         samples.check_extra_labels(config.extra_label, fields)
     if config.remote_write:
-        from streameval.outputs.remote_write import Endpoint
+        from streameval.outputs.prometheus.remote_write import Endpoint
 
         Endpoint(config)
     if "format" not in config.given and str(config.output).lower().endswith(_NOT_PLAIN_TEXT):
@@ -83,7 +85,7 @@ def write(results: Results, config: Config) -> None:
         if config.report:
             files.enter_context(opened(config.report)).write(_page(results, plan, config))
         if config.remote_write:
-            from streameval.outputs import remote_write
+            from streameval.outputs.prometheus import remote_write
 
             catalogue = samples.Catalogue(config.extra_label)
             with _steps(results, "Sending") as steps:
@@ -96,27 +98,25 @@ def _write_as(
 ) -> None:
     rows = chain.from_iterable(swept(steps, planning.plan, config))
     if config.show == "results":
-        sheet = flat.of_rows(rows, plan)
+        sheet = sheets.of_rows(rows, plan)
     else:
-        sheet = flat.shown(config.show, steps, plan.goals, table.MOST_THRESHOLDS if form == "table" else None)
+        sheet = sheets.shown(config.show, steps, plan.goals, text.MOST_THRESHOLDS if form == "table" else None)
     fields = sorted({field for series in results.series for field, _ in series.model})
     if form == "openmetrics":
         catalogue = samples.Catalogue(config.extra_label)
         file.writelines(openmetrics.lines(_scrapes(steps, catalogue, results.at_ms, config), catalogue))
     elif form == "parquet":
-        from streameval.outputs import parquet_file
-
-        parquet_file.write(sheet, fields, file)
+        formats.write_parquet(sheet, fields, file)
     elif form == "csv":
-        file.writelines(csv_file.lines(sheet, fields))
+        file.writelines(formats.csv_lines(sheet, fields))
     elif form == "json":
-        file.writelines(json_lines.lines(rows) if config.show == "results" else json_lines.sheet_lines(sheet))
+        file.writelines(formats.json_lines(rows) if config.show == "results" else formats.sheet_as_json(sheet))
     else:
         windowed = results.at_ms is not None or "window" in config.given
         if config.show == "results":
             lines = summary.lines(rows, plan.goals, windowed=windowed)
         else:
-            lines = table.of_sheet(sheet, windowed=windowed)
+            lines = text.of_sheet(sheet, windowed=windowed)
         file.writelines(f"{line}\n".encode() for line in lines)
 
 
@@ -130,7 +130,7 @@ def _scrapes(
 
 
 def _page(results: Results, plan: Plan, config: Config) -> bytes:
-    from streameval.outputs.page import Report
+    from streameval.outputs.page.document import Report
 
     names = [Path(name).name for name in config.files] or config.topic or [config.group or "stdin"]
     report = Report(plan, ", ".join(names))

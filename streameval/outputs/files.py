@@ -1,7 +1,8 @@
-"""Stdout, or a file that is written whole or not at all."""
+"""The files that a command writes: outputs, which appear whole or not at all, and temporary ones that spare memory."""
 
 import logging
 import os
+import sqlite3
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -27,6 +28,7 @@ def check_writable(outputs: Iterable[str | None], inputs: Iterable[str]) -> None
 
 @contextmanager
 def opened(path: str | None) -> Iterator[BinaryIO]:
+    """Stdout if there is no path. A file takes its place only if the block succeeds."""
     target = Path(path or "-")
     in_place = path in (None, "-") or _is_device(target)
     target = target if in_place else target.resolve()
@@ -53,3 +55,39 @@ def opened(path: str | None) -> Iterator[BinaryIO]:
 def _is_device(path: Path) -> bool:
     """A device or a pipe cannot be replaced, only written to."""
     return path.exists() and not (path.is_file() or path.is_dir())
+
+
+class Spool:
+    """Bytes set aside on disk under whole-number keys."""
+
+    def __init__(self) -> None:
+        # A database with no name is an unlinked temporary file, so even a killed process leaves nothing behind.
+        self._db = sqlite3.connect("", check_same_thread=False)
+        self._db.executescript(
+            "PRAGMA journal_mode = OFF; CREATE TABLE parts (key INTEGER, data BLOB); CREATE INDEX keys ON parts (key)"
+        )
+
+    def close(self) -> None:
+        self._db.close()
+
+    def put(self, parts: Iterable[tuple[int, bytes]]) -> None:
+        with _explained(), self._db:
+            self._db.executemany("INSERT INTO parts VALUES (?, ?)", parts)
+
+    def between(self, start: int, end: int) -> Iterator[tuple[int, bytes]]:
+        """The parts with a key in [start, end): by key, and then in the order they were added."""
+        query = "SELECT key, data FROM parts WHERE key >= ? AND key < ? ORDER BY key, rowid"
+        with _explained():
+            yield from self._db.execute(query, (start, end))
+
+    def first_key(self, start: int) -> int | None:
+        key: int | None = self._db.execute("SELECT min(key) FROM parts WHERE key >= ?", (start,)).fetchone()[0]
+        return key
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise Failure(f"cannot use a temporary file: {error}; set TMPDIR to a directory with more room") from None

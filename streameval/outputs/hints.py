@@ -8,13 +8,13 @@ from streameval.core.metrics.rows import Plan
 from streameval.core.windows.series import MISSING, Model, Series
 from streameval.errors import UsageError
 from streameval.events.fields import MappedFields
-from streameval.outputs.table import group_name, printable
+from streameval.outputs.terminal import model_name, printable
 
 _MOST_LISTED = 20
 
 
-def group_names(series: Collection[Series]) -> str:
-    names = sorted({group_name(each.model) or "(no name)" for each in series})
+def model_names(series: Collection[Series]) -> str:
+    names = sorted({model_name(each.model) or "(no name)" for each in series})
     return "; ".join(names[:_MOST_LISTED]) + ("; ..." if names[_MOST_LISTED:] else "")
 
 
@@ -27,7 +27,7 @@ def require_champion(asked: Config, series: Collection[Series]) -> None:
 def _no_group(option: str, fields: Model, series: Collection[Series]) -> str | None:
     if any(each.matches(dict(fields)) for each in series):
         return None
-    return f"{option} {'&'.join(map('='.join, fields))} matches no group; there are: {group_names(series)}"
+    return f"{option} {'&'.join(map('='.join, fields))} matches no group; there are: {model_names(series)}"
 
 
 def unmatched(results: Results, plan: Plan, series: Collection[Series]) -> Iterator[str]:
@@ -49,7 +49,7 @@ def unmatched(results: Results, plan: Plan, series: Collection[Series]) -> Itera
         lacking = sorted(each for each in series if plan.past_of(each, saved) is None)
         if lacking:
             first = lacking[0]
-            name = printable(f"{first.segment}={first.value}") if first.segment else group_names([first])
+            name = printable(f"{first.segment}={first.value}") if first.segment else model_names([first])
             yield (
                 f"--reference lacks {len(lacking):,} of {len(series):,} series, such as {name}, so they show no drift; "
                 "save it with the same --by and --segment, and with their values spelt alike"

@@ -11,7 +11,7 @@ from streameval.core.metrics.table import METRICS
 from streameval.core.windows.delta import DeltaBuilder
 from streameval.core.windows.panes import View
 from streameval.core.windows.series import Series
-from streameval.outputs import exposition
+from streameval.outputs.prometheus import gauges
 from tests.deploy.queries import assert_shape, panels, results
 
 ODD = 'v1.2 "new" \\ (a|b)'
@@ -25,7 +25,7 @@ def scrape(groups):
     (cells,) = counter.flush().panes.values()
     histograms = {Series(tuple(g.items()), *segment): cells for g in groups for segment in ((), ("country", ODD))}
     plan = Plan(champion=groups[0], reference=histograms, names={*METRICS, CURVES})
-    return exposition.render(Reporter(plan).rows([View("5m", None, histograms, histograms)])).decode()
+    return gauges.render(Reporter(plan).rows([View("5m", None, histograms, histograms)])).decode()
 
 
 @pytest.mark.parametrize(

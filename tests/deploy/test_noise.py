@@ -10,7 +10,7 @@ from streameval.core.metrics.rows import Plan, Reporter
 from streameval.core.windows.delta import DeltaBuilder
 from streameval.core.windows.panes import View
 from streameval.core.windows.series import Series
-from streameval.outputs import exposition
+from streameval.outputs.prometheus import gauges
 
 WINDOWS, WARM_UP, STEP_S, START_S = 1000, 20, 300, 1_700_000_100
 FALLERS = 4  # Each falls in every fourth window, and is healthy in the others.
@@ -35,7 +35,7 @@ def scrapes(rng):
         if index >= 0:
             models[f"faller-{index % FALLERS}"] = histogram(rng, 500, 0.8)
         view = View("5m", None, {Series((("model", name),)): cells for name, cells in models.items()}, None)
-        text = exposition.render(Reporter(PLAN).rows([view])).decode() + "streameval_caught_up 1\n"
+        text = gauges.render(Reporter(PLAN).rows([view])).decode() + "streameval_caught_up 1\n"
         yield from (f"{line} {START_S + index * STEP_S}\n" for line in text.splitlines() if line[0] != "#")
 
 

@@ -29,7 +29,8 @@ from streameval.join.formats import CHANGES, ROUTED, Parcel
 from streameval.join.ledger import Ledger
 from streameval.monitor import snapshots
 from streameval.monitor.formats import CONTENTS, ENTRY, MANIFEST, Blob
-from streameval.outputs import exposition, json_lines
+from streameval.outputs.prometheus import gauges
+from streameval.outputs.tables.formats import json_lines
 from tests.formats import joined, stored
 
 TOKENS = [
@@ -93,8 +94,8 @@ def fixtures():
 
 def export(state):
     rows = stored.rows(state)
-    assert not re.search(rb"} -?(nan|inf)\n", exposition.render(rows))
-    assert len(list(json_lines.lines(rows))) == len(rows)
+    assert not re.search(rb"} -?(nan|inf)\n", gauges.render(rows))
+    assert len(list(json_lines(rows))) == len(rows)
 
 
 def events(rng):

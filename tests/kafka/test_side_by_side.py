@@ -7,7 +7,7 @@ from streameval.cli.parser import parse
 from streameval.kafka.cluster import Cluster
 from streameval.monitor.replica import Replica
 from streameval.monitor.store import Store
-from streameval.outputs.exposition import render
+from streameval.outputs.prometheus.gauges import render
 from tests.kafka import tally
 from tests.support.replica import Scrape
 from tests.support.topics import wait_for

@@ -10,9 +10,10 @@ from sklearn.metrics import roc_curve
 from streameval.core import references
 from streameval.core.batch import Batch, Coded
 from streameval.errors import Failure
-from streameval.outputs import openmetrics, sweeping
+from streameval.outputs import sweeping
 from streameval.outputs.files import opened
-from streameval.outputs.table import WIDTH
+from streameval.outputs.prometheus import openmetrics
+from streameval.outputs.terminal import WIDTH
 from streameval.units import DAY, HOUR
 from tests.replay.events import Events, deliver_batches
 

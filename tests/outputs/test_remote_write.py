@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from streameval.errors import Failure
-from streameval.outputs import remote_write
+from streameval.outputs.prometheus import remote_write
 from streameval.units import DAY, MINUTE
 from tests.replay.events import Events, deliver_batches
 

@@ -10,7 +10,7 @@ from streameval.core.metrics.rows import CONFUSION_COUNTS, Plan
 from streameval.core.windows.delta import DeltaBuilder
 from streameval.core.windows.panes import View
 from streameval.core.windows.schedule import EVER
-from streameval.outputs.page import Report
+from streameval.outputs.page.document import Report
 
 UNLABELLED = 2
 

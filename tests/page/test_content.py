@@ -9,9 +9,9 @@ import pytest
 
 from streameval.core.metrics.rows import Plan, Row
 from streameval.core.windows.series import Series
-from streameval.outputs.page import Report
-from streameval.outputs.page import report as report_module
-from streameval.outputs.page.history import History
+from streameval.outputs.page import document as report_module
+from streameval.outputs.page.document import Report
+from streameval.outputs.page.timeline import Timeline
 from tests.page.pages import brute_force, content_of, detail_of, html_of, scored, sigmoid, view_of
 
 SHAPES = {
@@ -85,13 +85,13 @@ def test_many_steps_make_few_points_that_keep_a_dip():
 
 
 def test_live_history_forgets_old_points_and_old_series():
-    history = History(keep_ms=300)
+    history = Timeline(keep_ms=300)
     tracemalloc.start()
     for now in range(10_000):
         history.add(now, [step(0.9, Series((("model", str(now // 5)),)))])
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert 9000 < history.timeline()["ends_ms"][0] <= 9700
+    assert 9000 < history.axis()["ends_ms"][0] <= 9700
     assert not history.of(Series((("model", "0"),))) and history.of(Series((("model", "1999"),)))
     assert held < 1_000_000
 
@@ -109,7 +109,7 @@ def test_plotly_is_read_but_not_imported():
     code = """
 import sys
 from streameval.core.report import Plan
-from streameval.outputs.page import Report
+from streameval.outputs.page.document import Report
 assert b"plotly.js v" in Report(Plan(), "").html([]) and "plotly" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from sklearn.metrics import roc_auc_score
 
 from streameval.core.metrics.rows import Plan, Reporter
-from streameval.outputs.page import Report
+from streameval.outputs.page.document import Report
 from tests.page.pages import UNLABELLED, brute_force, figure, html_of, scored, shown_counts, sigmoid, view_of
 
 

@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from streameval.cli.parser import parse
 from streameval.core.batch import Batch, Coded
-from streameval.offline.history import History
+from streameval.offline.panes import PastPanes
 from streameval.offline.results import deliver
 from streameval.units import epoch_ms
 
@@ -69,7 +69,7 @@ def config_of(*options):
 def deliver_batches(batches, *options):
     """What `evaluate` and `replay` do once they have batches."""
     config = config_of(*options)
-    with History(config) as history:
+    with PastPanes(config) as history:
         for batch in batches:
             counter = history.counter()
             counter.add(batch)

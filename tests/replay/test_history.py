@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from streameval.core.windows.delta import Delta
 from streameval.errors import Failure, UsageError
-from streameval.offline import history as history_module
-from streameval.offline.history import History
+from streameval.offline import panes as history_module
+from streameval.offline.panes import PastPanes
 from streameval.offline.results import deliver
 from streameval.units import DAY, HOUR, SECOND, format_instant
 from tests.replay.events import MODELS, Events, bounds, config_of, deliver_batches
@@ -88,7 +88,7 @@ def test_stray_times_make_no_empty_steps(results, window):
 def test_drift_for_prometheus_does_not_wait_for_the_delay():
     config = config_of("--step", "1h", "--window", "1h", "--delay", "90m", "--reference", "2h", "--output", "x.om")
     events = Events.at(START + np.random.default_rng(0).integers(0, 6 * HOUR, 300))
-    with History(config) as history:
+    with PastPanes(config) as history:
         counter = history.counter()
         counter.add(events.batch())
         history.apply(counter.flush())
@@ -100,7 +100,7 @@ def test_drift_for_prometheus_does_not_wait_for_the_delay():
 def test_rejects_are_judged_against_all_records_read(tmp_path, caplog):
     def run(rejected):
         config = config_of("--to", format_instant(START + 5), "--output", tmp_path / f"{rejected}.csv")
-        with History(config) as history:
+        with PastPanes(config) as history:
             counter = history.counter()
             counter.add(Events.at(START + np.arange(95)).batch())
             history.apply(counter.flush())
@@ -129,7 +129,7 @@ def test_rejects_are_judged_against_all_records_read(tmp_path, caplog):
 )
 def test_mistakes_show_before_any_input_is_read(options, message):
     with pytest.raises(UsageError, match=message):
-        History(config_of(*options.split()))
+        PastPanes(config_of(*options.split()))
 
 
 def test_a_backfill_under_a_delay_shows_a_new_models_drift_at_once_as_the_monitor_does(tmp_path):

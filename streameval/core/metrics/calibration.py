@@ -8,7 +8,8 @@ import numpy as np
 from streameval.core.arrays import Floats, Ints
 from streameval.core.histogram import grid
 from streameval.core.histogram.keys import LOG_LOSS, SCORE, UNLABELLED_SCORE
-from streameval.core.metrics.sweep import Sweep, ratio
+from streameval.core.metrics.rates import ratio
+from streameval.core.metrics.sweep import Sweep
 
 
 class Reliability(NamedTuple):

@@ -7,7 +7,8 @@ import numpy as np
 
 from streameval.core.arrays import Floats, Ints
 from streameval.core.metrics import calibration, rates
-from streameval.core.metrics.sweep import Sweep, ratio
+from streameval.core.metrics.rates import ratio
+from streameval.core.metrics.sweep import Sweep
 
 Columns = dict[str, Floats]
 

@@ -1,8 +1,43 @@
-"""Measures of a confusion matrix. Each works on one matrix, or on arrays of them at once."""
+"""A confusion matrix and its measures. Each works on one matrix, or on arrays of them at once."""
 
-from typing import Any
+from dataclasses import dataclass
+from math import nan
+from typing import Any, NamedTuple
 
-from streameval.core.metrics.sweep import Confusion, ratio
+import numpy as np
+
+
+def ratio(top: Any, bottom: Any) -> Any:
+    """Of two numbers or arrays; undefined where `bottom` is not positive."""
+    if isinstance(bottom, np.ndarray):
+        return top / np.where(bottom > 0, bottom, nan)
+    return top / bottom if bottom > 0 else top * nan
+
+
+@dataclass(frozen=True)
+class Goals:
+    """What errors cost, and which operating points to look for."""
+
+    fp_cost: float = 1.0
+    fn_cost: float = 1.0
+    max_fpr: float = 0.01
+    min_precision: float = 0.9
+    top_share: float = 0.1
+
+
+class Confusion(NamedTuple):
+    """A confusion matrix at one threshold, or arrays of them at many."""
+
+    tp: Any
+    fp: Any
+    tn: Any
+    fn: Any
+    goals: Goals = Goals()
+    unresolved: int = 0
+
+    @property
+    def total(self) -> Any:
+        return self.tp + self.fp + self.tn + self.fn
 
 
 def precision(c: Confusion) -> Any:

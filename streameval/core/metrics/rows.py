@@ -11,7 +11,8 @@ from streameval.core.metrics import comparison, uncertainty
 from streameval.core.metrics import table as metrics
 from streameval.core.metrics.curves import FIXED_CURVES
 from streameval.core.metrics.drift import Drift, Reference
-from streameval.core.metrics.sweep import Goals, Sweep
+from streameval.core.metrics.rates import Goals
+from streameval.core.metrics.sweep import Sweep
 from streameval.core.windows.panes import Histograms, View
 from streameval.core.windows.schedule import Span
 from streameval.core.windows.series import Model, Series

@@ -3,10 +3,8 @@
 An event is flagged, that is predicted positive, when `score >= threshold`. Inside the core, undefined is NaN.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
-from math import nan
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -23,43 +21,11 @@ from streameval.core.histogram.keys import (
     first_cut_subkey,
 )
 from streameval.core.histogram.sparse import SparseHistogram, merge
+from streameval.core.metrics.rates import Confusion, Goals, ratio
 from streameval.core.metrics.weights import Spread, spread
 
 _LEAST_WEIGHT = 1e-60  # Products of lighter ones could underflow.
 _REGIONS = np.array([UNLABELLED, SUMS, CUTS])
-
-
-def ratio(top: Any, bottom: Any) -> Any:
-    """Of two numbers or arrays; undefined where `bottom` is not positive."""
-    if isinstance(bottom, np.ndarray):
-        return top / np.where(bottom > 0, bottom, nan)
-    return top / bottom if bottom > 0 else top * nan
-
-
-@dataclass(frozen=True)
-class Goals:
-    """What errors cost, and which operating points to look for."""
-
-    fp_cost: float = 1.0
-    fn_cost: float = 1.0
-    max_fpr: float = 0.01
-    min_precision: float = 0.9
-    top_share: float = 0.1
-
-
-class Confusion(NamedTuple):
-    """A confusion matrix at one threshold, or arrays of them at many."""
-
-    tp: Any
-    fp: Any
-    tn: Any
-    fn: Any
-    goals: Goals = Goals()
-    unresolved: int = 0
-
-    @property
-    def total(self) -> Any:
-        return self.tp + self.fp + self.tn + self.fn
 
 
 class Ranking:

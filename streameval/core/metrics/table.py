@@ -6,13 +6,14 @@ from typing import Any, Generic, TypeVar
 
 from streameval.core.batch import NEGATIVE, POSITIVE
 from streameval.core.histogram.keys import LOG_LOSS, SCORE, SQUARED_ERROR
-from streameval.core.metrics import calibration, operating, ranking, rates, uncertainty
+from streameval.core.metrics import calibration, ranking, rates, uncertainty
 from streameval.core.metrics.comparison import Contest
 from streameval.core.metrics.drift import Drift
-from streameval.core.metrics.sweep import Confusion, Sweep, ratio
+from streameval.core.metrics.rates import Confusion, ratio
+from streameval.core.metrics.sweep import Sweep
 
 Subject = TypeVar("Subject")
-Finder = Callable[[Sweep], operating.Point]
+Finder = Callable[[Sweep], ranking.Point]
 
 
 @dataclass(frozen=True)
@@ -72,14 +73,14 @@ OF_WINDOW: list[Metric[Sweep]] = [
            lambda s: uncertainty.effective_size(s, POSITIVE), lean=True),
     Metric("effective_negatives", "Equally weighted negatives that would be as informative", "(Σ w)² / Σ w²",
            lambda s: uncertainty.effective_size(s, NEGATIVE), lean=True),
-    *_with_threshold("best_f1", "Highest F1 at any threshold", "max F1", operating.best_f1),
-    *_with_threshold("lowest_cost", "Lowest cost at any threshold", "min cost", operating.lowest_cost),
+    *_with_threshold("best_f1", "Highest F1 at any threshold", "max F1", ranking.best_f1),
+    *_with_threshold("lowest_cost", "Lowest cost at any threshold", "min cost", ranking.lowest_cost),
     *_with_threshold("recall_at_fpr", "Highest recall within --max-fpr",
-                     "max recall where false-positive rate ≤ the limit", operating.recall_at_fpr),
+                     "max recall where false-positive rate ≤ the limit", ranking.recall_at_fpr),
     *_with_threshold("recall_at_precision", "Highest recall that keeps --min-precision",
-                     "max recall where precision ≥ the limit", operating.recall_at_precision),
+                     "max recall where precision ≥ the limit", ranking.recall_at_precision),
     *_with_threshold("precision_at_top", "Precision among the --top-share highest scores",
-                     "ties at the boundary count in proportion", operating.precision_at_top),
+                     "ties at the boundary count in proportion", ranking.precision_at_top),
 ]
 
 OF_THRESHOLD: list[Metric[Confusion]] = [

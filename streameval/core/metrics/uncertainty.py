@@ -8,7 +8,8 @@ from streameval.core.arrays import Floats
 from streameval.core.batch import NEGATIVE, POSITIVE
 from streameval.core.histogram import grid
 from streameval.core.histogram.keys import SCORE
-from streameval.core.metrics.sweep import Sweep, ratio
+from streameval.core.metrics.rates import ratio
+from streameval.core.metrics.sweep import Sweep
 
 Z_95 = 1.959963984540054
 

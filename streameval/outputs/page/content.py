@@ -10,8 +10,8 @@ from streameval.core.metrics.sweep import Sweep
 from streameval.core.windows.panes import View
 from streameval.core.windows.series import Series
 from streameval.outputs.page.detail import detail
-from streameval.outputs.page.history import History, interval
-from streameval.outputs.table import printable
+from streameval.outputs.page.timeline import Timeline, interval
+from streameval.outputs.terminal import printable
 
 FINE, COARSE = 300, 40  # Points along a curve.
 
@@ -40,7 +40,7 @@ def _field(name: str, value: str) -> str:
 class Content:
     """A summary of each of `rows`. Charts and history are added for the series that need them."""
 
-    def __init__(self, plan: Plan, views: Sequence[View], rows: Iterable[Row], history: History) -> None:
+    def __init__(self, plan: Plan, views: Sequence[View], rows: Iterable[Row], history: Timeline) -> None:
         self._plan, self._history = plan, history
         self._views = {view.window: view for view in views}
         self._series: dict[Series, dict[str, Any]] = {}
@@ -82,5 +82,5 @@ class Content:
         return {
             "windows": [{"name": name, "span": view.span and list(view.span)} for name, view in self._views.items()],
             "series": [self._series[series] for series in sorted(self._series)],
-            "timeline": self._history.timeline(),
+            "timeline": self._history.axis(),
         }

@@ -10,8 +10,9 @@ from streameval.core.histogram import grid
 from streameval.core.metrics import calibration, curves
 from streameval.core.metrics import table as metrics
 from streameval.core.metrics.drift import Drift, Reference
+from streameval.core.metrics.rates import Confusion, Goals
 from streameval.core.metrics.rows import CONFUSION_COUNTS, Row, tidy
-from streameval.core.metrics.sweep import Confusion, Goals, Ranking, Sweep
+from streameval.core.metrics.sweep import Ranking, Sweep
 from streameval.core.windows.panes import View
 from streameval.outputs.page.axis import Population, histogram
 

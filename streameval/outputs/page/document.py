@@ -2,7 +2,8 @@
 
 import re
 from base64 import b64encode
-from dataclasses import asdict
+from collections.abc import Iterable
+from dataclasses import asdict, replace
 from hashlib import sha256
 from importlib.metadata import distribution
 from importlib.resources import files
@@ -12,14 +13,20 @@ from typing import Any
 
 import orjson
 
-from streameval.core.metrics.rows import Plan
+from streameval.core.metrics.rows import Plan, Reporter, Row
 from streameval.core.metrics.table import METRICS
-from streameval.outputs.table import printable
+from streameval.core.windows.panes import View
+from streameval.outputs.page.content import COARSE, FINE, Content, worst_first
+from streameval.outputs.page.timeline import Timeline
+from streameval.outputs.terminal import printable
 
 _SCRIPTS = ("format", "dom", "charts", "curves", "threshold", "tables", "headline", "notices", "app")
 _SPELLINGS = {
     "roc auc": "AUC", "ks": "KS", "psi": "PSI", "mcc": "MCC", "f1": "F1", "fpr": "FPR", "stderr": "standard error"
 }  # fmt: skip
+
+_MOST_CHART_BYTES = 16_000_000  # Past this, a series has only its line in the tables.
+_MOST_FINE_CHARTS = 60
 
 
 def plotly_js() -> bytes:
@@ -70,3 +77,31 @@ def _digest(script: str) -> str:
 def _title(name: str) -> str:
     words = re.sub(rf"\b({'|'.join(_SPELLINGS)})\b", lambda found: _SPELLINGS[found[0]], name.replace("_", " "))
     return words[0].upper() + words[1:]
+
+
+class Report:
+    """The page as a self-contained file, whose size is bounded whatever the number of steps."""
+
+    def __init__(self, plan: Plan, title: str) -> None:
+        self._plan = replace(plan, names=frozenset(METRICS))
+        self._title = title
+        self._history = Timeline()
+
+    def add_step(self, end_ms: int, rows: Iterable[Row]) -> None:
+        """Steps come in the order of their ends."""
+        self._history.add(end_ms, rows)
+
+    def html(self, views: Iterable[View]) -> bytes:
+        views = list(views)
+        rows = Reporter(self._plan).rows(views)
+        content = Content(self._plan, views, rows, self._history)
+        room, charted = _MOST_CHART_BYTES, set()
+        rows.sort(key=lambda row: (bool(row.series.segment), bool(row.span), worst_first(row)))
+        for number, row in enumerate(rows):
+            room -= len(to_json(content.add_detail(row, FINE if number < _MOST_FINE_CHARTS else COARSE)))
+            if row.series not in charted:
+                charted.add(row.series)
+                room -= len(to_json(content.add_history(row.series)))
+            if room < 0:
+                break
+        return file_page(self._plan, self._title, content.as_object())

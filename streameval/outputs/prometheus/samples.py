@@ -10,7 +10,7 @@ import numpy as np
 from streameval.core.arrays import Floats, Ints
 from streameval.core.metrics.rows import Row
 from streameval.errors import UsageError
-from streameval.outputs import gauges
+from streameval.outputs.prometheus import gauges
 
 
 class Name(NamedTuple):

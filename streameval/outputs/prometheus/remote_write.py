@@ -19,8 +19,8 @@ import numpy as np
 from streameval.config import Config
 from streameval.core.arrays import Ints
 from streameval.errors import Failure, UsageError
-from streameval.outputs.samples import Catalogue, Name, Scrape
-from streameval.outputs.table import printable
+from streameval.outputs.prometheus.samples import Catalogue, Name, Scrape
+from streameval.outputs.terminal import printable
 from streameval.units import format_instant
 
 log = logging.getLogger(__name__)

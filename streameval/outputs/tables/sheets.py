@@ -9,8 +9,9 @@ from streameval.core.histogram.sparse import EMPTY
 from streameval.core.metrics import calibration, curves
 from streameval.core.metrics import table as metrics
 from streameval.core.metrics.curves import Columns
+from streameval.core.metrics.rates import Goals
 from streameval.core.metrics.rows import CONFUSION_COUNTS, TOTALS, Plan, Row, tidy
-from streameval.core.metrics.sweep import Goals, Sweep
+from streameval.core.metrics.sweep import Sweep
 from streameval.core.windows.panes import View
 from streameval.core.windows.schedule import Span
 from streameval.core.windows.series import Series
@@ -18,7 +19,7 @@ from streameval.core.windows.series import Series
 _PLACE = ("segment", "value", "window", "start", "end")
 
 
-class Block(NamedTuple):
+class Section(NamedTuple):
     """The lines of one series in one window."""
 
     series: Series
@@ -29,17 +30,17 @@ class Block(NamedTuple):
 
 class Sheet(NamedTuple):
     columns: list[str]
-    blocks: Iterable[Block]
+    sections: Iterable[Section]
 
     def header(self, fields: Sequence[str]) -> list[str]:
         ours = [*_PLACE, *self.columns]
         return [*(f"by_{field}" if field in ours else field for field in fields), *ours]
 
 
-def names_of(block: Block, fields: Sequence[str]) -> list[str | None]:
-    """A block's cells in the header's columns before `start`."""
-    series = block.series
-    return [*map(dict(series.model).get, fields), series.segment or None, series.value or None, block.window]
+def names_of(section: Section, fields: Sequence[str]) -> list[str | None]:
+    """A section's cells in the header's columns before `start`."""
+    series = section.series
+    return [*map(dict(series.model).get, fields), series.segment or None, series.value or None, section.window]
 
 
 def of_rows(rows: Iterable[Row], plan: Plan) -> Sheet:
@@ -49,11 +50,11 @@ def of_rows(rows: Iterable[Row], plan: Plan) -> Sheet:
     own = [*TOTALS, *_names(metrics.OF_WINDOW, contest, drift)]
     each = ["threshold", *CONFUSION_COUNTS, *_names(metrics.OF_THRESHOLD, metrics.OF_THRESHOLD_NOISE, estimates)]
 
-    def block(row: Row) -> Block:
+    def section(row: Row) -> Section:
         values = list(map(row.values.get, own))
-        return Block(row.series, row.window, row.span, [[*values, *map(at.get, each)] for at in row.thresholds])
+        return Section(row.series, row.window, row.span, [[*values, *map(at.get, each)] for at in row.thresholds])
 
-    return Sheet([*own, *each], map(block, rows))
+    return Sheet([*own, *each], map(section, rows))
 
 
 def _names(*tables: Sequence[metrics.Metric[Any]]) -> list[str]:
@@ -67,16 +68,16 @@ def shown(what: str, steps: Iterable[Sequence[View]], goals: Goals, most_thresho
         "curves": lambda sweep: curves.every_threshold(sweep, most_thresholds),
     }
 
-    def blocks() -> Iterator[Block]:
+    def sections() -> Iterator[Section]:
         for views in steps:
             for series in sorted({series for view in views for series in view.histograms}):
                 for view in views:
                     if (sweep := Sweep(view.histograms.get(series, EMPTY), goals)).weight > 0:
                         found = tables[what](sweep)
                         tidied = ([tidy(x, name != "threshold") for x in found[name].tolist()] for name in found)
-                        yield Block(series, view.window, view.span, list(zip(*tidied, strict=True)))
+                        yield Section(series, view.window, view.span, list(zip(*tidied, strict=True)))
 
-    return Sheet(list(tables[what](Sweep(EMPTY, goals))), blocks())
+    return Sheet(list(tables[what](Sweep(EMPTY, goals))), sections())
 
 
 def _calibration(sweep: Sweep) -> Columns:

@@ -2,21 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any
-
-from rich.cells import cell_len
 
 from streameval.core.metrics.rows import CONFUSION_COUNTS, Row
 from streameval.core.windows.series import Model
-from streameval.outputs.flat import Block, Sheet
+from streameval.outputs.tables.sheets import Section, Sheet
+from streameval.outputs.terminal import UNDEFINED, Columns, aligned, amount, exact, model_name, printable, rate
 from streameval.units import DAY, MINUTE, format_instant
 
-UNDEFINED = "-"
 ALL_EVENTS = "window all: every event counted"
-WIDTH = 110
 MOST_THRESHOLDS = 25  # Of --show curves; other formats have them all.
-
-Columns = dict[str, list[str]]
 
 # In the order of their claim to room.
 _OF_WINDOW = {
@@ -31,45 +25,6 @@ _TITLES = {
     "cumulative_recall": "cum. recall", "cumulative_lift": "cum. lift",
 }  # fmt: skip
 _AMOUNTS = {*CONFUSION_COUNTS, "events", "positives", "cost", "decile"}
-
-
-def printable(text: str) -> str:
-    """A name must not be able to move the cursor or break the line."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def amount(value: Any) -> str:
-    if value is None:
-        return UNDEFINED
-    return f"{value:,.0f}" if value == int(value) or value >= 1000 else f"{value:.4g}"
-
-
-def rate(value: Any) -> str:
-    if value is None:
-        return UNDEFINED
-    return f"{value:.1e}" if 0 < abs(value) < 0.00005 else f"{value:.4f}"
-
-
-def exact(value: Any) -> str:
-    return UNDEFINED if value is None else repr(value).removesuffix(".0")
-
-
-def group_name(group: Model) -> str:
-    return printable(",".join(map("=".join, group)))
-
-
-def aligned(columns: Columns, left: int, optional: int = 0) -> Iterator[str]:
-    """The first `left` columns are names; the rest are numbers, of which the last `optional` ones must fit."""
-    padded, used = [], -2
-    for position, (title, cells) in enumerate(columns.items()):
-        cells = [printable(cell) for cell in (title, *cells)]
-        lengths = [len(cell) if cell.isascii() else cell_len(cell) for cell in cells]
-        width = max(lengths)
-        if (used := used + 2 + width) > WIDTH and position >= len(columns) - optional:
-            break
-        gaps = [" " * (width - length) for length in lengths]
-        padded.append([c + gap if position < left else gap + c for c, gap in zip(cells, gaps, strict=True)])
-    return ("  ".join(line).rstrip() for line in zip(*padded, strict=True))
 
 
 def names(rows: Sequence[Row]) -> Columns:
@@ -98,7 +53,7 @@ def _moments(times_ms: list[int]) -> list[str]:
     return [format_instant(ms)[:size].replace("T", " ") for ms in times_ms]
 
 
-def heading(of: Row | Block, *, windowed: bool) -> str:
+def heading(of: Row | Section, *, windowed: bool) -> str:
     """`windowed`: the reader expects windows, and must not take `all` for one of them."""
     series = of.series
     parts = [f"{name}={value}" for name, value in series.model]
@@ -129,13 +84,13 @@ def _champions(rows: Sequence[Row]) -> Iterator[str]:
     """Where the champion has several groups, which of them each challenger faces."""
     contests = [(row.series.model, row.champion, row.window) for row in rows if row.champion]
     if len({champion for _, champion, _ in contests}) < 2:
-        yield from (f"The champion is {group_name(champion)}." for _, champion, _ in contests[:1])
+        yield from (f"The champion is {model_name(champion)}." for _, champion, _ in contests[:1])
         return
     windows: dict[tuple[Model, Model], dict[str, None]] = {}
     for group, champion, window in contests:
         windows.setdefault((group, champion), {})[window] = None
     for (group, champion), found in windows.items():
-        yield f"{group_name(group)} is compared with {group_name(champion)} in window {', '.join(found)}."
+        yield f"{model_name(group)} is compared with {model_name(champion)} in window {', '.join(found)}."
 
 
 def confusion(rows: Sequence[Row]) -> Iterator[str]:
@@ -153,12 +108,12 @@ def confusion(rows: Sequence[Row]) -> Iterator[str]:
 
 def of_sheet(sheet: Sheet, *, windowed: bool = False) -> Iterator[str]:
     number = None
-    for number, block in enumerate(sheet.blocks):
+    for number, section in enumerate(sheet.sections):
         if number:
             yield ""
-        yield from filter(None, [heading(block, windowed=windowed)])
+        yield from filter(None, [heading(section, windowed=windowed)])
         columns = {}
-        for name, values in zip(sheet.columns, zip(*block.lines, strict=True), strict=True):
+        for name, values in zip(sheet.columns, zip(*section.lines, strict=True), strict=True):
             write = exact if name == "threshold" else amount if name in _AMOUNTS else rate
             columns[_TITLES.get(name, name.replace("_", " "))] = list(map(write, values))
         yield from aligned(columns, 0)

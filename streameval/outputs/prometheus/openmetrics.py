@@ -9,9 +9,9 @@ import orjson
 
 from streameval.core.arrays import Floats, run_starts
 from streameval.core.histogram.codec import compress, decompress
-from streameval.outputs.exposition import family_header, label_text
-from streameval.outputs.samples import Catalogue, Scrape
-from streameval.outputs.spool import Spool
+from streameval.outputs.files import Spool
+from streameval.outputs.prometheus.gauges import family_header, label_text
+from streameval.outputs.prometheus.samples import Catalogue, Scrape
 
 _MOST_WAITING_SAMPLES = 2_000_000
 

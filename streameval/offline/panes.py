@@ -11,7 +11,7 @@ from streameval.core.windows.series_index import Moment
 from streameval.offline.steps import OUT_OF_RANGE, Steps
 from streameval.outputs import destination
 from streameval.outputs.choice import for_prometheus
-from streameval.outputs.spool import Spool
+from streameval.outputs.files import Spool
 from streameval.units import DAY
 
 _MOST_WAITING_CELLS = 3_000_000
@@ -35,7 +35,7 @@ class DiskStorage(Spool):
         return True
 
 
-class History(PaneStore[DiskStorage]):
+class PastPanes(PaneStore[DiskStorage]):
     """Making one checks the options for results and output, so that a mistake shows before the input is read."""
 
     def __init__(self, config: Config) -> None:
@@ -50,7 +50,7 @@ class History(PaneStore[DiskStorage]):
         self._linger_ms = DAY if for_prometheus(config) else 0
         self._newest_ms = EVER.start_ms
 
-    def __enter__(self) -> "History":
+    def __enter__(self) -> "PastPanes":
         return self
 
     def __exit__(self, *_: object) -> None:

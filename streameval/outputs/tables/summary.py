@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice, zip_longest
 
+from streameval.core.metrics.rates import Goals
 from streameval.core.metrics.rows import Row, Values
-from streameval.core.metrics.sweep import Goals
-from streameval.outputs import table
-from streameval.outputs.table import aligned, amount, exact, rate
+from streameval.outputs.tables import text
+from streameval.outputs.terminal import aligned, amount, exact, rate
 
 _MOST_CARDS = 3
 _PAGE_ROWS = 5000  # Columns are sized a page at a time, so that memory is bounded.
@@ -27,21 +27,21 @@ def lines(rows: Iterable[Row], goals: Goals, *, windowed: bool = False) -> Itera
     totals = [row for row in page if not row.series.segment]
     sections: list[Iterable[str]] = []
     if windowed and page and not any(row.span for row in page):
-        sections.append([table.ALL_EVENTS])
+        sections.append([text.ALL_EVENTS])
     if len(totals) <= _MOST_CARDS and len({(row.window, row.span) for row in page}) == 1:
         sections += [_card(row, goals) for row in totals]
         if len(page) > 1:
-            sections.append(table.quality(page))
+            sections.append(text.quality(page))
         if len(page) > len(totals):
-            sections.append(table.confusion(page))
+            sections.append(text.confusion(page))
     elif page:
-        sections += [table.quality(page), table.confusion(page)]
+        sections += [text.quality(page), text.confusion(page)]
     for number, section in enumerate(sections):
         if number:
             yield ""
         yield from section
     while page := list(islice(rows, _PAGE_ROWS)):
-        yield from ("", *table.quality(page), "", *table.confusion(page))
+        yield from ("", *text.quality(page), "", *text.confusion(page))
 
 
 def _card(row: Row, goals: Goals) -> Iterator[str]:
@@ -51,7 +51,7 @@ def _card(row: Row, goals: Goals) -> Iterator[str]:
     if unlabelled:
         counts.append(f"{unlabelled:,} unlabelled")
     base_rate = "" if values["base_rate"] is None else f"; base rate {100 * values['base_rate']:.3g}%"
-    yield from filter(None, [table.heading(row, windowed=False)])
+    yield from filter(None, [text.heading(row, windowed=False)])
     yield f"{positives + negatives + unlabelled:,} events: {', '.join(counts)}{base_rate}"
 
     auc, margin = values["roc_auc"], row.auc_margin

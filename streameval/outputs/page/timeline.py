@@ -22,7 +22,7 @@ def interval(row: Row) -> tuple[float, float]:
     return max(auc - margin, 0), min(auc + margin, 1)
 
 
-class History:
+class Timeline:
     """A point stands for `stride` steps: it has the last one's AUC, and a band around all their intervals.
 
     So a brief dip still shows, and no AUCs are averaged.
@@ -63,7 +63,7 @@ class History:
             if np.isnan(track).all():
                 del self._tracks[key]
 
-    def timeline(self) -> dict[str, Any]:
+    def axis(self) -> dict[str, Any]:
         return {"ends_ms": list(self._ends_ms), "stride": self._stride, "windows": list(self._windows)}
 
     def of(self, series: Series) -> dict[str, Any]:

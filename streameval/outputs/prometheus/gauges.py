@@ -1,7 +1,11 @@
-"""Rows as Prometheus samples. The live scrape and every backfill route take their names and labels from here."""
+"""Rows as Prometheus gauges. The live scrape and every backfill route take their names and labels from here.
+
+The text format is written here too, because prometheus-client takes ten times as long.
+"""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from streameval.core.metrics.curves import FIXED_CURVES
@@ -35,6 +39,10 @@ _CLASSES: dict[str, Labels] = {
     "unlabelled": (("class", "unlabelled"),),
 }
 _POINTS = {curve.name: [((curve.label, f"{x:g}"),) for x in curve.points] for curve in FIXED_CURVES}
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
 def label_name(field: str) -> str:
@@ -83,3 +91,38 @@ def bound_samples(window: str, span: Span) -> list[Sample]:
 def _threshold_labels(threshold: float) -> tuple[Labels, dict[str, Labels]]:
     at = (("threshold", repr(threshold).removesuffix(".0")),)
     return at, {cell: (*at, ("cell", cell)) for cell in CONFUSION_COUNTS}
+
+
+@lru_cache(32_768)
+def label_text(labels: Labels, lead: str = "") -> str:
+    return (lead if labels else "") + ",".join(f'{name}="{value.translate(_ESCAPES)}"' for name, value in labels)
+
+
+def family_header(prefix: str, name: str) -> str:
+    return f"# HELP {prefix}{name} {HELP[name]}\n# TYPE {prefix}{name} gauge\n"
+
+
+def render(rows: Iterable[Row]) -> bytes:
+    families: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        lines = families[prefix(row.series)]
+        own = label_text(series_labels(row.series, row.window))
+        for name, labels, value in samples(row):
+            lines[name].append(f"{{{own}{label_text(labels, ',') if labels else ''}}} {value!r}\n")
+    return _text(families)
+
+
+def render_bounds(spans: Mapping[str, Span]) -> bytes:
+    lines = defaultdict(list)
+    for window, span in spans.items():
+        for name, labels, value in bound_samples(window, span):
+            lines[name].append(f"{{{label_text(labels)}}} {value!r}\n")
+    return _text({PREFIX: lines})
+
+
+def _text(families: Mapping[str, Mapping[str, list[str]]]) -> bytes:
+    return b"".join(
+        (prefix + name).join([family_header(prefix, name), *lines]).encode()
+        for prefix, by_name in families.items()
+        for name, lines in by_name.items()
+    )
