@@ -82,11 +82,11 @@ def encoding_rate(steps=1000):
     config = Config.of({"segment": ["region"], "step": ["5m"], "format": ["openmetrics"]})
     ids = np.arange(20_000)
     payloads, _ = workload.generate(workload.Workload(), ids, 20_000 * DAY + ids, np.random.default_rng(0))
-    with PastPanes(config) as history:
-        counter = history.counter()
-        counter.add(Reader(config.input).read_payloads(payloads, 20_000 * DAY)[0])
-        history.apply(counter.flush())
-        rows = Reporter(planning.gauge_plan(config.results)).rows(next(history.views()))
+    with PastPanes(config.period) as panes:
+        builder = panes.steps.builder()
+        builder.add(Reader(config.input).read_payloads(payloads, 20_000 * DAY)[0])
+        panes.apply(builder.flush())
+        rows = Reporter(planning.gauge_plan(config.results)).rows(next(panes.views()))
     catalogue, began_s = samples.Catalogue(()), time.perf_counter()
     scrapes = (catalogue.scrape(20_000 * DAY + step * 5 * MINUTE, rows) for step in range(steps))
     collections.deque(openmetrics.lines(scrapes, catalogue), maxlen=0)

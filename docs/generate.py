@@ -54,7 +54,7 @@ These carry the label `threshold`. An event is flagged when `score >= threshold`
 ## Against a champion
 
 With `--champion model=NAME`, each other group is compared with that one, on the same window and segment. A champion
-that matches no group is an error in `evaluate`, `replay` and `query`, and a warning in `run`, where it may yet come.
+that matches no model is an error in `evaluate`, `replay` and `query`, and a warning in `run`, where it may yet come.
 
 With further `--by` fields, the champion can be several groups. Of those with events in the window, a challenger faces
 the one that shares the most of its other values, and of equals the one with the most labelled events. So `region=eu`

@@ -1,9 +1,8 @@
-"""What a configuration asks of the core: which windows to keep, and what to report."""
+"""What the settings for results ask of the core: which windows to keep, and what to report."""
 
 from collections.abc import Collection
 from pathlib import Path
 
-from streameval.config import values
 from streameval.config.settings import DEFAULT_THRESHOLD, Results
 from streameval.core import references
 from streameval.core.metrics.rates import Goals
@@ -21,7 +20,7 @@ _MOST_PANES = 200_000
 
 
 def schedule(results: Results) -> Schedule:
-    lengths = {*results.window, reference_window(results) or 0} - {0}
+    lengths = {*results.window, results.reference_window or 0} - {0}
     found = Schedule(tuple(sorted(lengths)), results.delay)
     if results.delay // found.head_ms > _MOST_PANES:
         raise UsageError(
@@ -36,7 +35,7 @@ def live_panes(results: Results) -> LivePanes:
 
 
 def thresholds(results: Results) -> list[float]:
-    """Those of all models: counters make each of them exact."""
+    """Those of all models: counting makes each of them exact."""
     return [threshold.value for threshold in results.threshold]
 
 
@@ -59,25 +58,22 @@ def plan(results: Results, names: Collection[str] = frozenset(METRICS)) -> Plan:
 
 
 def gauge_plan(results: Results) -> Plan:
+    return plan(results, gauge_names(results))
+
+
+def gauge_names(results: Results) -> set[str]:
     """The lean set of metrics, and those that --metric adds."""
     for name in results.metric:
         if name != "all" and name not in METRICS:
             raise UsageError(f"--metric: there is no metric {name!r}{suggestion(name, METRICS)}")
     chosen = {name for name, m in METRICS.items() if m.lean or name in results.metric or "all" in results.metric}
-    return plan(results, chosen | {CURVES})
-
-
-def reference_window(results: Results) -> int | None:
-    try:
-        return values.window(results.reference or "")
-    except ValueError:
-        return None
+    return chosen | {CURVES}
 
 
 def load_reference(results: Results) -> Histograms | str | None:
     if results.reference is None:
         return None
-    if (length_ms := reference_window(results)) is not None:
+    if (length_ms := results.reference_window) is not None:
         return format_duration(length_ms) if length_ms else ALL
     remedy = "give a window such as 7d, or a file made by `streameval evaluate --save-reference`"
     try:

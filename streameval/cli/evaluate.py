@@ -1,13 +1,9 @@
 """streameval evaluate"""
 
-from streameval.config import Config
-from streameval.events.files.reading import REASONS
-from streameval.offline.files import count_files
-from streameval.offline.panes import PastPanes
-from streameval.offline.results import deliver
+from streameval.config import Config, unused
+from streameval.offline.files import evaluate
 
 
 def main(config: Config) -> None:
-    with PastPanes(config) as history:
-        count_files(history, config)
-        deliver(history, config, REASONS)
+    unused.warn_for_period(config)
+    evaluate(config.file_input, config.period, config.outputs)

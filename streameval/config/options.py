@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from pathlib import PurePath
 from typing import Any, NamedTuple, TypeVar
 
 from streameval.config import settings, values
@@ -9,6 +10,12 @@ from streameval.config.settings import DEFAULT_THRESHOLD, UNWEIGHTED, Texts
 from streameval.errors import UsageError
 
 Settings = TypeVar("Settings")
+
+_FORMAT_BY_SUFFIX = {
+    ".json": "json", ".jsonl": "json", ".ndjson": "json", ".csv": "csv", ".parquet": "parquet",
+    ".om": "openmetrics", ".openmetrics": "openmetrics",
+}  # fmt: skip
+_NOT_PLAIN_TEXT = (".html", ".htm", ".xlsx", ".xls", ".tsv")
 
 
 class Option(NamedTuple):
@@ -179,6 +186,8 @@ class Config:
 
     files: tuple[str, ...] = ()
     given: Texts = field(default_factory=dict)  # The options that are not defaults.
+    asked: frozenset[str] = frozenset()  # Those of them that the user gave, rather than `with_defaults`.
+    defaults: Texts = field(default_factory=dict)  # What `with_defaults` was given.
 
     @classmethod
     def of(cls, given: Mapping[str, Iterable[str]], files: Iterable[str] = ()) -> "Config":
@@ -188,14 +197,14 @@ class Config:
                 found[name] = OPTIONS[name].value_of(texts[name])
             except ValueError as error:
                 raise UsageError(f"{flag(name)}: {error}") from None
-        return cls(**found, files=tuple(files), given=texts)
+        return cls(**found, files=tuple(files), given=texts, asked=frozenset(texts))
 
     def with_defaults(self, defaults: Mapping[str, Iterable[str]]) -> "Config":
         """Other defaults, such as a monitor's stored settings. What the user gave still wins."""
         known = {name: list(defaults[name]) for name in defaults if name in OPTIONS}
         if known.get("weight") == [""]:  # Where a group has stored this, it means the default.
             del known["weight"]
-        return Config.of(known | self.given, self.files)
+        return replace(Config.of(known | self.given, self.files), asked=self.asked, defaults=known)
 
     def without(self, name: str) -> "Config":
         """As if this option had not been given, but with its value kept."""
@@ -242,6 +251,54 @@ class Config:
     @property
     def results(self) -> settings.Results:
         return self._as(settings.Results)
+
+    @property
+    def reference_window(self) -> int | None:
+        try:
+            return values.window(self.reference or "")
+        except ValueError:
+            return None
+
+    @property
+    def period(self) -> settings.Period:
+        window = self.window if self.for_prometheus or "window" in self.given else (self.step or 0,)
+        return self._as(settings.Period, results=replace(self.results, window=window))
+
+    @property
+    def query(self) -> settings.Query:
+        # Under another limit, the counts since the snapshot would go to other series than those before it.
+        results = replace(self.results, max_series=Config().with_defaults(self.defaults).max_series)
+        chosen = {"window": self.window, "reference": (self.reference_window or 0,)}
+        required = [lengths for name, lengths in chosen.items() if {name, "delay"} & self.asked]
+        return settings.Query(results, frozenset().union(*required))
+
+    @property
+    def output_format(self) -> str | None:
+        if "format" in self.given:
+            return self.format
+        if self.output is None:
+            return None if self.remote_write else self.format
+        if self.output.lower().endswith(_NOT_PLAIN_TEXT):
+            raise UsageError(
+                f"--output would put plain text in {self.output}; "
+                "for a spreadsheet use .csv, and for the page --report")
+        return _FORMAT_BY_SUFFIX.get(PurePath(self.output).suffix.lower(), self.format)
+
+    @property
+    def for_prometheus(self) -> bool:
+        return self.output_format == "openmetrics" or bool(self.remote_write)
+
+    @property
+    def outputs(self) -> settings.Outputs:
+        login = self.remote_write_user, self.remote_write_password, self.remote_write_token, self.remote_write_header
+        return self._as(
+            settings.Outputs,
+            format=self.output_format,
+            remote_write=settings.RemoteWrite(self.remote_write, *login) if self.remote_write else None,
+            title=", ".join([PurePath(name).name for name in self.files] or self.topic or [self.group or "stdin"]),
+            window_chosen="window" in self.given,
+            required_champion=self.champion if "champion" in self.asked else (),
+        )
 
     @property
     def monitor(self) -> settings.Monitor:

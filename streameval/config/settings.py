@@ -91,8 +91,55 @@ class Results:
     top_share: float
     champion: Pairs
     reference: str | None
+    reference_window: int | None  # Its length, or 0 for `all`, if the reference is a window rather than a file.
     metric: tuple[str, ...]
     max_series: int
+
+
+@_settings
+class Period:
+    """What `evaluate` and `replay` count."""
+
+    results: Results  # Its windows are those of each step.
+    from_: int | None
+    to: int | None
+    step: int | None
+    max_rejected: float
+    jobs: int | None
+    for_prometheus: bool
+
+
+@_settings
+class Query:
+    results: Results
+    required_windows: frozenset[int]  # The user asked for these. The monitor's own may be left out.
+
+
+@_settings
+class RemoteWrite:
+    url: str
+    user: str | None
+    password: str | None
+    token: str | None
+    headers: Pairs
+
+
+@_settings
+class Outputs:
+    results: Results
+    format: str | None  # None where remote write is the only output.
+    show: str
+    output: str | None
+    report: str | None
+    save_reference: str | None
+    remote_write: RemoteWrite | None
+    extra_label: Pairs
+    jobs: int | None
+    files: tuple[str, ...]  # The input, which no output may replace.
+    title: str  # Of the page.
+    for_prometheus: bool
+    window_chosen: bool
+    required_champion: Pairs  # The user asked for it. A monitor's own may match no model.
 
 
 @_settings

@@ -9,7 +9,7 @@ import numpy as np
 from confluent_kafka import Consumer, KafkaException, Message
 from confluent_kafka.admin import ConfigResource, ResourceType
 
-from streameval.config import Config
+from streameval.config.settings import Input
 from streameval.core.arrays import Ints
 from streameval.core.batch import Batch
 from streameval.core.windows.schedule import EVER, Span
@@ -23,27 +23,31 @@ from streameval.kafka.ranges import Range
 
 log = logging.getLogger(__name__)
 
-CHUNK_EVENTS = 250_000
+RANGE_EVENTS = 250_000
 _SAMPLE_OFFSETS = 2000
-_GLANCE_OFFSETS = 100
+_FEW_OFFSETS = 100
 _REGISTRY_PATIENCE_S = 60
 
 
 class Extent(NamedTuple):
-    chunks: list[Range]
-    chunk_size: int
+    ranges: list[Range]
+    range_size: int  # The offsets in a full one.
     complete: Span  # Earlier events may have been deleted, and later ones may not be readable yet.
 
+    @property
+    def offsets(self) -> int:
+        return sum(range_.size for range_ in self.ranges)
 
-def survey(cluster: Cluster, config: Config, from_ms: int, now_ms: int) -> Extent:
+
+def survey(cluster: Cluster, input_: Input, from_ms: int, now_ms: int) -> Extent:
     """It reads to the end of the topic, since an event can be written any time after it happened."""
-    partitions = partitions_of(cluster.topics(config.topic))
+    partitions = partitions_of(cluster.topics(input_.topic))
     true_ends = cluster.end_offsets(partitions, stable=False)
     firsts, ends = cluster.first_offsets(partitions), cluster.end_offsets(partitions, stable=True)
     if held := sum(max(true_ends[partition] - ends[partition], 0) for partition in partitions):
         log.warning("the last %s offsets wait behind an open transaction, and are left out", f"{held:,}")
     starts = cluster.offsets_at(partitions, "earliest" if from_ms <= 0 else from_ms - FUTURE_ALLOWANCE_MS)
-    whole_from_ms, reader = EVER.start_ms, Reader(config.input)
+    whole_from_ms, reader = EVER.start_ms, Reader(input_)
     with cluster.consumer(ours=ranges.SETTINGS) as consumer:
         for partition in partitions:
             first, start = firsts[partition], starts[partition]
@@ -58,25 +62,25 @@ def survey(cluster: Cluster, config: Config, from_ms: int, now_ms: int) -> Exten
                 times_ms = _first_times(consumer, reader, oldest)
                 lost_ms = _latest_lost(times_ms) if len(times_ms) else _expired_before(cluster, partition[0], now_ms)
                 whole_from_ms = max(whole_from_ms, lost_ms + 1)
-        # A chunk's counts wait in memory, so records that each hold many events get shorter chunks.
-        heads = ranges.split(starts, {p: min(starts[p] + _GLANCE_OFFSETS, ends[p]) for p in partitions}, CHUNK_EVENTS)
+        # A range's counts wait in memory, so records that each hold many events get shorter ranges.
+        heads = ranges.split(starts, {p: min(starts[p] + _FEW_OFFSETS, ends[p]) for p in partitions}, RANGE_EVENTS)
         records = next(ranges.batches(consumer, heads[0]), []) if heads else []
         per_record = max(len(read_patiently(reader, records)[0]) // len(records), 1) if records else 1
-    size = max(CHUNK_EVENTS // per_record, _GLANCE_OFFSETS)
+    size = max(RANGE_EVENTS // per_record, _FEW_OFFSETS)
     waiting = [Range(*p, ends[p], ends[p] + 1) for p in partitions if ends[p] < true_ends[p]]
     whole_until_ms = min([now_ms, *_uncommitted_times(cluster, waiting)])
     return Extent(ranges.split(starts, ends, size), size, Span(whole_from_ms, whole_until_ms))
 
 
-def _uncommitted_times(cluster: Cluster, chunks: list[Range]) -> list[int]:
-    if not chunks:
+def _uncommitted_times(cluster: Cluster, waiting: list[Range]) -> list[int]:
+    if not waiting:
         return []
     with cluster.consumer(ours=ranges.SETTINGS | {"isolation.level": "read_uncommitted"}) as consumer:
-        return [time_ms for chunk in chunks for time_ms in _record_times(consumer, chunk)]
+        return [time_ms for range_ in waiting for time_ms in _record_times(consumer, range_)]
 
 
-def _record_times(consumer: Consumer, chunk: Range) -> list[int]:
-    found = [record.timestamp()[1] for records in ranges.batches(consumer, chunk) for record in records]
+def _record_times(consumer: Consumer, range_: Range) -> list[int]:
+    found = [record.timestamp()[1] for records in ranges.batches(consumer, range_) for record in records]
     return [time_ms for time_ms in found if time_ms >= EARLIEST_WRITTEN_MS]
 
 
@@ -93,19 +97,19 @@ def read_patiently(reader: Reader, records: Sequence[Message]) -> tuple[Batch, R
         return reader.read(records)
 
 
-def _times(consumer: Consumer, reader: Reader, chunk: Range) -> Iterator[Ints]:
-    for records in ranges.batches(consumer, chunk):
+def _times(consumer: Consumer, reader: Reader, range_: Range) -> Iterator[Ints]:
+    for records in ranges.batches(consumer, range_):
         if (times_ms := read_patiently(reader, records)[0].times_ms) is not None:
             yield times_ms
 
 
-def _first_times(consumer: Consumer, reader: Reader, chunk: Range) -> Ints:
-    """Of the chunk's first events or, if --where or rejects leave none, of its records."""
+def _first_times(consumer: Consumer, reader: Reader, range_: Range) -> Ints:
+    """Of the range's first events or, if --where or rejects leave none, of its records."""
     found = np.empty(0, np.int64)
-    for times_ms in _times(consumer, reader, chunk):
-        if len(found := np.concatenate([found, times_ms])) > CHUNK_EVENTS:
+    for times_ms in _times(consumer, reader, range_):
+        if len(found := np.concatenate([found, times_ms])) > RANGE_EVENTS:
             break
-    return found if len(found) else np.array(_record_times(consumer, chunk), np.int64)
+    return found if len(found) else np.array(_record_times(consumer, range_), np.int64)
 
 
 def _latest_lost(times_ms: Ints) -> int:

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from streameval.config import Config
+from streameval.config.settings import Period
 from streameval.core.windows.corrections import WHOLE, Coverage
-from streameval.core.windows.delta import Delta, DeltaBuilder
+from streameval.core.windows.delta import Delta
 from streameval.core.windows.panes import PaneStore, View, Window
 from streameval.core.windows.schedule import ALL, EVER, Span
 from streameval.core.windows.series_index import Moment
 from streameval.offline.steps import OUT_OF_RANGE, Steps
-from streameval.outputs import destination
-from streameval.outputs.choice import for_prometheus
 from streameval.outputs.files import Spool
 from streameval.units import DAY
 
@@ -36,18 +34,15 @@ class DiskStorage(Spool):
 
 
 class PastPanes(PaneStore[DiskStorage]):
-    """Making one checks the options for results and output, so that a mistake shows before the input is read."""
-
-    def __init__(self, config: Config) -> None:
-        self.steps = Steps(config)
-        destination.check(config)
+    def __init__(self, period: Period) -> None:
+        self.period, self.steps = period, Steps(period)
         self._storage = DiskStorage()
-        super().__init__(config.max_series, lambda: self._storage, _ONE_BLOCK)
+        super().__init__(period.results.max_series, lambda: self._storage, _ONE_BLOCK)
         self.events = 0  # Valid ones, whether in the range or not.
         self.examples: dict[str, str] = {}  # By reason, where the first reject is: "line 17 of scores.csv".
         self.complete = EVER  # The times of which no event is missing. Windows that reach outside are withheld.
         # A gauge stays at zero for a day, as it does live. Elsewhere an empty window has no row.
-        self._linger_ms = DAY if for_prometheus(config) else 0
+        self._linger_ms = DAY if period.for_prometheus else 0
         self._newest_ms = EVER.start_ms
 
     def __enter__(self) -> "PastPanes":
@@ -55,10 +50,6 @@ class PastPanes(PaneStore[DiskStorage]):
 
     def __exit__(self, *_: object) -> None:
         self._storage.close()
-
-    def counter(self) -> DeltaBuilder:
-        """Its owner adds batches, tallies `rejected`, and flushes it into `apply` when it is full and at the end."""
-        return self.steps.counter()
 
     def apply(self, delta: Delta, coverage: Coverage = WHOLE) -> None:
         self._newest_ms = max([self._newest_ms, *(pane.start_ms for pane in delta.panes)])

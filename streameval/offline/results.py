@@ -1,56 +1,64 @@
-"""From a finished history to its outputs. Nothing is written if too much of the input was rejected."""
+"""From the panes of a past period to its outputs. Nothing is written if too much of the input was rejected."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from streameval.clock import now_ms
-from streameval.config import Config
-from streameval.core.windows.schedule import Span
+from streameval.config.settings import Outputs, Period
+from streameval.core.windows.panes import View
 from streameval.core.windows.series import OVERFLOW
 from streameval.errors import Failure
 from streameval.events.reasons import REASONS
 from streameval.offline.panes import PastPanes
-from streameval.outputs import destination, hints, unused
-from streameval.outputs.choice import for_prometheus
+from streameval.outputs import destination
 
 log = logging.getLogger(__name__)
 
 
-def deliver(
-    history: PastPanes, config: Config, reasons: Mapping[str, str] = REASONS, *, asked: Config | None = None
-) -> None:
-    """`asked` is what the user gave, if `config` also holds a monitor's stored settings."""
-    asked, series = asked or config, list(history.index.names.values())
-    _check_rejected(history, config, reasons)
-    hints.require_champion(asked, series)
-    for message in unused.of_history(config, asked.given):
-        log.warning("%s", message)
-    if history.ignored_corrections:
-        log.info("ignored %s corrections to events that are not among those read", f"{history.ignored_corrections:,}")
-    if history.index.refusals:
+def prepare(period: Period, outputs: Outputs) -> PastPanes:
+    """Empty panes to count into. The options are checked first, so that a mistake shows before the input is read."""
+    panes = PastPanes(period)
+    destination.check(outputs)
+    return panes
+
+
+def deliver(panes: PastPanes, outputs: Outputs, reasons: Mapping[str, str] = REASONS) -> None:
+    results, series = outputs.results, list(panes.index.names.values())
+    _check_rejected(panes, reasons)
+    if panes.ignored_corrections:
+        log.info("ignored %s corrections to events that are not among those read", f"{panes.ignored_corrections:,}")
+    if panes.index.refusals:
         log.warning("the series limit was reached, so some segment values count as %s; raise --max-series", OVERFLOW)
-    if for_prometheus(config):  # A sample from the future would make Prometheus refuse the live ones.
-        history.complete = Span(history.complete.start_ms, min(history.complete.end_ms, now_ms() - config.delay))
-    if not history.index.names:
-        filtered = " that --where matches exactly, letter case included" if config.where else ""
-        log.warning("there are no events to count%s", " between --from and --to" if history.events else filtered)
-    elif config.step and not next(history.views(), None):
+    if outputs.for_prometheus:  # A sample from the future would make Prometheus refuse the live ones.
+        panes.complete = panes.complete._replace(end_ms=min(panes.complete.end_ms, now_ms() - results.delay))
+    if not series:
+        filtered = " that --where matches exactly, letter case included" if results.mapping.where else ""
+        log.warning("there are no events to count%s", " between --from and --to" if panes.events else filtered)
+    any_step = False
+
+    def steps() -> Iterator[list[View]]:
+        nonlocal any_step
+        for views in panes.views():
+            any_step = True
+            yield views
+
+    destination.write(destination.StepViews(steps(), panes.total, series, panes.ends()), outputs)
+    if series and not any_step:
         log.warning("no whole window with events has ended in the range; try a shorter --step or --window")
-    destination.write(destination.Results(history.views, history.total, series, history.ends()), config)
 
 
-def _check_rejected(history: PastPanes, config: Config, reasons: Mapping[str, str]) -> None:
+def _check_rejected(panes: PastPanes, reasons: Mapping[str, str]) -> None:
     """Fail beyond --max-rejected; within it, log one line for each reason."""
-    rejected = history.rejected.total()
-    records = rejected + max(history.events, 0)
+    rejected, limit = panes.rejected.total(), panes.period.max_rejected
+    records = rejected + max(panes.events, 0)
     causes = []
-    for reason, count in history.rejected.most_common():
-        example = f" (the first is {history.examples[reason]})" if reason in history.examples else ""
+    for reason, count in panes.rejected.most_common():
+        example = f" (the first is {panes.examples[reason]})" if reason in panes.examples else ""
         causes.append(f"{count:,} as {reason}{example}: {reasons[reason]}")
-    if rejected > config.max_rejected * records:
+    if rejected > limit * records:
         raise Failure(
             f"{rejected:,} of {records:,} records ({rejected / records:.1%}) were rejected, "
-            f"which is over --max-rejected {config.max_rejected * 100:g}%:" + "".join(f"\n  {c}" for c in causes)
+            f"which is over --max-rejected {limit * 100:g}%:" + "".join(f"\n  {c}" for c in causes)
         )
     for cause in causes:
         log.warning("rejected %s", cause)

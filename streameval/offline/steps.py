@@ -5,14 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from streameval import planning
-from streameval.config import Config
+from streameval.config.settings import Period
 from streameval.core.arrays import Ints, distinct
 from streameval.core.batch import Batch
 from streameval.core.windows.delta import DeltaBuilder
 from streameval.core.windows.panes import Window
 from streameval.core.windows.schedule import ALL, EVER, Placement, Span
 from streameval.errors import UsageError
-from streameval.outputs.choice import for_prometheus
 from streameval.units import format_duration
 
 OUT_OF_RANGE = "out_of_range"  # Travels among a delta's rejects, but is no fault.
@@ -21,31 +20,27 @@ _FOLD_SIZE = 262_144
 
 
 class Steps:
-    """Small and picklable, so that other processes can count too."""
-
-    def __init__(self, config: Config) -> None:
-        self.step_ms = config.step or 0
+    def __init__(self, period: Period) -> None:
+        results = period.results
+        self.step_ms = period.step or 0
         self.range = Span(
-            EVER.start_ms if config.from_ is None else config.from_, EVER.end_ms if config.to is None else config.to
+            EVER.start_ms if period.from_ is None else period.from_, EVER.end_ms if period.to is None else period.to
         )
         if self.range.start_ms >= self.range.end_ms:
             raise UsageError("--from must be earlier than --to")
-        live = for_prometheus(config)
-        if live and not config.step:
+        if period.for_prometheus and not self.step_ms:
             raise UsageError("samples for Prometheus need times; add a step, such as --step 1m")
-        asked = config.window if live or "window" in config.given else (self.step_ms,)
-        lengths = planning.schedule(replace(config.results, window=asked, delay=0)).lengths_ms if config.step else ()
-        self.lengths_ms = lengths
-        # As in the live monitor, drift does not wait for the delay.
-        self.lead_ms = config.delay if live and config.reference else 0
-        self.running_total = 0 in asked or config.reference == ALL
+        lengths = self.lengths_ms = planning.schedule(replace(results, delay=0)).lengths_ms if self.step_ms else ()
+        # As in the live monitor, drift does not wait for the delay: its span ends this much later than the window.
+        self.lead_ms = results.delay if period.for_prometheus and results.reference else 0
+        self.running_total = 0 in results.window or results.reference == ALL
         # The first steps' windows reach back before the range.
         self.needed = Span(self.range.start_ms - max(lengths, default=0), self.range.end_ms + self.lead_ms)
         bounds = {lead - length for length in (0, *lengths) for lead in (0, self.lead_ms)}
-        self._cuts = sorted({bound % self.step_ms for bound in bounds}) if config.step else []
-        self._thresholds = planning.thresholds(config.results)
+        self._cuts = sorted({bound % self.step_ms for bound in bounds}) if self.step_ms else []
+        self._thresholds = planning.thresholds(results)
 
-    def counter(self) -> DeltaBuilder:
+    def builder(self) -> DeltaBuilder:
         return _RangeBuilder(self)
 
     def windows(self, end_ms: int) -> list[Window]:
@@ -65,6 +60,7 @@ class Steps:
         return time_ms - time_ms % self.step_ms + self.step_ms
 
     def _place(self, times_ms: Ints) -> Placement:
+        """Panes are numbered through all steps, and each is divided again into before, in and after the range."""
         numbers = times_ms // self.step_ms
         within_ms = times_ms - numbers * self.step_ms
         numbers *= len(self._cuts)

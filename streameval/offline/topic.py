@@ -1,20 +1,30 @@
-"""Counting a topic's chunks in parallel. Chunks are fixed and are added in order, so --jobs changes no result."""
+"""`replay`: a topic into results. Processes count fixed ranges, added in order, so --jobs changes nothing."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import NamedTuple
 
-from streameval.config import Config
+from streameval.clock import now_ms
+from streameval.config.settings import Connection, Input, Outputs, Period
+from streameval.core.windows.corrections import Coverage, partition_key
 from streameval.core.windows.delta import Delta
+from streameval.core.windows.schedule import EVER
+from streameval.core.windows.series_index import Position
 from streameval.events.reader import Reader
-from streameval.kafka import ranges
+from streameval.kafka import ranges, topics
 from streameval.kafka.cluster import Cluster
 from streameval.kafka.consumers import offset_of
 from streameval.kafka.ranges import Range
-from streameval.offline.extent import read_patiently
+from streameval.offline.extent import Extent, read_patiently, survey
+from streameval.offline.results import deliver, prepare
 from streameval.offline.steps import Steps
+from streameval.outputs.terminal import progress
 from streameval.service import processes
+from streameval.units import format_instant
+
+log = logging.getLogger(__name__)
 
 _USUAL_JOBS = 4  # Not one per core: a container sees all its host's cores, and each job costs memory.
 _MOST_CELLS = 4_000_000  # In the deltas of one result, which wait in memory.
@@ -26,13 +36,38 @@ class Counted(NamedTuple):
     covered: Range  # Less than was asked for, if its records hold far more events than expected.
 
 
-class ChunkCounter:
-    def __init__(self, config: Config) -> None:
-        self._reader, self._counter, self._cluster = (
-            Reader(config.input),
-            Steps(config).counter(),
-            Cluster(config.connection),
-        )
+def replay(connection: Connection, input_: Input, period: Period, outputs: Outputs) -> None:
+    cluster, began_ms = Cluster(connection), now_ms()
+    with prepare(period, outputs) as panes:
+        from_ms = panes.steps.needed.start_ms
+        with cluster.explained("finding the range"):
+            extent = survey(cluster, input_, from_ms, began_ms)
+        topics.warn_of_compaction(cluster, input_.topic)
+        panes.complete = extent.complete
+        if (whole_from_ms := extent.complete.start_ms) > max(from_ms, EVER.start_ms):
+            consequence = "windows that begin earlier are left out" if period.step else "the results lack the rest"
+            log.warning("Kafka retains every event only from %s on, so %s", format_instant(whole_from_ms), consequence)
+        # A correction applies only to an event that was counted, so the panes are told which offsets were.
+        position: Position = {}
+        unread: dict[int, list[tuple[int, int]]] = {}
+        new_reader = partial(RangeReader, connection, input_, period)
+        with progress("Reading", extent.offsets) as advance:
+            for deltas, examples, covered in _count(extent, new_reader, period.jobs):
+                panes.examples = examples | panes.examples
+                key = partition_key(sorted(input_.topic), *covered.where)
+                unread.setdefault(key, [(0, covered.first_offset)])
+                for delta, next_offset in deltas:
+                    position = position | {key: next_offset}
+                    panes.apply(delta, Coverage(position, unread))
+                advance(covered.size)
+        deliver(panes, outputs)
+
+
+class RangeReader:
+    """Reads ranges of offsets into deltas. Each process has one."""
+
+    def __init__(self, connection: Connection, input_: Input, period: Period) -> None:
+        self._reader, self._builder, self._cluster = Reader(input_), Steps(period).builder(), Cluster(connection)
         self._open = ExitStack()
         self._consumer = self._open.enter_context(self._cluster.consumer(ours=ranges.SETTINGS))
         processes.tune_garbage_collection()
@@ -40,34 +75,34 @@ class ChunkCounter:
     def close(self) -> None:
         self._open.close()
 
-    def __call__(self, chunk: Range) -> Counted:
-        counted, counter = Counted([], {}, chunk), self._counter
-        topic, number = chunk.where
+    def __call__(self, range_: Range) -> Counted:
+        counted, builder = Counted([], {}, range_), self._builder
+        topic, number = range_.where
         with self._cluster.explained(f"reading {topic}"):
-            for records in ranges.batches(self._consumer, chunk):
+            for records in ranges.batches(self._consumer, range_):
                 batch, rejects = read_patiently(self._reader, records)
-                counter.add(batch)
+                builder.add(batch)
                 for reason, positions in rejects.items():
-                    counter.rejected[reason] += len(positions)
+                    builder.rejected[reason] += len(positions)
                     offset = records[positions[0]].offset()
                     counted.examples.setdefault(reason, f"offset {offset} of {topic} partition {number}")
-                if counter.full:
+                if builder.full:
                     next_offset = offset_of(records[-1]) + 1
-                    counted.deltas.append((counter.flush(), next_offset))
+                    counted.deltas.append((builder.flush(), next_offset))
                     if sum(len(cells) for delta, _ in counted.deltas for cells in delta.panes.values()) > _MOST_CELLS:
-                        return counted._replace(covered=Range(*chunk.where, chunk.first_offset, next_offset))
-        counted.deltas.append((counter.flush(), chunk.next_offset))
+                        return counted._replace(covered=Range(*range_.where, range_.first_offset, next_offset))
+        counted.deltas.append((builder.flush(), range_.next_offset))
         return counted
 
 
-def count(chunks: Sequence[Range], size: int, config: Config) -> Iterator[Counted]:
-    """Results that cover the chunks, in their order. `size` is that of a full chunk."""
-    # A process takes about as long to start as a chunk takes to count.
-    worthwhile = sum(chunk.size for chunk in chunks) // (2 * size)
-    jobs = min(config.jobs or min(processes.cores(), worthwhile, _USUAL_JOBS), len(chunks))
-    with closing(ChunkCounter(config)) as counter:
-        results = processes.in_order(partial(ChunkCounter, config), chunks, jobs) if jobs > 1 else map(counter, chunks)
-        for counted, chunk in zip(results, chunks, strict=True):
+def _count(extent: Extent, new_reader: Callable[[], RangeReader], jobs: int | None) -> Iterator[Counted]:
+    """Results that cover the extent's ranges, in their order."""
+    # A process takes about as long to start as a range takes to count.
+    worthwhile = extent.offsets // (2 * extent.range_size)
+    jobs = min(jobs or min(processes.cores(), worthwhile, _USUAL_JOBS), len(extent.ranges))
+    with closing(new_reader()) as read:
+        results = processes.in_order(new_reader, extent.ranges, jobs) if jobs > 1 else map(read, extent.ranges)
+        for counted, range_ in zip(results, extent.ranges, strict=True):
             yield counted
-            while counted.covered.next_offset < chunk.next_offset:
-                yield (counted := counter(Range(*chunk.where, counted.covered.next_offset, chunk.next_offset)))
+            while counted.covered.next_offset < range_.next_offset:
+                yield (counted := read(Range(*range_.where, counted.covered.next_offset, range_.next_offset)))

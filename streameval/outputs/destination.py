@@ -1,169 +1,170 @@
-"""Where results go. Each output streams the steps, and a file is written whole or not at all."""
+"""One pass over the steps feeds every output. No file takes its place until all of them have succeeded."""
 
+import collections
 import logging
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
-from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from streameval import planning
-from streameval.config import Config
+from streameval.config.settings import Outputs
 from streameval.core import references
-from streameval.core.metrics.rows import Plan, Row
+from streameval.core.metrics.rows import Plan, Reporter, Row
+from streameval.core.metrics.table import METRICS
 from streameval.core.windows.panes import View
 from streameval.core.windows.schedule import ALL, Span
 from streameval.core.windows.series import Series
 from streameval.errors import UsageError, needs_extra
 from streameval.events.fields import MappedFields
-from streameval.outputs import hints
-from streameval.outputs.choice import for_prometheus, format_of
+from streameval.outputs import hints, sweeping
 from streameval.outputs.files import check_writable, opened
 from streameval.outputs.prometheus import gauges, openmetrics, samples
-from streameval.outputs.sweeping import swept
 from streameval.outputs.tables import formats, sheets, summary, text
 from streameval.outputs.terminal import progress
 
 log = logging.getLogger(__name__)
 
-_NOT_PLAIN_TEXT = (".html", ".htm", ".xlsx", ".xls", ".tsv")
+_Listener = Callable[[list[Row]], None]
 
 
-class Results(NamedTuple):
-    steps: Callable[[], Iterable[list[View]]]  # Each call starts again from the first.
-    total: Callable[[], View]
-    series: Sequence[Series]
-    times: Span | None = None  # Where the steps' ends lie, for the progress bar.
+class StepViews(NamedTuple):
+    """What there is to report."""
+
+    steps: Iterable[list[View]]  # The windows of each step. It is read once.
+    total: Callable[[], View]  # `all`. It is asked for only after the steps.
+    series: Collection[Series]
+    ends: Span | None = None  # Where the steps' ends lie, if a period is divided into steps.
     at_ms: int | None = None  # Given where the one step is a monitor's state at that moment.
 
 
-def write_views(views: list[View], config: Config, at_ms: int) -> None:
-    """A monitor's windows at one moment."""
-    check(config)
-    total = next((view for view in views if view.window == ALL), View(ALL, None, {}, {}))
-    write(Results(lambda: [views], lambda: total, list(total.histograms), at_ms=at_ms), config)
-
-
-def check(config: Config) -> None:
+def check(outputs: Outputs) -> None:
     """Refuse now what would otherwise fail after all the input has been read."""
-    planning.gauge_plan(config.results)
-    if for_prometheus(config):
-        fields = list(MappedFields.of(config.mapping).by)
+    planning.gauge_plan(outputs.results)
+    if outputs.for_prometheus:
+        fields = list(MappedFields.of(outputs.results.mapping).by)
         gauges.check_label_names(fields)
-        samples.check_extra_labels(config.extra_label, fields)
-    if config.remote_write:
+        samples.check_extra_labels(outputs.extra_label, fields)
+    if outputs.remote_write:
         from streameval.outputs.prometheus.remote_write import Endpoint
 
-        Endpoint(config)
-    if "format" not in config.given and str(config.output).lower().endswith(_NOT_PLAIN_TEXT):
-        raise UsageError(
-            f"--output would put plain text in {config.output}; for a spreadsheet use .csv, and for the page --report"
-        )
-    if config.show != "results" and format_of(config) in ("openmetrics", None):
-        raise UsageError(f"--show {config.show} needs --format table, json, csv or parquet")
-    if format_of(config) == "parquet":
-        if config.output in (None, "-") and sys.stdout.isatty():
+        Endpoint(outputs.remote_write)
+    if outputs.show != "results" and outputs.format in ("openmetrics", None):
+        raise UsageError(f"--show {outputs.show} needs --format table, json, csv or parquet")
+    if outputs.format == "parquet":
+        if outputs.output in (None, "-") and sys.stdout.isatty():
             raise UsageError("Parquet is not text; give --output FILE")
         with needs_extra("files", "--format parquet"):
             import pyarrow  # noqa: F401
-    check_writable((config.output, config.report, config.save_reference), config.files)
+    check_writable((outputs.output, outputs.report, outputs.save_reference), outputs.files)
 
 
-def write(results: Results, config: Config) -> None:
-    """No file takes its place until every output has succeeded."""
-    plan, form = planning.plan(config.results), format_of(config)
-    for hint in hints.unmatched(config.results, plan, results.series):
+def write_views(views: list[View], outputs: Outputs, at_ms: int) -> None:
+    """A monitor's windows at one moment."""
+    total = next((view for view in views if view.window == ALL), View(ALL, None, {}, {}))
+    series = {each for view in views for each in view.histograms}
+    write(StepViews([views], lambda: total, series, at_ms=at_ms), outputs)
+
+
+def write(views: StepViews, outputs: Outputs) -> None:
+    """The writer of --format draws the steps through the pass, and the other outputs see them go by."""
+    reporter = Reporter(sweeping.plan_for(outputs))
+    hints.require_champion(outputs.required_champion, views.series)
+    for hint in hints.unmatched(outputs.results, reporter.plan, views.series):
         log.warning("%s", hint)
+    catalogue = samples.Catalogue(outputs.extra_label, METRICS.keys() - planning.gauge_names(outputs.results))
+
+    def scrape(rows: list[Row]) -> samples.Scrape:
+        if views.at_ms:
+            return catalogue.scrape(views.at_ms, rows)
+        # A past step's `all` is left out: it would pass for the monitor's own, which counts from another start.
+        return catalogue.scrape(_end_ms(rows) + outputs.results.delay, [row for row in rows if row.window != ALL])
+
+    listeners: list[_Listener] = []
+    if views.at_ms:
+        listeners.append(hints.warn_of_unresolved)
+    if outputs.report:
+        from streameval.outputs.page.document import Report
+
+        report = Report(reporter, outputs.title)
+        if views.ends:
+            listeners.append(lambda rows: report.add_step(_end_ms(rows), rows))
+    if outputs.remote_write:
+        from streameval.outputs.prometheus.remote_write import Endpoint, Sender
+
+        sender = Sender(Endpoint(outputs.remote_write), catalogue)
+        listeners.append(lambda rows: sender.add(scrape(rows)))
+
+    last_views: list[View] = []
+
+    def remembered(step: list[View]) -> list[View]:
+        last_views[:] = step
+        return step
+
     with ExitStack() as files:
-        if form:
-            file = files.enter_context(opened(config.output))
-            with _steps(results, "Writing", quiet=file.isatty()) as steps:
-                _write_as(form, file, steps, results, plan, config)
-        if config.save_reference:
-            files.enter_context(opened(config.save_reference)).write(references.dump(results.total().histograms))
-        if config.report:
-            files.enter_context(opened(config.report)).write(_page(results, plan, config))
-        if config.remote_write:
-            from streameval.outputs.prometheus import remote_write
-
-            catalogue = samples.Catalogue(config.extra_label)
-            with _steps(results, "Sending") as steps:
-                scrapes = _scrapes(steps, catalogue, results.at_ms, config)
-                remote_write.send(scrapes, catalogue, remote_write.Endpoint(config))
-
-
-def _write_as(
-    form: str, file: BinaryIO, steps: Iterable[list[View]], results: Results, plan: Plan, config: Config
-) -> None:
-    rows = chain.from_iterable(swept(steps, planning.plan, config))
-    if config.show == "results":
-        sheet = sheets.of_rows(rows, plan)
-    else:
-        sheet = sheets.shown(config.show, steps, plan.goals, text.MOST_THRESHOLDS if form == "table" else None)
-    fields = sorted({field for series in results.series for field, _ in series.model})
-    if form == "openmetrics":
-        catalogue = samples.Catalogue(config.extra_label)
-        file.writelines(openmetrics.lines(_scrapes(steps, catalogue, results.at_ms, config), catalogue))
-    elif form == "parquet":
-        formats.write_parquet(sheet, fields, file)
-    elif form == "csv":
-        file.writelines(formats.csv_lines(sheet, fields))
-    elif form == "json":
-        file.writelines(formats.json_lines(rows) if config.show == "results" else formats.sheet_as_json(sheet))
-    else:
-        windowed = results.at_ms is not None or "window" in config.given
-        if config.show == "results":
-            lines = summary.lines(rows, plan.goals, windowed=windowed)
-        else:
-            lines = text.of_sheet(sheet, windowed=windowed)
-        file.writelines(f"{line}\n".encode() for line in lines)
+        file = files.enter_context(opened(outputs.output))
+        with ExitStack() as bar:
+            if views.ends and not (outputs.format and file.isatty()):  # A bar would be drawn over the results.
+                listeners.append(bar.enter_context(_progress(views.ends)))
+            steps = _announced(sweeping.swept(map(remembered, views.steps), reporter, outputs), listeners)
+            if outputs.format == "openmetrics":
+                file.writelines(openmetrics.lines(map(scrape, steps), catalogue))
+            elif outputs.format:
+                _write_table(file, chain.from_iterable(steps), views, reporter.plan, outputs)
+            else:
+                collections.deque(steps, maxlen=0)
+        file.flush()  # A full disk must show before any file takes its place.
+        if outputs.save_reference:
+            _save(files, outputs.save_reference, references.dump(views.total().histograms))
+        if outputs.report:
+            windows = [view for view in last_views if view.window != ALL]
+            _save(files, outputs.report, report.html([*windows, views.total()]))
+        if outputs.remote_write:
+            sender.finish()
 
 
-def _scrapes(
-    steps: Iterable[list[View]], catalogue: samples.Catalogue, at_ms: int | None, config: Config
-) -> Iterator[samples.Scrape]:
-    """A past step's `all` is left out: it would pass for the monitor's own, which counts from another start."""
-    for rows in swept(steps, planning.gauge_plan, config):
-        kept = [row for row in rows if at_ms or row.window != ALL]
-        yield catalogue.scrape(at_ms or _end_ms(rows) + config.delay, kept)
-
-
-def _page(results: Results, plan: Plan, config: Config) -> bytes:
-    from streameval.outputs.page.document import Report
-
-    names = [Path(name).name for name in config.files] or config.topic or [config.group or "stdin"]
-    report = Report(plan, ", ".join(names))
-    last: list[View] = []
-
-    def noted(views: list[View]) -> list[View]:
-        last[:] = views
-        return views
-
-    if results.times:
-        with _steps(results, "Drawing") as steps:
-            for rows in swept(map(noted, steps), planning.plan, config):
-                report.add_step(_end_ms(rows), rows)
-    else:
-        last = next(iter(results.steps()), [])
-    return report.html([*(view for view in last if view.window != ALL), results.total()])
-
-
-def _end_ms(step: Iterable[View | Row]) -> int:
-    return max(part.span.end_ms for part in step if part.span)
+def _announced(steps: Iterable[list[Row]], listeners: Sequence[_Listener]) -> Iterator[list[Row]]:
+    for rows in steps:
+        for listener in listeners:
+            listener(rows)
+        yield rows
 
 
 @contextmanager
-def _steps(results: Results, doing: str, *, quiet: bool = False) -> Iterator[Iterable[list[View]]]:
-    if quiet or not (times := results.times):
-        yield results.steps()
-        return
-    with progress(doing, times.end_ms - times.start_ms) as advance:
+def _progress(ends: Span) -> Iterator[_Listener]:
+    with progress("Writing", ends.end_ms - ends.start_ms) as advance:
+        reached_ms = ends.start_ms
 
-        def followed(reached_ms: int) -> Iterator[list[View]]:
-            for views in results.steps():
-                yield views
-                advance(_end_ms(views) - reached_ms)
-                reached_ms = _end_ms(views)
+        def reach(rows: list[Row]) -> None:
+            nonlocal reached_ms
+            before_ms, reached_ms = reached_ms, _end_ms(rows)
+            advance(reached_ms - before_ms)
 
-        yield followed(times.start_ms)
+        yield reach
+
+
+def _save(files: ExitStack, path: str, content: bytes) -> None:
+    file = files.enter_context(opened(path))
+    file.write(content)
+    file.flush()
+
+
+def _write_table(file: BinaryIO, rows: Iterable[Row], views: StepViews, plan: Plan, outputs: Outputs) -> None:
+    shown = plan.table is not None
+    sheet = sheets.of_tables(rows, plan) if shown else sheets.of_rows(rows, plan)
+    fields = sorted({field for each in views.series for field, _ in each.model})
+    if outputs.format == "parquet":
+        formats.write_parquet(sheet, fields, file)
+    elif outputs.format == "csv":
+        file.writelines(formats.csv_lines(sheet, fields))
+    elif outputs.format == "json":
+        file.writelines(formats.sheet_as_json(sheet) if shown else formats.json_lines(rows))
+    else:
+        windowed = outputs.window_chosen or views.at_ms is not None
+        lines = text.of_sheet(sheet, windowed=windowed) if shown else summary.lines(rows, plan.goals, windowed=windowed)
+        file.writelines(f"{line}\n".encode() for line in lines)
+
+
+def _end_ms(step: Sequence[Row]) -> int:
+    return max(row.span.end_ms for row in step if row.span)

@@ -1,14 +1,16 @@
-"""Options that match nothing among the counted series. Most are typos, which would otherwise pass in silence."""
+"""What to tell the user about results: options that match no series, mostly typos, and counts that are not exact."""
 
-from collections.abc import Collection, Iterator
+import logging
+from collections.abc import Collection, Iterable, Iterator
 
-from streameval.config import Config
 from streameval.config.settings import Results
-from streameval.core.metrics.rows import Plan
+from streameval.core.metrics.rows import Plan, Row
 from streameval.core.windows.series import MISSING, Model, Series
 from streameval.errors import UsageError
 from streameval.events.fields import MappedFields
 from streameval.outputs.terminal import model_name, printable
+
+log = logging.getLogger(__name__)
 
 _MOST_LISTED = 20
 
@@ -18,16 +20,16 @@ def model_names(series: Collection[Series]) -> str:
     return "; ".join(names[:_MOST_LISTED]) + ("; ..." if names[_MOST_LISTED:] else "")
 
 
-def require_champion(asked: Config, series: Collection[Series]) -> None:
+def require_champion(champion: Model, series: Collection[Series]) -> None:
     """For results that are final. In a running monitor, the champion's events may yet come."""
-    if series and (hint := _no_group("--champion", asked.champion, series)):
+    if series and (hint := _no_model("--champion", champion, series)):
         raise UsageError(hint)
 
 
-def _no_group(option: str, fields: Model, series: Collection[Series]) -> str | None:
+def _no_model(option: str, fields: Model, series: Collection[Series]) -> str | None:
     if any(each.matches(dict(fields)) for each in series):
         return None
-    return f"{option} {'&'.join(map('='.join, fields))} matches no group; there are: {model_names(series)}"
+    return f"{option} {'&'.join(map('='.join, fields))} matches no model; there are: {model_names(series)}"
 
 
 def unmatched(results: Results, plan: Plan, series: Collection[Series]) -> Iterator[str]:
@@ -35,10 +37,10 @@ def unmatched(results: Results, plan: Plan, series: Collection[Series]) -> Itera
         return
     mapping = MappedFields.of(results.mapping)
     for option, fields in {("--champion", results.champion), *(("--threshold", t.model) for t in results.threshold)}:
-        if hint := _no_group(option, fields, series):
+        if hint := _no_model(option, fields, series):
             yield hint
     if results.champion and all(each.matches(dict(results.champion)) for each in series):
-        yield "every group so far is the --champion, so nothing is compared"
+        yield "every model so far is the --champion, so nothing is compared"
     found = {name for each in series for name, _ in each.model}
     for name in mapping.by.keys() - found if results.mapping.by_required else ():
         yield f"no event so far has the --by field {mapping.by[name].text}"
@@ -54,3 +56,12 @@ def unmatched(results: Results, plan: Plan, series: Collection[Series]) -> Itera
                 f"--reference lacks {len(lacking):,} of {len(series):,} series, such as {name}, so they show no drift; "
                 "save it with the same --by and --segment, and with their values spelt alike"
             )
+
+
+def warn_of_unresolved(rows: Iterable[Row]) -> None:
+    for threshold in sorted({at["threshold"] or 0 for row in rows for at in row.thresholds if at["unresolved_events"]}):
+        log.warning(
+            "counts at %r are not exact: it is off the grid, and was not configured when some events were counted; "
+            "unresolved_events bounds the error",
+            threshold,
+        )

@@ -1,17 +1,18 @@
-"""The rows of each step. A long run of steps is swept on every core, which changes no result."""
+"""The rows of each step, with all that any output needs. A long run is swept on every core, which changes no result."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
 
-from streameval.config import Config
-from streameval.config.settings import Results
+from streameval import planning
+from streameval.config.settings import Outputs
 from streameval.core.metrics.rows import Plan, Reporter, Row
+from streameval.core.metrics.table import METRICS
 from streameval.core.windows.panes import View
+from streameval.outputs.tables import sheets, text
 from streameval.service import processes
-
-Planner = Callable[[Results], Plan]  # A plan cannot be pickled, but the way to make one can.
 
 _ALONE_S = 2.0  # A short run is over before other processes would have started.
 _MOST_JOBS = 6  # As many as one process can slide windows for.
@@ -20,9 +21,21 @@ _MOST_SHARED_CELLS = 3_000_000  # Each task under way is a copy, so larger steps
 _CELLS_PER_ROW = 3000  # A row's fixed cost.
 
 
-def swept(steps: Iterable[list[View]], planner: Planner, config: Config) -> Iterator[list[Row]]:
-    jobs = min(config.jobs or processes.cores(), _MOST_JOBS)
-    reporter, alone_until_s = Reporter(planner(config.results)), time.monotonic() + _ALONE_S
+def plan_for(outputs: Outputs) -> Plan:
+    names = {"unresolved_events"}  # For the warning that counts are not exact.
+    if outputs.for_prometheus:
+        names |= planning.gauge_names(outputs.results)
+    if outputs.report or (outputs.show == "results" and outputs.format not in ("openmetrics", None)):
+        names |= METRICS.keys()
+    table = sheets.shown(outputs.show, text.MOST_THRESHOLDS if outputs.format == "table" else None)
+    return replace(planning.plan(outputs.results, names), table=table)
+
+
+def swept(steps: Iterable[list[View]], reporter: Reporter, outputs: Outputs) -> Iterator[list[Row]]:
+    """`reporter` follows `plan_for(outputs)`. Other processes make their own, since a plan cannot be pickled."""
+    # Curves are larger than their histograms, and too many would wait in memory.
+    jobs = 1 if outputs.show == "curves" else min(outputs.jobs or processes.cores(), _MOST_JOBS)
+    alone_until_s = time.monotonic() + _ALONE_S
 
     def worth_sharing(views: list[View]) -> bool:
         nonlocal alone_until_s
@@ -32,13 +45,13 @@ def swept(steps: Iterable[list[View]], planner: Planner, config: Config) -> Iter
 
     for shared, run in groupby(steps, worth_sharing):
         if shared:
-            yield from chain.from_iterable(processes.in_order(partial(_prepare, planner, config), _tasks(run), jobs))
+            yield from chain.from_iterable(processes.in_order(partial(_prepare, outputs), _tasks(run), jobs))
         else:
             yield from map(reporter.rows, run)
 
 
 def _cells(views: list[View], per_row: int) -> int:
-    return sum(len(cells) + per_row for view in views for cells in view.histograms.values())
+    return sum(len(histogram) + per_row for view in views for histogram in view.histograms.values())
 
 
 def _tasks(steps: Iterable[list[View]]) -> Iterator[list[list[View]]]:
@@ -51,6 +64,6 @@ def _tasks(steps: Iterable[list[View]]) -> Iterator[list[list[View]]]:
     yield task
 
 
-def _prepare(planner: Planner, config: Config) -> Callable[[list[list[View]]], list[list[Row]]]:
-    reporter = Reporter(planner(config.results))
+def _prepare(outputs: Outputs) -> Callable[[list[list[View]]], list[list[Row]]]:
+    reporter = Reporter(plan_for(outputs))
     return lambda task: list(map(reporter.rows, task))

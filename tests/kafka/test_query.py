@@ -34,7 +34,7 @@ def test_a_stored_reference_that_is_absent_costs_only_the_drift(stopped):
 
 @pytest.mark.parametrize("command", ["query", "replay"])
 def test_a_misspelt_champion_fails(stopped, command):
-    assert "matches no group" in stopped.command(command, "--champion", "model=A", status=2, env=LENIENT).stderr
+    assert "matches no model" in stopped.command(command, "--champion", "model=A", status=2, env=LENIENT).stderr
 
 
 @pytest.mark.parametrize("options", ["--window 7d", "--reference 7d", "--delay 4d --window 1h"])

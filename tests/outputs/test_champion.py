@@ -42,7 +42,7 @@ def test_the_table_says_who_is_compared():
 
 @pytest.mark.parametrize(
     ("champion", "said"),
-    [(["model=A"], "matches no group; there are: model=a"), (["model=a", "model=b"], "several values")],
+    [(["model=A"], "matches no model; there are: model=a"), (["model=a", "model=b"], "several values")],
 )
 def test_a_champion_that_is_no_group_fails(champion, said, tmp_path):
     options = [*(f"--champion={field}" for field in champion), "--output", tmp_path / "out.json"]

@@ -6,13 +6,13 @@ from streameval.core.windows.series import MISSING, Series
 from streameval.outputs import hints
 from tests.support.replica import streameval
 
-GROUP = (("model", "fraud"),)
+MODEL = (("model", "fraud"),)
 
 
 def found(**options):
     config = Config.of(options)
-    series = [Series(GROUP), Series(GROUP, "country", "de"), Series(GROUP, "contry", MISSING)]
-    return list(hints.unmatched(config, planning.plan(config.results), series))
+    series = [Series(MODEL), Series(MODEL, "country", "de"), Series(MODEL, "contry", MISSING)]
+    return list(hints.unmatched(config.results, planning.plan(config.results), series))
 
 
 def test_options_that_match_are_not_mentioned():
@@ -20,8 +20,8 @@ def test_options_that_match_are_not_mentioned():
 
 
 def test_each_typo_is_named():
-    assert found(champion=["model=frod"]) == ["--champion model=frod matches no group; there are: model=fraud"]
-    assert found(threshold=["model=frod:0.9"]) == ["--threshold model=frod matches no group; there are: model=fraud"]
+    assert found(champion=["model=frod"]) == ["--champion model=frod matches no model; there are: model=fraud"]
+    assert found(threshold=["model=frod:0.9"]) == ["--threshold model=frod matches no model; there are: model=fraud"]
     assert found(segment=["contry"]) == ["no event so far has the --segment field contry"]
     assert found(by=["model", "verison"]) == ["no event so far has the --by field verison"]
 

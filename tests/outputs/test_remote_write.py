@@ -1,10 +1,7 @@
 """Against a stub on loopback that answers as told. tests/replay has the real Prometheus."""
 
 import base64
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import cramjam
 import numpy as np
 import pytest
 
@@ -14,32 +11,6 @@ from streameval.units import DAY, MINUTE
 from tests.replay.events import Events, deliver_batches
 
 START = 20_000 * DAY
-
-
-class Stub(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.requests.append((self.headers, bytes(cramjam.snappy.decompress_raw(body))))
-        status, said = self.server.answers.pop(0) if self.server.answers else (204, "")
-        if status:
-            self.send_response(status)
-            self.send_header("Location", "/elsewhere")
-            self.end_headers()
-            self.wfile.write(said.encode())
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def stub(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(remote_write, "RETRY_WAITS_S", (0, 0, 0))
-    with HTTPServer(("127.0.0.1", 0), Stub) as server:
-        server.requests, server.answers, server.url = [], [], f"http://127.0.0.1:{server.server_port}/write"
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.shutdown()
 
 
 def send(url, *options):

@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from streameval.core.batch import Batch, Coded
-from streameval.core.metrics.rows import CONFUSION_COUNTS, Plan
+from streameval.core.metrics.rows import CONFUSION_COUNTS, Plan, Reporter
 from streameval.core.windows.delta import DeltaBuilder
 from streameval.core.windows.panes import View
 from streameval.core.windows.schedule import EVER
@@ -42,7 +42,7 @@ def view_of(scores, labels, thresholds=(), weights=None, models=None, segments=N
 
 
 def html_of(view, thresholds=(0.5,), title="scores.csv", **plan):
-    return Report(Plan(lambda _: thresholds, **plan), title).html([view])
+    return Report(Reporter(Plan(lambda _: thresholds, **plan)), title).html([view])
 
 
 def content_of(html):

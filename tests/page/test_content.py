@@ -7,7 +7,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from streameval.core.metrics.rows import Plan, Row
+from streameval.core.metrics.rows import Plan, Reporter, Row
 from streameval.core.windows.series import Series
 from streameval.outputs.page import document as report_module
 from streameval.outputs.page.document import Report
@@ -74,7 +74,7 @@ def step(auc, series=Series()):  # noqa: B008
 
 
 def test_many_steps_make_few_points_that_keep_a_dip():
-    report = Report(Plan(), "steps")
+    report = Report(Reporter(Plan()), "steps")
     for number in range(100_000):
         report.add_step(number * 60_000, [step(0.5 if number == 31_337 else 0.9)])
     content = content_of(report.html([view_of([0.1, 0.9], [0, 1])]))
@@ -108,8 +108,9 @@ def test_a_full_file_keeps_the_charts_of_totals_and_the_worst_segments(monkeypat
 def test_plotly_is_read_but_not_imported():
     code = """
 import sys
-from streameval.core.report import Plan
+from streameval.core.metrics.rows import Plan, Reporter
 from streameval.outputs.page.document import Report
-assert b"plotly.js v" in Report(Plan(), "").html([]) and "plotly" not in sys.modules
+assert b"plotly.js v" in Report(Reporter(Plan()), "").html([])
+assert "plotly" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -66,7 +66,7 @@ def test_names_stay_text_and_choices_select_their_series(page, show):
     worst = (models == model) & (segments == segment)
     logits[worst] *= -1
     view, plan = view_of(logits, labels, models=models, segments=segments), Plan(champion={"model": "old"})
-    report = Report(plan, "</title><img src=x onerror='window.hit=1'>")
+    report = Report(Reporter(plan), "</title><img src=x onerror='window.hit=1'>")
     for day in range(3):
         report.add_step(day * 86_400_000, Reporter(plan).rows([view._replace(window="24h")]))
     show(report.html([view]))
@@ -91,7 +91,7 @@ def test_names_stay_text_and_choices_select_their_series(page, show):
 
 
 def test_no_events(page, show):
-    show(Report(Plan(), "empty.csv").html([]))
+    show(Report(Reporter(Plan()), "empty.csv").html([]))
     expect(page.locator("#notice")).to_have_text("No events were counted.")
     expect(page.locator("main")).to_be_hidden()
 

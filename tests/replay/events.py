@@ -9,8 +9,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from streameval.cli.parser import parse
 from streameval.core.batch import Batch, Coded
-from streameval.offline.panes import PastPanes
-from streameval.offline.results import deliver
+from streameval.offline.results import deliver, prepare
 from streameval.units import epoch_ms
 
 MODELS = ["a", "b"]
@@ -69,9 +68,9 @@ def config_of(*options):
 def deliver_batches(batches, *options):
     """What `evaluate` and `replay` do once they have batches."""
     config = config_of(*options)
-    with PastPanes(config) as history:
+    with prepare(config.period, config.outputs) as panes:
         for batch in batches:
-            counter = history.counter()
-            counter.add(batch)
-            history.apply(counter.flush())
-        deliver(history, config)
+            builder = panes.steps.builder()
+            builder.add(batch)
+            panes.apply(builder.flush())
+        deliver(panes, config.outputs)

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from streameval.core.windows.delta import Delta
 from streameval.errors import Failure, UsageError
-from streameval.offline import panes as history_module
-from streameval.offline.panes import PastPanes
-from streameval.offline.results import deliver
+from streameval.offline import panes as panes_module
+from streameval.offline.results import deliver, prepare
 from streameval.units import DAY, HOUR, SECOND, format_instant
 from tests.replay.events import MODELS, Events, bounds, config_of, deliver_batches
 
@@ -45,7 +44,7 @@ def test_any_step_and_windows_give_exactly_the_windows_that_hold_events(
         options += [] if offset_s is None else [name, format_instant(START + offset_s * SECOND)]
     batch = events.batch(weighted=weighted)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(history_module, "_MOST_WAITING_CELLS", 0)
+        patch.setattr(panes_module, "_MOST_WAITING_CELLS", 0)
         rows = results([batch.take(slice(n, None, 3)) for n in range(3)], *options)
 
     step = step_s * SECOND
@@ -88,11 +87,11 @@ def test_stray_times_make_no_empty_steps(results, window):
 def test_drift_for_prometheus_does_not_wait_for_the_delay():
     config = config_of("--step", "1h", "--window", "1h", "--delay", "90m", "--reference", "2h", "--output", "x.om")
     events = Events.at(START + np.random.default_rng(0).integers(0, 6 * HOUR, 300))
-    with PastPanes(config) as history:
-        counter = history.counter()
-        counter.add(events.batch())
-        history.apply(counter.flush())
-        (view,) = [views[0] for views in history.views() if views[0].span == (START + HOUR, START + 2 * HOUR)]
+    with prepare(config.period, config.outputs) as panes:
+        builder = panes.steps.builder()
+        builder.add(events.batch())
+        panes.apply(builder.flush())
+        (view,) = [views[0] for views in panes.views() if views[0].span == (START + HOUR, START + 2 * HOUR)]
     for series, cells in view.recent.items():
         assert cells.events == events.rows(series.model[0][1], START + 2.5 * HOUR, START + 3.5 * HOUR).sum()
 
@@ -100,12 +99,12 @@ def test_drift_for_prometheus_does_not_wait_for_the_delay():
 def test_rejects_are_judged_against_all_records_read(tmp_path, caplog):
     def run(rejected):
         config = config_of("--to", format_instant(START + 5), "--output", tmp_path / f"{rejected}.csv")
-        with PastPanes(config) as history:
-            counter = history.counter()
-            counter.add(Events.at(START + np.arange(95)).batch())
-            history.apply(counter.flush())
-            history.apply(Delta([], {}, {"missing_score": rejected}))
-            deliver(history, config)
+        with prepare(config.period, config.outputs) as panes:
+            builder = panes.steps.builder()
+            builder.add(Events.at(START + np.arange(95)).batch())
+            panes.apply(builder.flush())
+            panes.apply(Delta([], {}, {"missing_score": rejected}))
+            deliver(panes, config.outputs)
 
     run(5)
     assert caplog.messages == ["rejected 5 as missing_score: the score is missing; name its field with --score"]
@@ -129,7 +128,7 @@ def test_rejects_are_judged_against_all_records_read(tmp_path, caplog):
 )
 def test_mistakes_show_before_any_input_is_read(options, message):
     with pytest.raises(UsageError, match=message):
-        PastPanes(config_of(*options.split()))
+        prepare((config := config_of(*options.split())).period, config.outputs)
 
 
 def test_a_backfill_under_a_delay_shows_a_new_models_drift_at_once_as_the_monitor_does(tmp_path):

@@ -16,19 +16,19 @@ from tests.support.topics import Record, client_config, create_topic, produce, u
 
 START = now_ms() // DAY * DAY - 3 * DAY
 
-# Small chunks, so that a small topic is shared between processes.
-IN_SMALL_CHUNKS = """
+# Small ranges, so that a small topic is shared between processes.
+IN_SMALL_RANGES = """
 from streameval import cli
 from streameval.offline import extent
-extent.CHUNK_EVENTS = 700
+extent.RANGE_EVENTS = 700
 cli.main()
 """
 
 IN_PARTS = """
 from streameval import cli
-from streameval.core.counter import Counter
+from streameval.core.windows.delta import DeltaBuilder
 from streameval.offline import topic
-Counter.MOST_CELLS = topic._MOST_CELLS = -1
+DeltaBuilder.MOST_CELLS = topic._MOST_CELLS = -1
 cli.main()
 """
 
@@ -47,7 +47,7 @@ def test_output_is_the_same_for_any_jobs_and_from_a_file(brokers, tmp_path):
     events = Events.at(START + np.random.default_rng(1).integers(0, DAY, 6000))
     produce(brokers, topic := create_topic(brokers, 3), events.records())
     options = ["--step", "6h", "--window", "9h", "--weight", "weight", "--format", "json"]
-    command = [sys.executable, "-c", IN_SMALL_CHUNKS, "replay", "--brokers", brokers, "--topic", topic, *options]
+    command = [sys.executable, "-c", IN_SMALL_RANGES, "replay", "--brokers", brokers, "--topic", topic, *options]
     one, two = (subprocess.check_output([*command, "--jobs", jobs], env=environment(), timeout=120) for jobs in "12")
     assert one == two
     rows = list(map(json.loads, one.splitlines()))

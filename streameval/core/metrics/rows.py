@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from math import isfinite, nan
 from typing import Any, NamedTuple
 
+from streameval.core.arrays import Floats
 from streameval.core.histogram.sparse import SparseHistogram
 from streameval.core.metrics import comparison, uncertainty
 from streameval.core.metrics import table as metrics
-from streameval.core.metrics.curves import FIXED_CURVES
+from streameval.core.metrics.curves import FIXED_CURVES, Columns
 from streameval.core.metrics.drift import Drift, Reference
 from streameval.core.metrics.rates import Goals
 from streameval.core.metrics.sweep import Sweep
@@ -29,9 +30,10 @@ class Row(NamedTuple):
     window: str
     span: Span | None
     values: Values  # The class totals, then the metrics of the window.
-    thresholds: list[Values]  # Each has the threshold, the four cells, then its metrics.
+    thresholds: list[Values]  # Each has the threshold, the four counts, then its metrics.
     curves: dict[str, list[float | None]]
     champion: Model | None = None  # Which of the champion's models it is compared with.
+    table: Mapping[str, Floats] = {}  # The columns of the plan's table, if there are labelled events.
 
     @property
     def auc_margin(self) -> float | None:
@@ -49,6 +51,7 @@ class Plan:
     champion: Mapping[str, str] = field(default_factory=dict)  # The model fields that mark the champion.
     reference: Histograms | str | None = None  # Saved histograms, or the name of a window.
     names: Collection[str] = frozenset(metrics.METRICS)  # Metrics, and CURVES for those of model totals.
+    table: Callable[[Sweep], Columns] | None = None  # Such as the gains table.
 
     def past_of(self, series: Series, saved: Histograms) -> SparseHistogram | None:
         """Saved histograms without a model, such as one model's holdout, serve every model."""
@@ -59,6 +62,7 @@ class _Measured(NamedTuple):
     values: Values
     thresholds: list[Values]
     curves: dict[str, list[float | None]]
+    table: Columns
     auc: comparison.Auc
 
 
@@ -81,7 +85,7 @@ class Reporter:
             values, model = own.values, rivals.get(window, {}).get(series.model)
             if model is not None and (rival := measured.get((series._replace(model=model), window))):
                 values = values | _values(self._of_contest, comparison.Contest.of(own.auc, rival.auc))
-            rows.append(Row(series, window, spans[window], values, own.thresholds, own.curves, model))
+            rows.append(Row(series, window, spans[window], values, own.thresholds, own.curves, model, own.table))
         return rows
 
     def _rivals(self, measured: Mapping[tuple[Series, str], _Measured]) -> dict[str, dict[Model, Model]]:
@@ -137,7 +141,8 @@ class Reporter:
         auc = comparison.Auc(sweep.roc_auc, nan, nan)
         if self.plan.champion:
             auc = comparison.Auc(sweep.roc_auc, uncertainty.auc_stderr(sweep), uncertainty.auc_error_bound(sweep))
-        return _Measured(values, thresholds, curves, auc)
+        table = self.plan.table(sweep) if self.plan.table and sweep.weight > 0 else {}
+        return _Measured(values, thresholds, curves, table, auc)
 
 
 def _values(table: Iterable[metrics.Metric[Any]], subject: Any) -> Values:

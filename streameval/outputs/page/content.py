@@ -40,8 +40,8 @@ def _field(name: str, value: str) -> str:
 class Content:
     """A summary of each of `rows`. Charts and history are added for the series that need them."""
 
-    def __init__(self, plan: Plan, views: Sequence[View], rows: Iterable[Row], history: Timeline) -> None:
-        self._plan, self._history = plan, history
+    def __init__(self, plan: Plan, views: Sequence[View], rows: Iterable[Row], timeline: Timeline) -> None:
+        self._plan, self._timeline = plan, timeline
         self._views = {view.window: view for view in views}
         self._series: dict[Series, dict[str, Any]] = {}
         for row in rows:
@@ -75,12 +75,12 @@ class Content:
         return found
 
     def add_history(self, series: Series) -> object:
-        found = self._series[series]["history"] = self._history.of(series)
+        found = self._series[series]["history"] = self._timeline.of(series)
         return found
 
     def as_object(self) -> dict[str, Any]:
         return {
             "windows": [{"name": name, "span": view.span and list(view.span)} for name, view in self._views.items()],
             "series": [self._series[series] for series in sorted(self._series)],
-            "timeline": self._history.axis(),
+            "timeline": self._timeline.axis(),
         }

@@ -38,7 +38,7 @@ def detail(
     stops = stops[np.isfinite(stops)]
     matrices = _matrices(s, stops, configured)
     columns = {"threshold": stops, "place": axis.place(stops), **_measured(metrics.OF_THRESHOLD, matrices)}
-    columns |= {cell: _tidied(getattr(matrices, cell)) for cell in CONFUSION_COUNTS}
+    columns |= {name: _tidied(getattr(matrices, name)) for name in CONFUSION_COUNTS}
     del columns["cost"]  # Its prices can be changed on the page.
     found = {
         "values": row.values,
@@ -51,7 +51,7 @@ def detail(
         "deciles": {name: _tidied(column) for name, column in curves.gains_table(s).items()},
     }
     if past and (cells := (view.recent or {}).get(row.series)) is not None:
-        recent = Sweep(cells, goals)
+        recent = s if cells is view.histograms[row.series] else Sweep(cells, goals)
         estimate = Drift(recent, Reference(past)).estimate
         columns |= _measured(metrics.OF_ESTIMATE, _matrices(estimate, stops))
         found["drift"] = histogram({"now": _events(recent), "reference": _events(past)})[1]

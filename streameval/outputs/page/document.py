@@ -3,7 +3,7 @@
 import re
 from base64 import b64encode
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from hashlib import sha256
 from importlib.metadata import distribution
 from importlib.resources import files
@@ -82,19 +82,20 @@ def _title(name: str) -> str:
 class Report:
     """The page as a self-contained file, whose size is bounded whatever the number of steps."""
 
-    def __init__(self, plan: Plan, title: str) -> None:
-        self._plan = replace(plan, names=frozenset(METRICS))
+    def __init__(self, reporter: Reporter, title: str) -> None:
+        """`reporter` gives every metric. If it has just swept the last step, that is not swept again."""
+        self._reporter, self._plan = reporter, reporter.plan
         self._title = title
-        self._history = Timeline()
+        self._timeline = Timeline()
 
     def add_step(self, end_ms: int, rows: Iterable[Row]) -> None:
         """Steps come in the order of their ends."""
-        self._history.add(end_ms, rows)
+        self._timeline.add(end_ms, rows)
 
     def html(self, views: Iterable[View]) -> bytes:
         views = list(views)
-        rows = Reporter(self._plan).rows(views)
-        content = Content(self._plan, views, rows, self._history)
+        rows = self._reporter.rows(views)
+        content = Content(self._plan, views, rows, self._timeline)
         room, charted = _MOST_CHART_BYTES, set()
         rows.sort(key=lambda row: (bool(row.series.segment), bool(row.span), worst_first(row)))
         for number, row in enumerate(rows):

@@ -6,7 +6,6 @@ import logging
 import re
 import struct
 import time
-from collections.abc import Iterable
 from functools import lru_cache
 from importlib.metadata import version
 from urllib.error import HTTPError
@@ -16,7 +15,7 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 import cramjam
 import numpy as np
 
-from streameval.config import Config
+from streameval.config.settings import RemoteWrite
 from streameval.core.arrays import Ints
 from streameval.errors import Failure, UsageError
 from streameval.outputs.prometheus.samples import Catalogue, Name, Scrape
@@ -60,18 +59,18 @@ class _NoRedirects(HTTPRedirectHandler):
 
 
 class Endpoint:
-    def __init__(self, config: Config) -> None:
-        url = _parsed(config.remote_write or "")
+    def __init__(self, settings: RemoteWrite) -> None:
+        url = _parsed(settings.url)
         host = url.netloc.rpartition("@")[2]
         self.shown = f"{url.scheme}://{host}{url.path}"  # A login or a query may hold a secret.
         self._url = url._replace(netloc=host).geturl()
-        user = config.remote_write_user or unquote(url.username or "")
-        password = config.remote_write_password or unquote(url.password or "")
-        token = config.remote_write_token
+        user = settings.user or unquote(url.username or "")
+        password = settings.password or unquote(url.password or "")
+        token = settings.token
         if bool(user) != bool(password) or (user and token):
             raise UsageError("give --remote-write-user with --remote-write-password, or else --remote-write-token")
         basic = base64.b64encode(f"{user}:{password}".encode()).decode() if user else ""
-        self._headers = dict(config.remote_write_header)
+        self._headers = dict(settings.headers)
         self._secrets = sorted(filter(None, [password, token, basic, url.query, *self._headers.values()]), key=len)
         if token or basic:
             self._headers["Authorization"] = f"Bearer {token}" if token else f"Basic {basic}"
@@ -128,33 +127,50 @@ def _parsed(text: str) -> SplitResult:
     raise UsageError("--remote-write takes a URL such as http://localhost:9090/api/v1/write")
 
 
-def send(scrapes: Iterable[Scrape], catalogue: Catalogue, endpoint: Endpoint) -> None:
-    labels: list[bytes] = []
-    waiting: list[bytes] = []
-    sent, oldest_ms = 0, 0
-    before: Ints = np.empty(0, np.int64)
-    try:
-        for at_ms, ids, values in scrapes:
-            labels += map(_labels, catalogue.names[len(labels) :])
-            # Without a marker, a value that has become undefined would stay in view for five minutes.
-            ended, before = np.setdiff1d(before, ids, assume_unique=True).tolist(), ids
-            numbers = values.astype("<f8").tobytes() + _STALE * len(ended)
-            stamp = b"\x10" + _varint(at_ms % (1 << 64))
-            lead = bytes([0x12, 9 + len(stamp), 0x09])
-            oldest_ms = oldest_ms if waiting else at_ms
-            waiting += [
-                _field(1, labels[id_] + lead + numbers[8 * n : 8 * n + 8] + stamp)
-                for n, id_ in enumerate([*ids.tolist(), *ended])
-            ]
-            while len(waiting) >= BATCH_SAMPLES:
-                endpoint.post(waiting[:BATCH_SAMPLES])
-                waiting, sent, oldest_ms = waiting[BATCH_SAMPLES:], sent + BATCH_SAMPLES, at_ms
-        if waiting:
-            endpoint.post(waiting)
-    except Failure as failure:
-        done = f"All samples before {format_instant(oldest_ms)} were accepted" if sent else "No request was accepted"
-        raise Failure(f"{failure}. {done}") from None
-    log.info("sent %s samples to %s", f"{sent + len(waiting):,}", endpoint.shown)
+class Sender:
+    """Gathers samples into requests. Scrapes come in time order, and `finish` sends the rest."""
+
+    def __init__(self, endpoint: Endpoint, catalogue: Catalogue) -> None:
+        self._endpoint, self._catalogue = endpoint, catalogue
+        self._labels: list[bytes] = []  # By id.
+        self._last_ids: Ints = np.empty(0, np.int64)
+        self._waiting: list[bytes] = []
+        self._oldest_waiting_ms = self._sent = 0
+
+    def add(self, scrape: Scrape) -> None:
+        at_ms, ids, values = scrape
+        labels = self._labels
+        labels += map(_labels, self._catalogue.names[len(labels) :])
+        # Without a marker, a value that has become undefined would stay in view for five minutes.
+        ended, self._last_ids = np.setdiff1d(self._last_ids, ids, assume_unique=True).tolist(), ids
+        numbers = values.astype("<f8").tobytes() + _STALE * len(ended)
+        stamp = b"\x10" + _varint(at_ms % (1 << 64))
+        lead = bytes([0x12, 9 + len(stamp), 0x09])
+        if not self._waiting:
+            self._oldest_waiting_ms = at_ms
+        self._waiting += [
+            _field(1, labels[id_] + lead + numbers[8 * n : 8 * n + 8] + stamp)
+            for n, id_ in enumerate([*ids.tolist(), *ended])
+        ]
+        while len(self._waiting) >= BATCH_SAMPLES:
+            self._post()
+            self._oldest_waiting_ms = at_ms
+
+    def finish(self) -> None:
+        if self._waiting:
+            self._post()
+        log.info("sent %s samples to %s", f"{self._sent:,}", self._endpoint.shown)
+
+    def _post(self) -> None:
+        request, self._waiting = self._waiting[:BATCH_SAMPLES], self._waiting[BATCH_SAMPLES:]
+        accepted = "No request was accepted"
+        if self._sent:
+            accepted = f"All samples before {format_instant(self._oldest_waiting_ms)} were accepted"
+        try:
+            self._endpoint.post(request)
+        except Failure as failure:
+            raise Failure(f"{failure}. {accepted}") from None
+        self._sent += len(request)
 
 
 # The whole of the protocol's schema:

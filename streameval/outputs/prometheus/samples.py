@@ -1,7 +1,7 @@
 """Rows as timed Prometheus samples, in arrays. Each time series has a number, and the names that `gauges` gives it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -38,9 +38,11 @@ def check_extra_labels(extra: gauges.Labels, fields: Iterable[str]) -> None:
 
 
 class Catalogue:
-    def __init__(self, extra: gauges.Labels) -> None:
+    """Numbers the time series as they appear. The metrics in `left_out` are in the rows only for other outputs."""
+
+    def __init__(self, extra: gauges.Labels, left_out: Collection[str] = ()) -> None:
         self.names: list[Name] = []  # By id.
-        self._extra = extra
+        self._extra, self._left_out = extra, left_out
         self._ids: dict[Name, int] = {}
         self._layouts: dict[Any, Ints] = {}
 
@@ -77,7 +79,8 @@ class Catalogue:
         for metric, labels, position in gauges.samples(
             row._replace(values=values, thresholds=thresholds, curves=curves)
         ):
-            ids[int(position)] = self._id(gauges.prefix(row.series), metric, own + labels)
+            if metric not in self._left_out:
+                ids[int(position)] = self._id(gauges.prefix(row.series), metric, own + labels)
         return ids
 
     def _id(self, prefix: str, metric: str, labels: gauges.Labels) -> int:

@@ -1,6 +1,6 @@
 """Results and the --show tables as lines of numbers under fixed columns, for every format that is a grid."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +9,8 @@ from streameval.core.histogram.sparse import EMPTY
 from streameval.core.metrics import calibration, curves
 from streameval.core.metrics import table as metrics
 from streameval.core.metrics.curves import Columns
-from streameval.core.metrics.rates import Goals
 from streameval.core.metrics.rows import CONFUSION_COUNTS, TOTALS, Plan, Row, tidy
 from streameval.core.metrics.sweep import Sweep
-from streameval.core.windows.panes import View
 from streameval.core.windows.schedule import Span
 from streameval.core.windows.series import Series
 
@@ -38,7 +36,7 @@ class Sheet(NamedTuple):
 
 
 def names_of(section: Section, fields: Sequence[str]) -> list[str | None]:
-    """A section's cells in the header's columns before `start`."""
+    """A section's names, for the header's columns before `start`."""
     series = section.series
     return [*map(dict(series.model).get, fields), series.segment or None, series.value or None, section.window]
 
@@ -61,23 +59,22 @@ def _names(*tables: Sequence[metrics.Metric[Any]]) -> list[str]:
     return [metric.name for table in tables for metric in table]
 
 
-def shown(what: str, steps: Iterable[Sequence[View]], goals: Goals, most_thresholds: int | None = None) -> Sheet:
-    tables: dict[str, Callable[[Sweep], Columns]] = {
-        "gains": curves.gains_table,
-        "calibration": _calibration,
-        "curves": lambda sweep: curves.every_threshold(sweep, most_thresholds),
-    }
+def shown(what: str, most_thresholds: int | None) -> Callable[[Sweep], Columns] | None:
+    """What makes the table that --show asks for, if it asks for one."""
+    if what == "curves":
+        return lambda sweep: curves.every_threshold(sweep, most_thresholds)
+    if what == "gains":
+        return curves.gains_table
+    return _calibration if what == "calibration" else None
 
-    def sections() -> Iterator[Section]:
-        for views in steps:
-            for series in sorted({series for view in views for series in view.histograms}):
-                for view in views:
-                    if (sweep := Sweep(view.histograms.get(series, EMPTY), goals)).weight > 0:
-                        found = tables[what](sweep)
-                        tidied = ([tidy(x, name != "threshold") for x in found[name].tolist()] for name in found)
-                        yield Section(series, view.window, view.span, list(zip(*tidied, strict=True)))
 
-    return Sheet(list(tables[what](Sweep(EMPTY, goals))), sections())
+def of_tables(rows: Iterable[Row], plan: Plan) -> Sheet:
+    def section(row: Row) -> Section:
+        columns = ([tidy(x, name != "threshold") for x in column.tolist()] for name, column in row.table.items())
+        return Section(row.series, row.window, row.span, list(zip(*columns, strict=True)))
+
+    assert plan.table
+    return Sheet(list(plan.table(Sweep(EMPTY, plan.goals))), (section(row) for row in rows if row.table))
 
 
 def _calibration(sweep: Sweep) -> Columns:

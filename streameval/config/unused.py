@@ -3,43 +3,43 @@
 They are named rather than refused, since commands can share one file of options.
 """
 
-from collections.abc import Collection, Iterator
+import logging
 
-from streameval import planning
-from streameval.config import Config
-from streameval.config.options import BACKFILL, flag, names_in
-from streameval.outputs.choice import for_prometheus
+from streameval.config.options import BACKFILL, Config, flag, names_in
+
+log = logging.getLogger(__name__)
 
 _OF_RESULTS = ("threshold", "champion", "reference", "max_fpr", "min_precision", "top_share")
 
 
-def of_query(config: Config, asked: Collection[str]) -> Iterator[str]:
-    """`asked` names the options that the user gave, as against those taken from a monitor."""
+def warn_for_query(config: Config) -> None:
     reasons = _by_output(config)
     if not any(config.window):
         reasons["delay"] = "`all` has no end to delay; add a --window"
-    return _messages(reasons, asked)
+    if (limit := config.query.results.max_series) != config.max_series:
+        reasons["max_series"] = f"the monitor's limit of {limit} decided what was kept"
+    _warn(reasons, config)
 
 
-def of_history(config: Config, asked: Collection[str]) -> Iterator[str]:
+def warn_for_period(config: Config) -> None:
     """For `evaluate` and `replay`."""
     reasons = _by_output(config)
-    if not for_prometheus(config):
+    if not config.for_prometheus:
         reasons["delay"] = "it only moves the times of samples for Prometheus; to leave out recent events, use --to"
     if not config.step:
         no_windows = "without --step there are no windows, only `all`; add --step, or narrow `all` with --from"
         if any(config.window):
             reasons["window"] = no_windows
-        if planning.reference_window(config.results) is not None:
+        if config.reference_window is not None:
             reasons["reference"] = no_windows
-    return _messages(reasons, asked)
+    _warn(reasons, config)
 
 
 def _by_output(config: Config) -> dict[str, str]:
     reasons: dict[str, str] = {}
     if not config.remote_write:
         reasons |= dict.fromkeys(set(names_in(BACKFILL)) - {"extra_label"}, "it needs --remote-write")
-    if not for_prometheus(config):
+    if not config.for_prometheus:
         reasons["metric"] = "it only chooses samples for Prometheus; JSON, CSV and Parquet have every metric"
         reasons["extra_label"] = "it needs --remote-write or --format openmetrics"
     if config.show != "results" and not (config.report or config.remote_write):
@@ -48,5 +48,6 @@ def _by_output(config: Config) -> dict[str, str]:
     return reasons
 
 
-def _messages(reasons: dict[str, str], asked: Collection[str]) -> Iterator[str]:
-    return (f"{flag(name)} has no effect: {reasons[name]}" for name in sorted(reasons) if name in asked)
+def _warn(reasons: dict[str, str], config: Config) -> None:
+    for name in sorted(reasons.keys() & config.asked):
+        log.warning("%s has no effect: %s", flag(name), reasons[name])
