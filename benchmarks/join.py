@@ -35,12 +35,12 @@ from benchmarks.measure import (
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.core.batch import NO_LABEL
-from streameval.join.disk import Disk
-from streameval.join.formats import CHANGES, Label, Parcel, Prediction
-from streameval.join.matching import Matching, Tally
-from streameval.join.output import Output
+from streameval.join.formats import CHANGES, Label, Prediction, RoutedEvents
+from streameval.join.local_store import LocalStore
+from streameval.join.matching import Matching, TransactionTotals
+from streameval.join.output import OutputBuffer
 from streameval.join.shard import Shard
-from streameval.join.site import SHARDS
+from streameval.join.topics import SHARDS
 from streameval.units import DAY, HOUR
 from tests.join import offline
 from tests.support.replica import Scrape
@@ -136,9 +136,9 @@ def run_quix(backlog):
 def hold(count, directory):
     """Leave `count` predictions pending, then label a thousand of them to show that they are there."""
     gc.set_threshold(100_000)  # As the command does.
-    output, disk, random = Output(Config(output_topic="joined")), Disk(Path(directory)), Random(0)
+    output, store, random = OutputBuffer(Config(output_topic="joined").join), LocalStore(Path(directory)), Random(0)
     matching = Matching(HORIZON_MS, NO_LABEL, output.add)
-    shards, time_ms = [Shard(number, disk, matching) for number in range(SHARDS)], now_ms()
+    shards, time_ms = [Shard(number, store, matching) for number in range(SHARDS)], now_ms()
     names, per_transaction = (b',"model":"champion"', b',"region":"zone-1"'), 50_000
     for offset, first in enumerate(range(0, count, per_transaction)):
         numbers = range(first, min(first + per_transaction, count))
@@ -146,15 +146,16 @@ def hold(count, directory):
             events = [
                 (id_of(n).encode(), Prediction(time_ms, random.random(), None, *names)) for n in numbers[place::SHARDS]
             ]
-            shard.take([Parcel(events)], offset + 1, time_ms)
+            shard.take([RoutedEvents(events)], offset + 1, time_ms)
         for shard in shards:
             CHANGES.seal(changes := shard.finish(offset))
             shard.store(changes, "", offset + 1)
-        matching.tally, output.records = Tally(), []
+        matching.totals, output.records = TransactionTotals(), []
     for number in (sample := random.sample(range(count), 1000)):
-        shards[number % SHARDS].take([Parcel(labels=[(id_of(number).encode(), Label(time_ms, 0, 0, 1))])], 0, time_ms)
+        labels = [(id_of(number).encode(), Label(time_ms, 0, 0, 1))]
+        shards[number % SHARDS].take([RoutedEvents(labels=labels)], 0, time_ms)
     found = [record.key.decode() for record in output.records] == list(map(id_of, sample))
-    disk.close()
+    store.close()
     disk_mib = sum(path.stat().st_size for path in Path(directory).rglob("*")) / 2**20
     print(json.dumps([found, sum(shard.committed.pending for shard in shards), disk_mib]))
 

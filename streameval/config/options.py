@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from streameval.config import settings, values
 from streameval.config.settings import DEFAULT_THRESHOLD, UNWEIGHTED, Texts
 from streameval.errors import UsageError
+from streameval.units import format_duration
 
 Settings = TypeVar("Settings")
 
@@ -306,6 +307,15 @@ class Config:
         mapping = replace(self, weight=self.mapping.weight).changed(names_in(MAPPING))
         results = {name: texts for name, texts in self.given.items() if OPTIONS[name].section == RESULTS}
         return self._as(settings.Monitor, stored_mapping=mapping, stored_results=results)
+
+    @property
+    def join(self) -> settings.Join:
+        # A group is refused if this differs from what it has stored, so its spelling must never change.
+        fixed = ("topic", "label_topic", "output_topic", "id", "label_id", "label_time", "label_where")
+        stored = self.changed([*names_in(MAPPING), *(name for name in fixed if getattr(self, name))])
+        stored |= {"no_label": [self.no_label], "label_horizon": [format_duration(self.label_horizon)]}
+        return self._as(
+            settings.Join, label_id=self.label_id or self.id, start_chosen="start" in self.given, stored_options=stored)
 
     def _as(self, kind: type[Settings], **derived: Any) -> Settings:
         names = (spec.name for spec in fields(kind))  # type: ignore[arg-type]

@@ -156,3 +156,20 @@ class Monitor:
     jobs: int | None
     stored_mapping: Texts  # As the group stores them, so that other commands can take them as defaults.
     stored_results: Texts
+
+
+@_settings
+class Join:
+    input: Input  # The predictions.
+    label_input: Input
+    id: str
+    label_id: str
+    group: str
+    output_topic: str
+    dead_letter_topic: str | None
+    start: str | int
+    start_chosen: bool  # By the user, as it must be for an output topic that already holds events.
+    label_horizon: int
+    no_label: str
+    flush_interval: int
+    stored_options: Texts  # Those that are fixed for the life of the group, as it stores them.

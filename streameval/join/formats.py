@@ -1,12 +1,14 @@
 """What a join stores. On Kafka each value is sealed, so it carries a format version and a checksum."""
 
+import re
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from streameval.core.batch import NO_LABEL
-from streameval.core.envelope import Count, Format, reader
-from streameval.kafka.cluster import Partition
+from streameval.core.envelope import Count, Foreign, Format, reader
+from streameval.errors import Unreadable
+from streameval.kafka.cluster import Offsets, Partition
 from streameval.kafka.source import Source
 
 UNSENT = -1  # The class of a prediction that is not in the output yet.
@@ -18,7 +20,7 @@ class Prediction(Struct, array_like=True, gc=False):
     time_ms: EventTime
     score: float
     weight: float | None
-    group: bytes  # Its --by fields as JSON members. An id has one prediction for each group.
+    model: bytes  # Its --by fields as JSON members. An id has one prediction for each model.
     segments: bytes
     due_ms: Count = 0  # When its wait for a label ends; 0 once it has.
     class_: Annotated[int, Meta(ge=UNSENT, le=NO_LABEL)] = UNSENT  # As the output has it.
@@ -29,12 +31,12 @@ class Prediction(Struct, array_like=True, gc=False):
 
 
 def text_bytes(predictions: list[tuple[bytes, Prediction]]) -> int:
-    """The part of their size that their number does not bound."""
-    return sum([len(prediction.group) + len(prediction.segments) for _, prediction in predictions])
+    """The size of their model and segment names, which is the only part that varies much."""
+    return sum([len(prediction.model) + len(prediction.segments) for _, prediction in predictions])
 
 
 class Label(Struct, array_like=True, gc=False, order=True):
-    """The greatest is the latest. Its place in Kafka decides between equal times."""
+    """The greatest is the latest. Of two with one time, it is the one written to Kafka later."""
 
     time_ms: EventTime
     written_ms: int
@@ -43,26 +45,26 @@ class Label(Struct, array_like=True, gc=False, order=True):
     due_ms: Count = 0  # When its wait for a prediction ends; 0 once it has.
 
 
-class Case(Struct, array_like=True, gc=False):
+class IdState(Struct, array_like=True, gc=False):
     """All that is known of one id."""
 
     predictions: list[Prediction] = []
     labels: list[Label] = []
-    forget_ms: Count = 0
+    forget_ms: Count = 0  # When the id is deleted from the state.
 
 
-class Position(Struct, array_like=True, gc=False):
+class InputPosition(Struct, array_like=True, gc=False):
     """How far an input partition has been routed."""
 
     next_offset: Count = 0
     complete_ms: Count = 0  # All that the partition held at this time is below `next_offset`.
 
 
-Positions = dict[str, dict[int, Position]]
+Positions = dict[str, dict[int, InputPosition]]
 
 
-class Parcel(Struct, tag="parcel"):
-    """Many events for one shard. The positions cover this parcel and those before it."""
+class RoutedEvents(Struct, tag="parcel"):
+    """A record of the routed topic. Its positions cover its events and those that were routed before them."""
 
     predictions: list[tuple[bytes, Prediction]] = []
     labels: list[tuple[bytes, Label]] = []
@@ -70,28 +72,67 @@ class Parcel(Struct, tag="parcel"):
 
 
 class Rewrite(Struct):
-    """A shard is writing all its cases again, with their deadlines checked, so that no older record is needed."""
+    """A shard is writing all its ids again, with their deadlines checked, so that no older record is needed."""
 
-    next_id: bytes | None = b""  # None once every case is written.
+    next_id: bytes | None = b""  # None once every id is written.
     first_offset: Count | None = None  # In the state topic. None until its first transaction.
 
 
-class Progress(Struct):
-    """A shard's state covers exactly the parcels below `next_offset`."""
+class ShardProgress(Struct):
+    """A shard's state covers exactly the routed records below `next_offset`."""
 
     next_offset: Count = 0
     positions: Positions = {}
     complete_ms: Count = 0  # Every input is here up to this time. Waits end by it, never by the clock.
-    swept_ms: Count = 0  # No alarm is left at or before this.
-    forget_ms: Count = 0  # The latest of any case.
+    expired_ms: Count = field(default=0, name="swept_ms")  # Every deadline up to this time has been dealt with.
+    forget_ms: Count = 0  # The latest of any id.
     first_needed: Count = 0  # The state topic's records below this offset hold nothing that is still kept.
-    pending: int = 0
+    pending: int = 0  # Predictions that are waiting for a label.
     rewrite: Rewrite | None = None
+    # By name, the routed and state topics that its offsets are in. Stored only once one of them has been recreated.
+    topic_ids: dict[str, str] | UnsetType = UNSET
 
 
 Changes = dict[bytes, bytes | None]  # What one transaction did to a shard's keys; None deletes.
 Founding = tuple[Source, list[tuple[Partition, Count]]]  # What a new join is bound to, and where it begins.
 
-ROUTED = Format[Parcel]({1: reader(Parcel)})
+ROUTED = Format[RoutedEvents]({1: reader(RoutedEvents)})
 CHANGES = Format[Changes]({1: reader(Changes)})
 FOUNDING_RECORD = Format[Founding]({1: reader(Founding)})
+FOUNDING_KEY = b"founding "
+
+_PARTITION_KEY = re.compile(rb"([\w.-]+) (\d{1,9})")
+_OFFSET = re.compile(rb"\d{1,18}")
+
+
+class JoinLedger:
+    """What the ledger topic says: what the join is bound to, and how far its inputs are routed."""
+
+    def __init__(self) -> None:
+        self.source: Source | None = None
+        self.id = ""  # That of its founding record.
+        self.starts: Offsets = {}  # Where the join began.
+        self.offsets: Offsets = {}
+        self._damaged: set[Partition] = set()  # Those whose latest record is unreadable, so that their offsets are old.
+
+    def add(self, key: bytes | None, value: bytes | None) -> None:
+        """The topic's next record. If it is unreadable, the ledger can still take those after it."""
+        key = key or b""
+        if found := _PARTITION_KEY.fullmatch(key):
+            partition = found[1].decode(), int(found[2])
+            if not value or not _OFFSET.fullmatch(value):
+                self._damaged.add(partition)
+                raise Unreadable("it holds no offset")
+            self.offsets[partition] = int(value)
+            self._damaged.discard(partition)
+        elif value is None:
+            return
+        elif not key.startswith(FOUNDING_KEY):
+            raise Foreign
+        elif self.source is None:
+            source, starts = FOUNDING_RECORD.unseal(value)
+            self.source, self.starts, self.offsets = source, dict(starts), dict(starts) | self.offsets
+            self.id = key.removeprefix(FOUNDING_KEY).hex()
+
+    def has(self, partition: Partition) -> bool:
+        return partition in self.offsets and partition not in self._damaged

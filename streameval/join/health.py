@@ -7,16 +7,19 @@ from collections.abc import Iterator
 from threading import Lock
 
 import numpy as np
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from confluent_kafka import Message
+from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from streameval.config import Config
-from streameval.join.formats import Position, Progress
+from streameval.config.settings import Join
+from streameval.core.envelope import Foreign, Newer
+from streameval.errors import Failure, Unreadable
+from streameval.join.formats import InputPosition, ShardProgress
 from streameval.join.inputs import REASONS
-from streameval.join.matching import Tally
-from streameval.join.skipped import Skipped
-from streameval.kafka.cluster import Offsets
+from streameval.join.matching import TransactionTotals
+from streameval.kafka.cluster import Offsets, Partition
 from streameval.logs import Throttle
+from streameval.service import health
 from streameval.units import DAY, HOUR, MINUTE, SECOND, format_duration
 
 log = logging.getLogger(__name__)
@@ -30,7 +33,7 @@ COUNTERS = {
     "expired": "Predictions whose horizon passed with no label",
     "orphan_labels": "Labels whose horizon passed with no prediction",
     "late_labels": "Labels that are further than the horizon from the predictions known for their id",
-    "duplicate_predictions": "Predictions left out, since their id and group had one already",
+    "duplicate_predictions": "Predictions left out, since their id and model had one already",
     "conflicting_predictions": "Those of the duplicate predictions that had another score",
     "lost_records": "Offsets of the inputs or of the join's own topics whose content is lost for good",
 }
@@ -40,67 +43,99 @@ _DELAYS_MS = (
     *(n * HOUR for n in (1, 6)),
     *(n * DAY for n in (1, 3, 7, 14, 30, 60, 120)),
 )
+_OUTCOMES = {
+    "routed": "its events are read again from the inputs, if those still hold them",
+    "state": "unless --state-dir has them, its ids are forgotten or out of date, so labels may be missed or miscounted",
+    "ledger": "the join goes on from the offsets of its consumer group",
+}
 
 
-class Meters:
-    def __init__(self, config: Config, skipped: Skipped) -> None:
-        self._skipped = skipped
-        self._config, self._throttle, self._lock = config, Throttle(HOUR), Lock()
-        # Each is there from the start, or `increase` would miss its first counts.
-        self._counts, self._rejected = Counter(dict.fromkeys(COUNTERS, 0)), Counter(dict.fromkeys(REASONS, 0))
+class SkippedRecords:
+    """Records of the join's own topics that it could not use. Each is logged and counted once, and stops nothing."""
+
+    def __init__(self) -> None:
+        # By topic and reason. Each is there from the start, or `increase` would miss its first counts.
+        self.counts = Counter({(kind, reason): 0 for kind in _OUTCOMES for reason in ("foreign", "damaged", "deleted")})
+        self._reported: dict[tuple[Partition, str], int] = {}  # Those below this offset are counted already.
+        self._throttle = Throttle()
+        self.lost = 0  # Those whose content could not be had again.
+
+    def unreadable(self, message: Message, error: Unreadable, *, lost: bool = False) -> None:
+        """Raises for a record of a later release, which is whole and must not be lost."""
+        topic, number, offset = str(message.topic()), message.partition() or 0, message.offset() or 0
+        if isinstance(error, Newer):
+            raise Failure(f"cannot read {topic} partition {number} offset {offset}: {error}; upgrade streameval")
+        reason = "foreign" if isinstance(error, Foreign) else "damaged"
+        self.note((topic, number), range(offset, offset + 1), reason, str(error), lost=lost)
+
+    def note(self, partition: Partition, offsets: range, reason: str, cause: str, *, lost: bool = False) -> None:
+        offsets = range(max(offsets.start, self._reported.get((partition, reason), 0)), offsets.stop)
+        if not offsets:
+            return
+        kind = partition[0].rpartition("-")[2]
+        self._reported[partition, reason] = offsets.stop
+        self.counts[kind, reason] += len(offsets)
+        if lost:
+            self.lost += len(offsets)
+        if self._throttle.due((partition, reason)):
+            where = f"offset {offsets[0]}" if len(offsets) == 1 else f"offsets {offsets[0]} to {offsets[-1]}"
+            outcome = "let only the join write there" if reason == "foreign" else _OUTCOMES[kind]
+            log.warning("skipped %s partition %d %s: %s; %s", *partition, where, cause, outcome)
+
+    def deleted(self, partition: Partition, offsets: range, *, lost: bool) -> None:
+        self.note(partition, offsets, "deleted", "deleted while still needed", lost=lost)
+
+
+class JoinMetrics:
+    def __init__(self, settings: Join, skipped: SkippedRecords) -> None:
+        self._settings, self._skipped, self._throttle, self._lock = settings, skipped, Throttle(HOUR), Lock()
+        self._counts: Counter[str] = Counter()
+        self._rejected: Counter[str] = Counter()
         self._delays, self._delay_sum_s = np.zeros(len(_DELAYS_MS) + 1, np.int64), 0.0
-        self._gauges: list[Metric] = []
-        self._registry = CollectorRegistry(auto_describe=False)
-        self._registry.register(self)
-        ProcessCollector(registry=self._registry)
 
-    def add(self, tally: Tally) -> None:
-        delays_ms = np.maximum(tally.delays_ms, 0)
+    def add(self, totals: TransactionTotals) -> None:
+        delays_ms = np.maximum(totals.delays_ms, 0)
         with self._lock:
-            self._counts.update(tally.counts, matched=len(delays_ms))
-            self._rejected.update(tally.rejected)
+            self._counts.update(totals.counts, matched=len(delays_ms))
+            self._rejected.update(totals.rejected)
             self._delays += np.bincount(np.searchsorted(_DELAYS_MS, delays_ms), minlength=len(self._delays))
             self._delay_sum_s += float(delays_ms.sum()) / 1000
-        if tally.rejected["too_many_predictions"] and self._throttle.due("many"):
+        if totals.rejected["too_many_predictions"] and self._throttle.due("many"):
             log.warning("rejected a prediction as too_many_predictions: %s", REASONS["too_many_predictions"])
-        if tally.counts["conflicting_predictions"] and self._throttle.due("conflicting"):
+        if totals.counts["conflicting_predictions"] and self._throttle.due("conflicting"):
             log.warning(
                 "some predictions repeat an id with another score, and are left out; if they are not repeats, "
                 "choose an --id that is unique, or tell their models apart with --by"
             )
-        if tally.counts["late_labels"] and self._throttle.due("late"):
+        if totals.counts["late_labels"] and self._throttle.due("late"):
             log.warning(
                 "some labels are over %s from their predictions, and do not count; raise --label-horizon, or name "
-                "the labels' own time with --label-time", format_duration(self._config.label_horizon),
+                "the labels' own time with --label-time", format_duration(self._settings.label_horizon),
             )  # fmt: skip
 
-    def render(self, shards: list[Progress] | None, shard_count: int, ends: Offsets | None) -> bytes:
+    def render(self, shards: list[ShardProgress] | None, shard_count: int, ends: Offsets | None) -> bytes:
         """`shards` is None until they are restored. `ends` are those of the inputs, if Kafka is answering."""
         with self._lock:
-            self._gauges = list(self._of_shards(shards, shard_count, ends))
-            return generate_latest(self._registry)
+            metrics = [*self._gauges(shards, shard_count, ends), *self._counters()]
+        return health.render([*metrics, *ProcessCollector(registry=None).collect()])
 
-    def collect(self) -> Iterator[Metric]:
-        yield from self._gauges
-        counts = self._counts.copy()
-        counts["lost_records"] += self._skipped.lost
-        for name, count in counts.items():
-            yield CounterMetricFamily(PREFIX + name, COUNTERS[name], count)
+    def _counters(self) -> Iterator[Metric]:
+        counts = self._counts + Counter(lost_records=self._skipped.lost)
+        for name, text in COUNTERS.items():
+            yield health.metric(f"{PREFIX}{name}_total", text, counts[name])
         text = "Records of the join's own topics that it could not use"
         skipped = CounterMetricFamily(PREFIX + "skipped_records", text, labels=["topic", "reason"])
         for labels, count in self._skipped.counts.items():
             skipped.add_metric(labels, count)
         yield skipped
-        rejected = CounterMetricFamily(PREFIX + "rejected_records", "Records not joined, by reason", labels=["reason"])
-        for reason, count in self._rejected.items():
-            rejected.add_metric([reason], count)
-        yield rejected
+        text = "Records not joined, by reason"
+        yield health.counter_by_reason(PREFIX + "rejected_records", text, REASONS, self._rejected)
         edges = [*(str(ms / 1000) for ms in _DELAYS_MS), "+Inf"]
         buckets = list(zip(edges, self._delays.cumsum().tolist(), strict=True))
         text = "From a prediction's time to that of its first label"
         yield HistogramMetricFamily(PREFIX + "label_delay_seconds", text, buckets, self._delay_sum_s)
 
-    def _of_shards(self, shards: list[Progress] | None, shard_count: int, ends: Offsets | None) -> Iterator[Metric]:
+    def _gauges(self, shards: list[ShardProgress] | None, shard_count: int, ends: Offsets | None) -> Iterator[Metric]:
         yield _gauge("broker_up", "1 while Kafka is answering this replica", ends is not None)
         yield _gauge("shards", "Shards that this replica is matching", len(shards or ()))
         if shards is None:  # A lag of 0 would be a lie.
@@ -110,11 +145,11 @@ class Meters:
             yield _gauge("complete_timestamp_seconds", "All input up to this time is joined", complete_ms / 1000)
         if ends is None:
             return
-        text = "This replica's share of the input offsets that are not joined yet"
+        settings, text = self._settings, "This replica's share of the input offsets that are not joined yet"
         lag = GaugeMetricFamily(PREFIX + "lag_records", text, labels=["input"])
-        for name, topics in (("predictions", self._config.topic), ("labels", self._config.label_topic)):
+        for name, topics in (("predictions", settings.input.topic), ("labels", settings.label_input.topic)):
             behind = (
-                max(end - shard.positions.get(topic, {}).get(number, Position()).next_offset, 0)
+                max(end - shard.positions.get(topic, {}).get(number, InputPosition()).next_offset, 0)
                 for (topic, number), end in ends.items() if topic in topics for shard in shards
             )  # fmt: skip
             lag.add_metric([name], math.ceil(sum(behind) / shard_count))
@@ -122,4 +157,4 @@ class Meters:
 
 
 def _gauge(name: str, text: str, value: float) -> Metric:
-    return GaugeMetricFamily(PREFIX + name, text, value)
+    return health.metric(PREFIX + name, text, value)

@@ -11,15 +11,16 @@ from confluent_kafka import Consumer, Message
 from streameval.core.batch import CLASS_NAMES
 from streameval.core.envelope import Foreign, Newer
 from streameval.errors import Unreadable
-from streameval.join.disk import Disk
-from streameval.join.formats import CHANGES, ROUTED, Parcel, Progress
-from streameval.join.health import Meters
-from streameval.join.matching import Matching, Tally
-from streameval.join.output import Output
-from streameval.join.resend import resend
+from streameval.join.formats import CHANGES, ROUTED, Positions, RoutedEvents, ShardProgress
+from streameval.join.health import JoinMetrics
+from streameval.join.local_store import LocalStore
+from streameval.join.matching import Matching, TransactionTotals
+from streameval.join.output import OutputBuffer
+from streameval.join.router import route_again
 from streameval.join.shard import Shard, read_changes
-from streameval.join.site import Site
+from streameval.join.topics import JoinTopics
 from streameval.kafka.cluster import Offsets, Partition
+from streameval.kafka.consumers import offset_of
 from streameval.kafka.loop import Commit, TransactionalLoop
 from streameval.kafka.parts import Assembler, keyed_parts
 from streameval.kafka.reading import read_to_end, within_log
@@ -36,45 +37,44 @@ class Matcher(TransactionalLoop):
     batch_size = 8
     max_poll_interval_ms = HOUR  # A restore happens between two polls, and may be long.
 
-    def __init__(self, site: Site, disk: Disk, meters: Meters, stop: threading.Event) -> None:
-        group, self._site, self._meters = f"{site.config.group}-join-matcher", site, meters
-        super().__init__("matcher", site.cluster, group, [site.routed.name], site.config.flush_interval, stop)
-        self._disk, self._output = disk, Output(site.config)
-        self._matching = Matching(site.config.label_horizon, CLASS_NAMES.index(site.config.no_label), self._output.add)
+    def __init__(self, topics: JoinTopics, store: LocalStore, metrics: JoinMetrics, stop: threading.Event) -> None:
+        settings, self._join, self._metrics = topics.settings, topics, metrics
+        group = f"{settings.group}-join-matcher"
+        super().__init__("matcher", topics.cluster, group, [topics.routed.name], settings.flush_interval, stop)
+        self._store, self._output = store, OutputBuffer(settings)
+        self._matching = Matching(settings.label_horizon, CLASS_NAMES.index(settings.no_label), self._output.add)
         self._shards: dict[int, Shard] = {}
         self._state_ends: dict[int, int] = {}  # At most the offset that each shard's next changes will have.
-        self._overdue = False
+        self._overdue = False  # Some deadlines have passed that did not fit in this transaction.
         self.committed_at_s = time.monotonic()
 
-    def progress(self) -> dict[int, Progress]:
+    def progress(self) -> dict[int, ShardProgress]:
         """What is committed, for the shards that it owns."""
         shards = self._shards
         return {} if self.starts is None else {number: shard.committed for number, shard in shards.items()}
 
     def _drop(self) -> None:
-        self._matching.tally, self._output.records, self._overdue = Tally(), [], False
+        self._matching.totals, self._output.records, self._overdue = TransactionTotals(), [], False
         for shard in self._shards.values():
             shard.drop()
 
     def _resume(self, consumer: Consumer, partitions: list[Partition], committed: Offsets) -> Offsets:
-        site, began = self._site, time.monotonic()
-        site.look()
+        topics, began = self._join, time.monotonic()
+        topics.current_inputs()
         self._shards, shards = {}, {}
-        firsts = site.cluster.first_offsets(partitions)
-        for number in range(site.routed.partition_count):
-            shard = Shard(number, self._disk, self._matching)
-            if (site.routed.name, number) not in partitions:
+        # Before the restores: a shard that is taken away again meanwhile may be trimmed, which is no loss.
+        firsts = self._cluster.first_offsets(partitions)
+        for number in range(topics.shard_count):
+            shard, where = Shard(number, self._store, self._matching), (topics.routed.name, number)
+            if where not in partitions:
                 shard.erase()
-            elif self._restore(number, shard, committed.get((site.routed.name, number), 0)):
-                shards[number] = shard
-            else:
+                continue
+            self._restore(number, shard, firsts[where], committed.get(where, 0))
+            if self._stop.is_set():
                 return {}
-        wanted = {(site.routed.name, number): shard.next_offset for number, shard in shards.items()}
-        # A shard that has just been taken away again may have been trimmed since, and rightly: `firsts` is from before.
-        for partition, first in firsts.items():
-            if gone := range(wanted[partition], first):
-                site.skipped.deleted(partition, gone, lost=not self._resend(partition[1], shards[partition[1]]))
-        starts = within_log(site.cluster, wanted)
+            shards[number] = shard
+        wanted = {(topics.routed.name, number): shard.next_offset for number, shard in shards.items()}
+        starts = within_log(self._cluster, wanted)
         for partition, start in starts.items():
             if start != wanted[partition]:
                 shards[partition[1]].seek(start)
@@ -82,46 +82,67 @@ class Matcher(TransactionalLoop):
         pending = sum(shard.committed.pending for shard in shards.values())
         log.info(
             "matching %d of %d shards; restored %s pending predictions in %.1f s",
-            len(shards), site.routed.partition_count, f"{pending:,}", time.monotonic() - began,
+            len(shards), topics.shard_count, f"{pending:,}", time.monotonic() - began,
         )  # fmt: skip
         return starts
 
-    def _restore(self, number: int, shard: Shard, committed: int) -> bool:
-        """Catch the disk up with Kafka, unless told to stop. `committed` is the group's offset in the routed topic."""
-        site = self._site
-        where = (site.state.name, number)
-        # Before the state is read: a later owner may trim the topic meanwhile, and rightly.
-        first = site.cluster.first_offsets([where])[where]
-        end = site.cluster.end_offsets([where], stable=False)[where]
-        start = shard.checkpoint(site.state_id)
-        kept = start is not None and first - 1 <= start <= end  # The first offset after it is a transaction's marker.
+    def _restore(self, number: int, shard: Shard, first_routed: int, committed: int) -> None:
+        """Bring the shard up to date, and make up for what its topics have lost. `committed` is the group's offset."""
+        topics, where = self._join, (self._join.routed.name, number)
+        incomplete, up_to_date = self._read_state(number, shard, committed)
+        if self._stop.is_set():
+            return
+        reached = shard.positions if up_to_date else None
+        new_routed, new_state = (topics.recreated(topic, shard.committed) for topic in (topics.routed, topics.state))
+        if incomplete:
+            shard.recover()
+        if new_routed or new_state:
+            ids = {topic.name: topic.id for topic in (topics.routed, topics.state)}
+            shard.move_to(ids, new_routed=new_routed, new_state=new_state)
+        # If the last changes are among the lost, their events are in the output and must not go there again. An offset
+        # beyond the end is one of an earlier routed topic.
+        if not up_to_date and committed <= self._cluster.end_offsets([where], stable=False)[where]:
+            shard.seek(max(shard.next_offset, committed))
+        if (gone := range(shard.next_offset, first_routed)) or new_routed:
+            topics.skipped.deleted(where, gone or range(1), lost=not self._route_again(number, reached))
+
+    def _read_state(self, number: int, shard: Shard, committed: int) -> tuple[bool, bool]:
+        """Whether the state topic lacks something that is needed, and whether the shard has it all nonetheless."""
+        topics, where = self._join, (self._join.state.name, number)
+        # Before the state is read: a later owner may trim the topic meanwhile, which is no loss.
+        first = self._cluster.first_offsets([where])[where]
+        end = self._cluster.end_offsets([where], stable=False)[where]
+        start = shard.checkpoint(topics.join_id)
+        if topics.recreated(topics.state, shard.committed):
+            # Its offsets cannot show whether the local store is behind, but the group's offset can.
+            kept, start = start is not None and shard.next_offset == committed, first
+        else:  # The first offset after a checkpoint is a transaction's marker.
+            kept = start is not None and first - 1 <= start <= end
         if start is None or not kept:
             shard.erase()
             start = first
-        assembler, last_lost = Assembler(), first - 1
-        for message in read_to_end(site.cluster, site.state.name, max(start, first), end, number):
+        assembler, last_damaged = Assembler(), -1
+        for message in read_to_end(self._cluster, topics.state.name, max(start, first), end, number):
             if self._stop.is_set():
-                return False
-            offset = message.offset() or 0
+                break
             try:
                 if (data := assembler.add(message.key(), message.value() or b"")) is not None:
-                    shard.store(read_changes(data, number), site.state_id, offset + 1)
+                    shard.store(read_changes(data, number), topics.join_id, offset_of(message) + 1)
+            except Foreign as error:
+                topics.skipped.unreadable(message, error)
             except Unreadable as error:
-                damaged = not isinstance(error, Foreign)
-                site.skipped.unreadable(message, error, lost=damaged)
-                if damaged:
-                    last_lost = offset
-        site.skipped.deleted(where, range(shard.first_needed, first), lost=not kept)
-        if last_lost >= shard.first_needed:
-            shard.recover()
-            # If the last changes are among the lost, their events are in the output and must not go there again.
-            shard.seek(max(shard.next_offset, committed))
+                topics.skipped.unreadable(message, error, lost=True)
+                last_damaged = offset_of(message)
         self._state_ends[number] = end
-        return True
+        gone = range(1) if topics.recreated(topics.state, shard.committed) else range(shard.first_needed, first)
+        if not self._stop.is_set():
+            topics.skipped.deleted(where, gone, lost=not kept)
+        unreadable = last_damaged >= shard.first_needed
+        return unreadable or bool(gone), not unreadable and (kept or not gone)
 
-    def _resend(self, number: int, shard: Shard) -> bool:
+    def _route_again(self, number: int, reached: Positions | None) -> bool:
         """Before the shard commits anything that comes after the loss. False if some events are gone for good."""
-        return shard.positions is not None and resend(self._site, number, shard.positions)
+        return reached is not None and route_again(self._join, number, reached)
 
     def _full(self) -> bool:
         held = len(self._output.records) + sum(shard.held for shard in self._shards.values())
@@ -129,21 +150,22 @@ class Matcher(TransactionalLoop):
         return self._overdue or held >= _MOST_HELD or held_bytes >= _MOST_HELD_BYTES
 
     def _take(self, messages: list[Message]) -> None:
-        parcels: dict[int, list[Parcel]] = defaultdict(list)
+        routed: dict[int, list[RoutedEvents]] = defaultdict(list)
         ends = {}
         for message in messages:
             number = message.partition() or 0
             try:
-                parcels[number].append(ROUTED.unseal(message.value() or b""))
+                routed[number].append(ROUTED.unseal(message.value() or b""))
             except Unreadable as error:
-                lost = not isinstance(error, Foreign | Newer) and not self._resend(number, self._shards[number])
-                self._site.skipped.unreadable(message, error, lost=lost)
-            ends[number] = (message.offset() or 0) + 1
+                damaged = not isinstance(error, Foreign | Newer)
+                lost = damaged and not self._route_again(number, self._shards[number].positions)
+                self._join.skipped.unreadable(message, error, lost=lost)
+            ends[number] = offset_of(message) + 1
         for number, end in ends.items():
-            self._shards[number].take(parcels[number], end, self._site.clock.now_ms())
+            self._shards[number].take(routed[number], end, self._join.clock.now_ms())
 
     def _flush(self, consumer: Consumer, starts: Offsets, commit: Commit) -> Offsets | None:
-        state, now_ms, written = self._site.state, self._site.clock.now_ms(), []
+        state, now_ms, written = self._join.state, self._join.clock.now_ms(), []
         changed = {number: shard for number, shard in self._shards.items() if shard.changed}
 
         def records() -> Iterator[Outgoing]:
@@ -155,15 +177,17 @@ class Matcher(TransactionalLoop):
                 written.append((number, changes, self._state_ends[number] + len(parts)))
                 yield from (Outgoing(state.name, *part, partition=number, timestamp_ms=now_ms) for part in parts)
 
-        ends = {(self._site.routed.name, number): shard.next_offset for number, shard in self._shards.items()}
+        ends = {(self._join.routed.name, number): shard.next_offset for number, shard in self._shards.items()}
         if changed and not commit(records(), ends):
             return None
         if changed:
             self.committed_at_s = time.monotonic()
-        self._meters.add(self._matching.tally)
+        self._metrics.add(self._matching.totals)
         for number, changes, end in written:
-            self._shards[number].store(changes, self._site.state_id, end)
+            self._shards[number].store(changes, self._join.join_id, end)
             self._state_ends[number] = end + 1  # The transaction's marker has an offset too.
         self._drop()
-        self._overdue = any([shard.sweep(now_ms) for shard in self._shards.values()])  # noqa: C419 (each must sweep)
+        for shard in self._shards.values():
+            if shard.expire(now_ms):
+                self._overdue = True
         return ends

@@ -1,6 +1,5 @@
-"""The joined events: flat JSON in the default mapping, and the command that reads them."""
+"""The joined events: flat JSON in the default mapping, each with the offsets of the records that it corrects."""
 
-import shlex
 from collections.abc import Iterator
 from itertools import repeat
 
@@ -8,7 +7,7 @@ import orjson
 from confluent_kafka import KafkaError, KafkaException, Message
 from msgspec import Struct
 
-from streameval.config import Config
+from streameval.config.settings import UNWEIGHTED, Join
 from streameval.core.batch import CLASS_NAMES, MAX_WEIGHT, NEGATIVE, Coded
 from streameval.errors import UsageError
 from streameval.events.fields import MappedFields
@@ -27,7 +26,7 @@ _LEAST_MS = 10**11  # A smaller number would be read as seconds.
 _YEAR_1_MS = -62_135_596_800_000  # A time zone can put an event before it, where no date can be written.
 
 
-class Change(Struct, gc=False):
+class ClassChange(Struct, gc=False):
     """A prediction has left the class `former`."""
 
     key: bytes
@@ -46,14 +45,17 @@ class Change(Struct, gc=False):
             prediction.place = (prediction.place[0], prediction.place[1], offset)
 
 
-class Output:
-    def __init__(self, config: Config) -> None:
-        self._topic, self._negative_weight = str(config.output_topic), config.negative_weight
-        self._weighted = bool(config.weight) or config.negative_weight != 1
-        self.records: list[Change] = []
+class OutputBuffer:
+    """The joined events of the transaction that is being gathered."""
+
+    def __init__(self, settings: Join) -> None:
+        mapping = settings.input.mapping
+        self._topic, self._negative_weight = settings.output_topic, mapping.negative_weight
+        self._weighted = mapping.weight not in (None, "", UNWEIGHTED) or mapping.negative_weight != 1
+        self.records: list[ClassChange] = []
 
     def add(self, id_: bytes, prediction: Prediction) -> None:
-        self.records.append(Change(id_.partition(ROW)[0], prediction, prediction.class_))
+        self.records.append(ClassChange(id_.partition(ROW)[0], prediction, prediction.class_))
 
     def outgoing(self, now_ms: int) -> Iterator[Outgoing]:
         """One record for each prediction's net change: a second would need the offset of the first."""
@@ -78,7 +80,7 @@ class Output:
             orjson.dumps(prediction.score),
             _LABELS[prediction.class_],
             orjson.dumps(time_ms if time_ms >= _LEAST_MS else format_instant(max(time_ms, _YEAR_1_MS))),
-            prediction.group,
+            prediction.model,
             prediction.segments,
             self._marks(prediction, former) if self._weighted or former != UNSENT else b"",
         )
@@ -121,22 +123,3 @@ def check_names(mapping: MappedFields) -> None:
             twice = name in mapping.by and name in mapping.segments
             if twice or name in _OURS or {'"', "'"} <= set(name):
                 raise UsageError(f"{option}: a joined event cannot have a field named {name}; rename it: NAME=FIELD")
-
-
-def run_command(config: Config) -> str:
-    mapping = MappedFields.of(config.mapping)
-    words = ["streameval", "run", "--brokers", str(config.brokers), "--topic", str(config.output_topic)]
-    words += ["--group", f"{config.group}-monitor"]
-    for name in () if list(mapping.by) == ["model"] else mapping.by or [""]:
-        words += ["--by", _field(name)]
-    for name in mapping.segments:
-        words += ["--segment", _field(name)]
-    if config.listen == Config.listen:  # It is taken, by this join.
-        words += ["--listen", f"{config.listen[0]}:{config.listen[1] + 1}"]
-    return shlex.join(words)
-
-
-def _field(name: str) -> str:
-    if not set(name) & set(".[]:"):
-        return name
-    return f"{name}=['{name}']" if '"' in name else f'{name}=["{name}"]'

@@ -9,98 +9,113 @@ import threading
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from confluent_kafka import Consumer, Message
 
 from streameval.clock import Timer
+from streameval.config.settings import Join
 from streameval.events.reasons import Rejects
-from streameval.join.formats import ROUTED, Parcel, Position, Positions, text_bytes
-from streameval.join.health import Meters
+from streameval.join.formats import ROUTED, InputPosition, Positions, RoutedEvents, text_bytes
+from streameval.join.health import JoinMetrics
 from streameval.join.inputs import REASONS, LabelReader, PredictionReader
-from streameval.join.matching import MOST_AHEAD_MS, Tally
-from streameval.join.probe import Ends, Probe
-from streameval.join.site import Site
-from streameval.kafka.cluster import Offsets, Partition
+from streameval.join.matching import MOST_AHEAD_MS, TransactionTotals
+from streameval.join.topics import JoinTopics
+from streameval.kafka.cluster import Cluster, Offsets, Partition, partitions_of
+from streameval.kafka.consumers import BATCH_BYTES
 from streameval.kafka.loop import Commit, TransactionalLoop
 from streameval.kafka.parts import PART_BYTES
-from streameval.kafka.reading import positions, within_log
+from streameval.kafka.reading import BATCH_SIZE, positions, read_to_end, within_log
 from streameval.kafka.rejects import DeadLetters, RejectLog
-from streameval.kafka.transactions import Outgoing
+from streameval.kafka.transactions import Outgoing, write_plainly
 from streameval.units import SECOND
 
 log = logging.getLogger(__name__)
 
 _MOST_HELD = 50_000
 _MOST_HELD_BYTES = 16 << 20
-_MOST_PER_PARCEL = 2000
+_MOST_PER_RECORD = 2000
+
+
+class EndOffsets(NamedTuple):
+    """All that had been written to the inputs by this time, in open transactions too, is below these offsets."""
+
+    time_ms: int
+    offsets: Offsets
+
+
+class InputReader:
+    """Reads records of any input topic. One topic may hold both predictions and labels."""
+
+    def __init__(self, settings: Join) -> None:
+        self._prediction_topics, self._label_topics = settings.input.topic, settings.label_input.topic
+        self._predictions = PredictionReader(settings.input, settings.id)
+        self._labels = LabelReader(settings.label_input, settings.label_id)
+
+    def read(self, records: Sequence[Message], now_ms: int) -> tuple[RoutedEvents, Rejects]:
+        topics, events = list(map(Message.topic, records)), RoutedEvents()
+        rejects: Rejects = {}
+        if places := [n for n, topic in enumerate(topics) if topic in self._prediction_topics]:
+            # No output record could be stamped so that both Kafka and a monitor would accept a later prediction.
+            events.predictions, found = self._predictions.read([records[n] for n in places], now_ms + MOST_AHEAD_MS)
+            rejects = {reason: np.take(places, rows) for reason, rows in found.items()}
+        if places := [n for n, topic in enumerate(topics) if topic in self._label_topics]:
+            events.labels, found = self._labels.read([records[n] for n in places])
+            for reason, rows in found.items():
+                # A record that is rejected both as a prediction and as a label counts once.
+                earlier, later = rejects.get(reason, rows[:0]), np.take(places, rows)
+                rejects[reason] = np.concatenate([earlier, later[~np.isin(later, earlier)]])
+        return events, rejects
 
 
 class Router(TransactionalLoop):
-    def __init__(self, site: Site, probe: Probe, meters: Meters, stop: threading.Event) -> None:
-        config, self._site, self._probe, self._meters = site.config, site, probe, meters
-        super().__init__(
-            "router", site.cluster, f"{config.group}-join-router", site.inputs, config.flush_interval, stop
-        )
-        self._predictions, self._labels = (
-            PredictionReader(config.input, str(config.id)),
-            LabelReader(config.label_input, config.label_id or str(config.id)),
-        )
-        self._dead_letters, self._reject_log = DeadLetters(config.dead_letter_topic), RejectLog(_explain)
-        self._idle_timer = Timer(min(config.label_horizon / 10, 5 * SECOND), due=True)
+    def __init__(self, topics: JoinTopics, metrics: JoinMetrics, stop: threading.Event) -> None:
+        settings, self._join, self._metrics = topics.settings, topics, metrics
+        group = f"{settings.group}-join-router"
+        super().__init__("router", topics.cluster, group, topics.inputs, settings.flush_interval, stop)
+        self._reader = InputReader(settings)
+        self._dead_letters, self._reject_log = DeadLetters(settings.dead_letter_topic), RejectLog(_explain)
+        self._idle_timer = Timer(min(settings.label_horizon / 10, 5 * SECOND), due=True)
         self._recorded: Offsets = {}  # What the ledger says.
         self._unrecorded: set[Partition] = set()  # What it does not say.
-        self._awaited: Ends | None = None
+        self._awaited: EndOffsets | None = None
         self.committed_at_s = time.monotonic()
+        self.refresh_ends()
         self._drop()
 
+    def refresh_ends(self) -> None:
+        """Another thread calls this at intervals."""
+        time_ms = self._join.clock.now_ms()  # First, so that it claims nothing of records that come meanwhile.
+        partitions = partitions_of(self._join.current_inputs())
+        self.ends = EndOffsets(time_ms, self._cluster.end_offsets(partitions, stable=False))
+
     def _drop(self) -> None:
-        self._parcels = [Parcel() for _ in range(self._site.routed.partition_count)]
-        self._tally, self._held, self._held_bytes = Tally(), 0, 0
+        self._by_shard = [RoutedEvents() for _ in range(self._join.shard_count)]
+        self._totals, self._held, self._held_bytes = TransactionTotals(), 0, 0
         self._dead_letters.clear()
 
     def _resume(self, consumer: Consumer, partitions: list[Partition], committed: Offsets) -> Offsets:
-        self._site.look()
-        ledger = self._site.read_ledger()
+        self._join.current_inputs()
+        ledger = self._join.read_ledger()
         self._recorded = {partition: ledger.offsets.get(partition, 0) for partition in partitions}
         self._unrecorded = {partition for partition in partitions if not ledger.has(partition)}
+        # The consumer group's offsets are only a last resort: they expire, and can be rewound.
         for partition in self._unrecorded:
             self._recorded[partition] = max(self._recorded[partition], committed.get(partition, 0))
-        return within_log(self._site.cluster, self._recorded)
+        return within_log(self._cluster, self._recorded)
 
     def _full(self) -> bool:
         return self._held >= _MOST_HELD or self._held_bytes >= _MOST_HELD_BYTES or self._dead_letters.full
 
     def _take(self, messages: list[Message]) -> None:
-        config = self._site.config
-        topics = list(map(Message.topic, messages))
-        rejects: Rejects = {}
-        # No output record could be stamped so that both Kafka and a monitor would accept a later prediction.
-        latest_ms = self._site.clock.now_ms() + MOST_AHEAD_MS
-        sides: list[tuple[str, Any, Sequence[str]]] = [
-            ("predictions", partial(self._predictions.read, latest_ms=latest_ms), config.topic),
-            ("labels", self._labels.read, config.label_topic),
-        ]
-        for side, read, wanted in sides:
-            if not (places := [n for n, topic in enumerate(topics) if topic in wanted]):
-                continue
-            events, faults = read(list(map(messages.__getitem__, places)))
-            lists: list[list[Any]] = [getattr(parcel, side) for parcel in self._parcels]
-            for event in events:
-                lists[shard_of(event[0], len(lists))].append(event)
-            self._held += len(events)
-            self._tally.counts["events"] += len(events)
-            if side == "predictions":
-                self._held_bytes += text_bytes(events)
-            for reason, found in faults.items():
-                # On a shared topic both sides may fail on one record, which counts once.
-                earlier, later = rejects.get(reason, found[:0]), np.take(places, found)
-                rejects[reason] = np.concatenate([earlier, later[~np.isin(later, earlier)]])
-        self._tally.counts["records"] += len(messages)
-        self._tally.counts["events"] += sum(map(len, rejects.values()))
-        self._tally.rejected.update({reason: len(found) for reason, found in rejects.items()})
+        events, rejects = self._reader.read(messages, self._join.clock.now_ms())
+        _distribute(events, self._by_shard)
+        count = len(events.predictions) + len(events.labels)
+        self._held += count
+        self._held_bytes += text_bytes(events.predictions)
+        self._totals.counts.update(records=len(messages), events=count + sum(map(len, rejects.values())))
+        self._totals.rejected.update({reason: len(found) for reason, found in rejects.items()})
         self._reject_log.note(messages, rejects)
         self._dead_letters.add(messages, rejects)
 
@@ -111,27 +126,27 @@ class Router(TransactionalLoop):
         if not moved and not self._idle_timer.due():
             return starts
         reached = self._positions(ends)
-        records = [self._site.entry(*item) for item in moved.items()] + self._dead_letters.take()
-        for number, parcel in enumerate(self._parcels):
-            parcel.positions = reached
-            records += [Outgoing(self._site.routed.name, None, value, partition=number) for value in sealed(parcel)]
-        now_ms = self._site.clock.now_ms()
+        records = [self._join.ledger_record(*item) for item in moved.items()] + self._dead_letters.take()
+        for number, events in enumerate(self._by_shard):
+            events.positions = reached
+            records += [Outgoing(self._join.routed.name, None, value, partition=number) for value in sealed(events)]
+        now_ms = self._join.clock.now_ms()
         for record in records:
             record.timestamp_ms = now_ms
         if not commit(records, ends):
             return None
         for partition, start in starts.items():
             if (skipped := start - self._recorded[partition]) > 0:
-                self._tally.counts["lost_records"] += skipped
+                self._totals.counts["lost_records"] += skipped
                 log.warning("%d offsets of %s partition %d were deleted before they were joined", skipped, *partition)
-        self._meters.add(self._tally)
+        self._metrics.add(self._totals)
         self._recorded, self._unrecorded, self.committed_at_s = ends, set(), time.monotonic()
         self._drop()
         return ends
 
     def _positions(self, offsets: Offsets) -> Positions:
         """It names every input partition, so that a shard waits for those of other routers too."""
-        latest, complete_ms = self._probe.ends, 0
+        latest, complete_ms = self.ends, 0
         # A busy input is never at its latest end, so an earlier one is kept until it is passed.
         for ends in (latest, self._awaited):
             if ends and all(offset >= ends.offsets.get(partition, 0) for partition, offset in offsets.items()):
@@ -140,13 +155,54 @@ class Router(TransactionalLoop):
         self._awaited = self._awaited or latest
         found: Positions = {}
         for topic, number in [*latest.offsets, *offsets]:
-            mine = (topic, number) in offsets
-            found.setdefault(topic, {})[number] = Position(offsets[topic, number], complete_ms) if mine else Position()
+            position = InputPosition()
+            if (topic, number) in offsets:
+                position = InputPosition(offsets[topic, number], complete_ms)
+            found.setdefault(topic, {})[number] = position
         return found
 
 
-def shard_of(id_: bytes, shards: int) -> int:
-    return zlib.crc32(id_) % shards
+def route_again(topics: JoinTopics, shard_number: int, reached: Positions) -> bool:
+    """Send a shard the events beyond `reached` once more, since the routed topic has lost some of them.
+
+    It needs no transaction: the shard leaves out those that it gets twice. False if the inputs have lost some too.
+    """
+    cluster, reader, ledger, whole = topics.cluster, InputReader(topics.settings), topics.read_ledger(), True
+    ends = {partition: end for partition, end in ledger.offsets.items() if partition[0] in topics.inputs}
+    for partition, first in cluster.first_offsets(ends).items():
+        position = reached.get(partition[0], {}).get(partition[1], InputPosition())
+        start = max(position.next_offset, ledger.starts.get(partition, 0))
+        if start < min(first, ends[partition]):
+            whole = False
+        for records in _batches(cluster, partition, max(start, first), ends[partition]):
+            now_ms, by_shard = topics.clock.now_ms(), [RoutedEvents() for _ in range(topics.shard_count)]
+            _distribute(reader.read(records, now_ms)[0], by_shard)
+            values = sealed(by_shard[shard_number])
+            write_plainly(cluster, [Outgoing(topics.routed.name, None, v, None, shard_number, now_ms) for v in values])
+    log.info("routed the latest events of shard %d again from the inputs", shard_number)
+    return whole
+
+
+def _batches(cluster: Cluster, partition: Partition, start: int, end: int) -> Iterator[list[Message]]:
+    batch, size = [], 0
+    for message in read_to_end(cluster, partition[0], start, end, partition[1]):
+        if (message.offset() or 0) >= end:
+            break
+        batch.append(message)
+        size += len(message)
+        if len(batch) >= BATCH_SIZE or size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _distribute(events: RoutedEvents, by_shard: list[RoutedEvents]) -> None:
+    count = len(by_shard)
+    for prediction in events.predictions:
+        by_shard[zlib.crc32(prediction[0]) % count].predictions.append(prediction)
+    for label in events.labels:
+        by_shard[zlib.crc32(label[0]) % count].labels.append(label)
 
 
 def _explain(reason: str, _: Message) -> str:
@@ -155,13 +211,13 @@ def _explain(reason: str, _: Message) -> str:
     return REASONS[reason]
 
 
-def sealed(parcel: Parcel) -> Iterator[bytes]:
+def sealed(events: RoutedEvents) -> Iterator[bytes]:
     """In halves until each fits a record. The positions go last."""
-    predictions, labels = parcel.predictions, parcel.labels
+    predictions, labels = events.predictions, events.labels
     size = len(predictions) + len(labels)
-    if size <= _MOST_PER_PARCEL and (len(value := ROUTED.seal(parcel)) <= PART_BYTES or size <= 1):
+    if size <= _MOST_PER_RECORD and (len(value := ROUTED.seal(events)) <= PART_BYTES or size <= 1):
         yield value
         return
     some, more = (len(predictions) + 1) // 2, len(labels) // 2
-    yield from sealed(Parcel(predictions[:some], labels[:more]))
-    yield from sealed(Parcel(predictions[some:], labels[more:], parcel.positions))
+    yield from sealed(RoutedEvents(predictions[:some], labels[:more]))
+    yield from sealed(RoutedEvents(predictions[some:], labels[more:], events.positions))

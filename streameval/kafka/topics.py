@@ -60,14 +60,18 @@ def _create(cluster: Cluster, name: str, needs: Needs) -> None:
             ) from None
 
 
+def settings_of(cluster: Cluster, name: str) -> dict[str, str | None]:
+    (future,) = cluster.admin.describe_configs([ConfigResource(ResourceType.TOPIC, name)]).values()
+    return {key: entry.value for key, entry in cluster.answer(future).items()}
+
+
 def _check(cluster: Cluster, topic: Topic, needs: Needs) -> None:
     if needs.partitions not in (None, topic.partition_count):
         raise UsageError(
             f"topic {topic.name} has {topic.partition_count} partitions and must have {needs.partitions}; "
             "delete it and let streameval create it, or use another --group"
         )
-    (future,) = cluster.admin.describe_configs([ConfigResource(ResourceType.TOPIC, topic.name)]).values()
-    found = {key: entry.value for key, entry in cluster.answer(future).items()}
+    found = settings_of(cluster, topic.name)
     wrong = [] if found["cleanup.policy"] == needs.cleanup else [("cleanup.policy", needs.cleanup)]
     for key, least in (("max.message.bytes", MESSAGE_LIMIT), *needs.least):
         if 0 <= int(found.get(key) or -1) < least:

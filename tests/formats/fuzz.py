@@ -25,8 +25,7 @@ from streameval.core.windows.delta import DeltaBuilder
 from streameval.errors import Unreadable
 from streameval.events.reader import Reader
 from streameval.events.reasons import REASONS
-from streameval.join.formats import CHANGES, ROUTED, Parcel
-from streameval.join.ledger import Ledger
+from streameval.join.formats import CHANGES, ROUTED, JoinLedger, RoutedEvents
 from streameval.monitor import snapshots
 from streameval.monitor.formats import CONTENTS, ENTRY, MANIFEST, Blob
 from streameval.outputs.prometheus import gauges
@@ -167,7 +166,7 @@ def join_topics(rng):
         for value in values["routed"]:
             matcher.take(value, stored.NOW_MS)
         end_ms = stored.NOW_MS + 3 * joined.HORIZON_MS
-        matcher.take(ROUTED.seal(Parcel(positions=matcher.complete(end_ms))), end_ms)
+        matcher.take(ROUTED.seal(RoutedEvents(positions=matcher.complete(end_ms))), end_ms)
     return "read"
 
 
@@ -175,7 +174,7 @@ def join_ledger(rng):
     records = [[key, value] for _, key, value in join_records()["ledger"]]
     at, part = rng.choice([0, rng.randrange(len(records))]), rng.randrange(2)
     records[at][part] = (mutated_envelope if (at, part) == (0, 1) else mutated)(records[at][part], rng)
-    ledger = Ledger()
+    ledger = JoinLedger()
     for record in records:
         ledger.add(*record)
     assert all(0 <= offset < 1 << 63 for offset in ledger.offsets.values())

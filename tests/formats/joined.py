@@ -13,10 +13,10 @@ import msgspec
 
 from streameval.config import Config
 from streameval.core.batch import NEGATIVE
-from streameval.join.disk import Disk
-from streameval.join.formats import ROUTED, Position
+from streameval.join.formats import ROUTED, InputPosition
+from streameval.join.local_store import LocalStore
 from streameval.join.matching import Matching
-from streameval.join.output import Output
+from streameval.join.output import OutputBuffer
 from streameval.join.shard import Shard, read_changes
 from streameval.units import DAY
 from tests.formats.stored import GOLDEN
@@ -60,7 +60,7 @@ class Matcher:
 
     def __init__(self, disk, kind):
         weights = {"weight": "w", "negative_weight": 4.0} if kind == "weighted" else {}
-        self.output, self._log = Output(Config(output_topic="out", **weights)), []
+        self.output, self._log = OutputBuffer(Config(output_topic="out", **weights).join), []
         self.shard = Shard(0, disk, Matching(HORIZON_MS, NEGATIVE, self.output.add))
 
     @property
@@ -76,17 +76,17 @@ class Matcher:
             offline.deliver(self.output, self._log)
             self.output.records = []
             self.shard.store(self.shard.finish(100 + self.shard.next_offset), "", 0)
-            self.shard.sweep(now_ms)
+            self.shard.expire(now_ms)
 
     def complete(self, time_ms):
         """The positions that say that every input is complete up to this time."""
         known = self.shard.committed.positions
-        return {topic: dict.fromkeys(numbers, Position(0, time_ms)) for topic, numbers in known.items()}
+        return {topic: dict.fromkeys(numbers, InputPosition(0, time_ms)) for topic, numbers in known.items()}
 
 
 @contextmanager
 def new_matcher(kind):
-    with tempfile.TemporaryDirectory() as directory, closing(Disk(Path(directory))) as disk:
+    with tempfile.TemporaryDirectory() as directory, closing(LocalStore(Path(directory))) as disk:
         yield Matcher(disk, kind)
 
 

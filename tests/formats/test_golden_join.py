@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from streameval.join.formats import ROUTED, Label, Parcel
-from streameval.join.ledger import Ledger
+from streameval.join.formats import ROUTED, JoinLedger, Label, RoutedEvents
 from tests.formats import joined, stored
 from tests.join import offline
 from tests.support.replica import json_rows
@@ -40,7 +39,7 @@ def test_routed_events_join_as_they_did(version, kind):
         for *_, value in joined.golden(version, kind)["routed"]:
             matcher.take(value, stored.NOW_MS)
         end_ms = stored.NOW_MS + 1000
-        matcher.take(ROUTED.seal(Parcel(positions=matcher.complete(end_ms))), end_ms)
+        matcher.take(ROUTED.seal(RoutedEvents(positions=matcher.complete(end_ms))), end_ms)
         assert last_events(matcher.written) == expected(kind, LABELS)
 
 
@@ -52,7 +51,7 @@ def test_restored_state_is_corrected_and_expires(version, kind):
         for *_, value in records["state"]:
             matcher.restore(value)
         assert matcher.shard.committed.pending == 6
-        parcel = Parcel(labels=[(label["id"].encode(), Label(label["at"], 0, 0, 0)) for label in labels])
+        parcel = RoutedEvents(labels=[(label["id"].encode(), Label(label["at"], 0, 0, 0)) for label in labels])
         matcher.take(ROUTED.seal(parcel), stored.NOW_MS)
         assert last_events(earlier + matcher.written) == expected(kind, LABELS + labels)
         marks = [json.loads(value)["streameval"] for _, value in matcher.written]
@@ -60,13 +59,13 @@ def test_restored_state_is_corrected_and_expires(version, kind):
         assert not any("first_offset" in mark or "previous_offset" in mark for mark in marks)
 
         end_ms = joined.TIME_MS + joined.HORIZON_MS + 60_000
-        matcher.take(ROUTED.seal(Parcel(positions=matcher.complete(end_ms))), end_ms)
+        matcher.take(ROUTED.seal(RoutedEvents(positions=matcher.complete(end_ms))), end_ms)
         assert sorted(key for key, _ in matcher.written[6:]) == [b"10", b"10", b"11", b"11"]
         assert matcher.shard.committed.pending == 0
 
 
 def test_the_ledger(version, kind):
-    ledger = Ledger()
+    ledger = JoinLedger()
     for _, key, value in joined.golden(version, kind)["ledger"]:
         ledger.add(key, value)
     mapping = ledger.source.mapping

@@ -71,7 +71,7 @@ def assert_offsets(messages):
 
 
 def deliver(output, log):
-    """Do with an `Output`'s records what the matcher and Kafka do, with a list of `Delivered` for a topic."""
+    """Do with an `OutputBuffer`'s records what the matcher and Kafka do, with a list of `Delivered` for a topic."""
     for record in list(output.outgoing(1)):
         log.append(Delivered(record, len(log)))
         record.on_delivery(None, log[-1])

@@ -12,14 +12,15 @@ from random import Random
 import fastavro
 import pytest
 
+from streameval.cli.join import run_command
 from streameval.cli.parser import parse
 from streameval.errors import UsageError
 from streameval.events.reader import Reader
 from streameval.join import router
-from streameval.join.disk import open_disk
-from streameval.join.formats import ROUTED, Label, Parcel, Position, Prediction
+from streameval.join.formats import ROUTED, InputPosition, Label, Prediction, RoutedEvents
 from streameval.join.inputs import LabelReader, PredictionReader
-from streameval.join.output import Output, run_command
+from streameval.join.local_store import open_local_store
+from streameval.join.output import OutputBuffer
 from streameval.kafka.parts import PART_BYTES
 from tests.join import offline
 from tests.support.replica import streameval
@@ -71,7 +72,7 @@ def test_each_bad_prediction_has_its_reason():
         {"id": "é" * 129, "score": 1}, {"id": [], "score": 1}, {"id": "b", "score": 1, "model": "m" * 201},
         {"id": "x" * 256, "score": 0.25, "model": "m"},
     )  # fmt: skip
-    assert [(id_, p.score, p.group) for id_, p in events] == [(b"5", 0.5, b""), (b"x" * 256, 0.25, b',"model":"m"')]
+    assert [(id_, p.score, p.model) for id_, p in events] == [(b"5", 0.5, b""), (b"x" * 256, 0.25, b',"model":"m"')]
     reasons = ["malformed", "missing_score", "missing_id", "long_id", "wrong_type", "bad_group"]
     assert rejects == {reason: [position] for position, reason in enumerate(reasons, 1)}
 
@@ -129,7 +130,7 @@ def test_the_logged_command_reads_the_output():
     options = "--id id --by meta.name --segment header:geo --score-of negative --weight w --negative-weight 10"
     record = Record({"id": "a", "score": 0.9, "w": 2, "timestamp": 86_400, "meta": {"name": 'q"é'}}, geo="de")
     ((id_, prediction),), _ = read(prediction_reader, options, record)
-    output, log = Output(config_of(options)), []
+    output, log = OutputBuffer(config_of(options).join), []
     for class_ in (0, 1):
         output.add(id_, prediction)
         prediction.class_ = class_
@@ -143,15 +144,15 @@ def test_the_logged_command_reads_the_output():
     assert (batch.by["meta.name"].values, batch.segments["geo"].values) == (['q"é'], ["de"])
 
 
-def test_parcels_are_split_to_fit_with_their_positions_last():
+def test_routed_events_are_split_to_fit_with_their_positions_last():
     random = Random(0)
     predictions = [(b"%d" % n, Prediction(n, 0.5, None, b"", random.randbytes(2000))) for n in range(1500)]
-    whole = Parcel(predictions, [(b"a", Label(1, 2, 3))], {"t": {0: Position(1, 2)}})
+    whole = RoutedEvents(predictions, [(b"a", Label(1, 2, 3))], {"t": {0: InputPosition(1, 2)}})
     values = list(router.sealed(whole))
-    *earlier, last = parcels = [ROUTED.unseal(value) for value in values]
+    *earlier, last = parts = [ROUTED.unseal(value) for value in values]
     assert earlier and max(map(len, values)) <= PART_BYTES
-    assert not any(parcel.positions for parcel in earlier) and last.positions == whole.positions
-    assert [item for parcel in parcels for item in parcel.predictions + parcel.labels] == predictions + whole.labels
+    assert not any(part.positions for part in earlier) and last.positions == whole.positions
+    assert [item for part in parts for item in part.predictions + part.labels] == predictions + whole.labels
 
 
 @pytest.mark.parametrize(
@@ -167,21 +168,35 @@ def test_wrong_options_are_refused_before_kafka_is_asked(options, cause):
     assert cause in streameval(*REQUIRED, "--id", "id", *options.split(), status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("options", "stored"),
+    [
+        ("--label-time '' --label-id ''", {}),
+        ("--weight '' --time '' --by ''", {"time": [""], "weight": [""], "by": [""]}),
+        ("--label-where b=2 --label-where a=1 --label-id id", {"label_id": ["id"], "label_where": ["a=1", "b=2"]}),
+    ],
+)
+def test_options_are_stored_as_the_first_release_stored_them(options, stored):
+    always = {"topic": ["t"], "label_topic": ["l"], "output_topic": ["o"], "id": ["id"]}
+    always |= {"no_label": ["unlabelled"], "label_horizon": ["7d"]}
+    assert config_of(f"--id id {options}").join.stored_options == always | stored
+
+
 def test_a_state_directory_has_one_user_and_survives_damage(tmp_path):
     (tmp_path / "g-join/rocksdb").mkdir(parents=True)
     (tmp_path / "g-join/rocksdb/CURRENT").write_text("damaged")
-    with closing(open_disk(str(tmp_path), "g")) as disk:
+    with closing(open_local_store(str(tmp_path), "g")) as disk:
         assert disk.get([b"key"]) == [None]
         with pytest.raises(UsageError, match="another replica"):
-            open_disk(str(tmp_path), "g")
+            open_local_store(str(tmp_path), "g")
 
 
 def test_temporary_state_is_removed_even_after_a_kill(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    with closing(open_disk(None, "g")):
-        code = "import os; from streameval.join.disk import open_disk; open_disk(None, 'g'); os._exit(0)"
+    with closing(open_local_store(None, "g")):
+        code = "import os, streameval.join.local_store as store; store.open_local_store(None, 'g'); os._exit(0)"
         subprocess.run([sys.executable, "-c", code], env={"TMPDIR": str(tmp_path)}, check=True)
         assert len(list(tmp_path.iterdir())) == 2
-        open_disk(None, "g").close()
+        open_local_store(None, "g").close()
         assert len(list(tmp_path.iterdir())) == 1
     assert not list(tmp_path.iterdir())

@@ -153,6 +153,62 @@ def test_events_that_the_routed_topic_has_lost_are_read_again_from_the_inputs(br
         assert replica.scrape().value("join_lost_records_total") == 0
 
 
+def delete_topic(join, kind):
+    admin, name = AdminClient({"bootstrap.servers": join.brokers}), f"{join.group}-join-{kind}"
+    admin.delete_topics([name])[name].result()
+    wait_for(lambda: name not in admin.list_topics(timeout=5).topics)
+
+
+def test_a_recreated_routed_topic_is_filled_again_from_the_inputs(brokers):
+    join, ids = Join(brokers), list("abcdefgh")
+    predict(join, *ids[:2])
+    with join.start() as replica:
+        join.wait_for_labels(dict.fromkeys(ids[:2]))
+        undo = alter_topic(brokers, join.output, {"message.timestamp.before.max.ms": 0})
+        predict(join, *ids[2:])  # They are routed, but the matcher's records are refused.
+        label(join, "a", "h")
+        wait_for(lambda: replica.scrape().value("join_records_total") == 10)
+    delete_topic(join, "routed")
+    alter_topic(brokers, join.output, undo)
+    with join.start() as replica:
+        join.wait_for_labels(dict.fromkeys(ids) | {"a": 1, "h": 1})
+        assert skipped(replica).keys() == {("routed", "deleted")}
+        assert replica.scrape().value("join_lost_records_total") == 0 and replica.scrape().value("join_shards") == 2
+        replica.stop()
+    label(join, "b")
+    with join.start() as replica:
+        join.wait_for_labels(dict.fromkeys(ids) | {"a": 1, "b": 1, "h": 1})
+        assert not skipped(replica)
+    offline.assert_offsets(read_all(brokers, join.output))
+
+
+def test_a_recreated_state_topic_is_filled_again_from_the_local_store_if_there_is_one(brokers, tmp_path):
+    join = Join(brokers, shards=1)
+    predict(join, "a", "b")
+    with join.start("--state-dir", tmp_path) as replica:
+        join.wait_for_labels({"a": None, "b": None})
+        replica.stop()
+    delete_topic(join, "state")
+    predict(join, "c")
+    with join.start("--state-dir", tmp_path) as replica:
+        join.wait_for_labels({"a": None, "b": None, "c": None})
+        assert skipped(replica).keys() == {("state", "deleted")}
+        assert replica.scrape().value("join_lost_records_total") == 0
+        replica.stop()
+    label(join, "a")
+    with join.start() as replica:
+        join.wait_for_labels({"a": 1, "b": None, "c": None})
+        assert not skipped(replica)
+        replica.stop()
+    delete_topic(join, "state")
+    delete_topic(join, "routed")
+    predict(join, "d")
+    with join.start() as replica:  # Nothing is left, but nothing is written twice either.
+        join.wait_for_labels({"a": 1, "b": None, "c": None, "d": None})
+        assert ("state", "deleted") in skipped(replica) and replica.scrape().value("join_lost_records_total")
+    offline.assert_offsets(read_all(brokers, join.output))
+
+
 def test_it_is_not_ready_while_it_cannot_commit(brokers):
     """A compacted topic refuses records without a key."""
     joins = {half: Join(brokers, "--label-horizon", "1s", shards=1) for half in ("router", "matcher")}

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from streameval.config import Config
 from streameval.core.batch import CLASS_NAMES
 from streameval.join import shard as shard_module
-from streameval.join.disk import Disk
-from streameval.join.formats import Label, Parcel, Position, Prediction
-from streameval.join.matching import MOST_PER_ID, Matching, Tally
-from streameval.join.output import Output
+from streameval.join.formats import InputPosition, Label, Prediction, RoutedEvents
+from streameval.join.local_store import LocalStore
+from streameval.join.matching import MOST_PER_ID, Matching, TransactionTotals
+from streameval.join.output import OutputBuffer
 from streameval.join.shard import Shard
 from streameval.units import DAY, HOUR
 from tests.join import offline
@@ -26,10 +26,10 @@ START_MS, HORIZON_MS = 1_700_000_000_000, 10_000
 
 
 class Bench:
-    def __init__(self, disk, no_label):
-        self.disk, self.output = disk, Output(Config(output_topic="out"))
+    def __init__(self, store, no_label):
+        self.store, self.output = store, OutputBuffer(Config(output_topic="out").join)
         self.matching = Matching(HORIZON_MS, CLASS_NAMES.index(no_label), self.output.add)
-        self.shard = Shard(3, disk, self.matching)
+        self.shard = Shard(3, store, self.matching)
         self.now_ms, self.state, self.log, self.counts = START_MS, [], [], Counter()
 
     @property
@@ -37,29 +37,29 @@ class Bench:
         return [(record.key(), record.value()) for record in self.log]
 
     def take(self, *events, positions=None):
-        parcel = Parcel(positions=positions or {})
+        routed = RoutedEvents(positions=positions or {})
         for event in events:
             if "score" in event:
                 names = (b"," + orjson.dumps({name: event[name]})[1:-1] for name in ("model", "region"))
                 prediction = Prediction(event["timestamp"], event["score"], None, *names)
-                parcel.predictions.append((event["id"].encode(), prediction))
+                routed.predictions.append((event["id"].encode(), prediction))
             else:
                 label = Label(event["at"], 0, event.get("offset", 0), event["label"])
-                parcel.labels.append((event["id"].encode(), label))
-        self.shard.take([parcel], self.shard.next_offset + 1, self.now_ms)
+                routed.labels.append((event["id"].encode(), label))
+        self.shard.take([routed], self.shard.next_offset + 1, self.now_ms)
 
     def commit(self):
         while self.shard.changed:
             offline.deliver(self.output, self.log)
             self.state.append(changes := self.shard.finish(len(self.state)))
             self.shard.store(changes, "topic", len(self.state))
-            tally = self.matching.tally
-            self.counts.update(tally.counts + tally.rejected, matched=len(tally.delays_ms))
+            totals = self.matching.totals
+            self.counts.update(totals.counts + totals.rejected, matched=len(totals.delays_ms))
             self.abort()
-            self.shard.sweep(self.now_ms)
+            self.shard.expire(self.now_ms)
 
     def abort(self):
-        self.matching.tally, self.output.records = Tally(), []
+        self.matching.totals, self.output.records = TransactionTotals(), []
         self.shard.drop()
 
     def rebuild(self, *, compare=True):
@@ -74,12 +74,12 @@ class Bench:
 
     def complete(self, after_ms, **others):
         self.now_ms = max(self.now_ms, START_MS + after_ms)
-        positions = {"in": {0: Position(0, START_MS + after_ms)}} | {name: {0: at} for name, at in others.items()}
+        positions = {"in": {0: InputPosition(0, START_MS + after_ms)}} | {name: {0: at} for name, at in others.items()}
         self.take(positions=positions)
         self.commit()
 
     def keys(self):
-        return list(self.disk._db.items())
+        return list(self.store._db.items())
 
     def labels(self):
         return {name: event["label"] for name, event in offline.fold(self.written).items()}
@@ -87,8 +87,8 @@ class Bench:
 
 @contextmanager
 def new_bench(no_label="negative"):
-    with tempfile.TemporaryDirectory() as directory, closing(Disk(Path(directory))) as disk:
-        yield Bench(disk, no_label)
+    with tempfile.TemporaryDirectory() as directory, closing(LocalStore(Path(directory))) as store:
+        yield Bench(store, no_label)
 
 
 @pytest.fixture
@@ -139,7 +139,7 @@ def test_the_result_is_the_offline_join_however_events_arrive(seed, no_label, li
         assert bench.counts["matched"] == matched
         assert bench.counts["duplicate_predictions"] == len(predictions) - len(expected)
         assert bench.shard.committed.pending == 0
-        assert len(bench.keys()) == 3  # Progress, the checkpoint, and the note on the last record.
+        assert len(bench.keys()) == 3  # ShardProgress, the checkpoint, and the note on the last record.
 
 
 def test_a_prediction_is_unlabelled_at_once_and_then_moves(bench):
@@ -182,10 +182,10 @@ def test_the_horizon_includes_its_end(bench):
 
 def test_silence_waits_for_every_partition(bench):
     bench.take(prediction())
-    bench.complete(100 * HORIZON_MS, labels=Position())
-    bench.complete(101 * HORIZON_MS, labels=Position(5, START_MS + HORIZON_MS - 1))
+    bench.complete(100 * HORIZON_MS, labels=InputPosition())
+    bench.complete(101 * HORIZON_MS, labels=InputPosition(5, START_MS + HORIZON_MS - 1))
     assert bench.labels() == {("a", "m"): None}
-    bench.complete(102 * HORIZON_MS, labels=Position(5, START_MS + HORIZON_MS))
+    bench.complete(102 * HORIZON_MS, labels=InputPosition(5, START_MS + HORIZON_MS))
     assert bench.labels() == {("a", "m"): 0}
 
 
@@ -212,8 +212,8 @@ def test_state_and_its_topic_level_off(bench):
     bench.rebuild()
 
 
-def test_a_long_sweep_is_split_over_transactions(bench, monkeypatch):
-    monkeypatch.setattr(shard_module, "_MOST_SWEPT", 3)
+def test_a_long_expiry_is_split_over_transactions(bench, monkeypatch):
+    monkeypatch.setattr(shard_module, "_MOST_VISITED", 3)
     for n in range(20):
         bench.take(prediction(str(n), n // 5 * 100))
         bench.commit()
@@ -224,7 +224,7 @@ def test_a_long_sweep_is_split_over_transactions(bench, monkeypatch):
 @pytest.mark.parametrize("jump_ms", [3 * HOUR, 40 * DAY])
 @pytest.mark.parametrize("router_too", [True, False])
 def test_state_written_by_a_clock_that_was_ahead_recovers(bench, monkeypatch, jump_ms, router_too):
-    monkeypatch.setattr(shard_module, "_MOST_SWEPT", 3)
+    monkeypatch.setattr(shard_module, "_MOST_VISITED", 3)
     bench.complete(jump_ms if router_too else 0)
     bench.now_ms = START_MS + jump_ms
     ids = list(map(str, range(10)))
@@ -233,7 +233,7 @@ def test_state_written_by_a_clock_that_was_ahead_recovers(bench, monkeypatch, ju
     bench.now_ms = START_MS
     bench.take(label(1, "0"), prediction("later", 1000))
     bench.commit()
-    bench.rebuild(compare=False)  # The disk keeps alarms that are of no more use.
+    bench.rebuild(compare=False)  # The store keeps deadlines that are of no more use.
     bench.complete(HORIZON_MS - 1)
     assert bench.shard.committed.pending == 10
     bench.complete(HORIZON_MS + 1000)
@@ -242,7 +242,7 @@ def test_state_written_by_a_clock_that_was_ahead_recovers(bench, monkeypatch, ju
     for after_ms in range(3 * HORIZON_MS, 3 * HORIZON_MS + 9):
         bench.complete(after_ms)
     assert bench.shard.committed.first_needed == len(bench.state) - 1
-    assert not list(bench.disk.items(b"\0\3c", b"\0\3d"))
+    assert not list(bench.store.items(b"\0\3c", b"\0\3d"))
 
 
 def test_a_wait_that_a_wrong_clock_ended_is_taken_up_again(bench):
@@ -257,7 +257,7 @@ def test_a_wait_that_a_wrong_clock_ended_is_taken_up_again(bench):
 
 
 def test_a_router_whose_clock_is_ahead_ends_no_wait(bench):
-    bench.take(prediction(), positions={"in": {0: Position(0, START_MS + DAY)}})
+    bench.take(prediction(), positions={"in": {0: InputPosition(0, START_MS + DAY)}})
     bench.commit()
     assert bench.labels() == {("a", "m"): None}
 

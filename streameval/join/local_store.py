@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 _TEMPORARY = "streameval-join-"
 
 
-class Disk:
+class LocalStore:
     def __init__(self, directory: Path, *, temporary: bool = False) -> None:
         self._directory, self._temporary = directory, temporary
         try:
@@ -107,15 +107,15 @@ class Disk:
             shutil.rmtree(self._directory, ignore_errors=True)
 
 
-def open_disk(state_dir: str | None, group: str) -> Disk:
+def open_local_store(state_dir: str | None, group: str) -> LocalStore:
     """The directory is this process's until it ends."""
     try:
         if not state_dir:
-            return Disk(_temporary_directory(), temporary=True)
+            return LocalStore(_temporary_directory(), temporary=True)
         directory = Path(state_dir, f"{group}-join")
         directory.mkdir(0o700, parents=True, exist_ok=True)
         _lock(directory)
-        return Disk(directory)
+        return LocalStore(directory)
     except BlockingIOError:
         raise UsageError(f"another replica is using {state_dir}; give each its own --state-dir") from None
     except OSError as error:
