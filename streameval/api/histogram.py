@@ -1,6 +1,6 @@
 """The monitor's histogram for a notebook: the same rules and the same sweep, so the same numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Literal, Self
@@ -8,9 +8,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streameval.api import inputs
 from streameval.config import Config, values
 from streameval.core import references
+from streameval.core.batch import Coded
 from streameval.core.histogram.counting import count
 from streameval.core.histogram.sparse import SparseHistogram, Sum
 from streameval.core.metrics import calibration, curves
@@ -21,12 +21,13 @@ from streameval.core.metrics.sweep import Sweep
 from streameval.core.windows.panes import View
 from streameval.core.windows.series import Series
 from streameval.errors import Failure
-from streameval.events.columns import Column, text_of
+from streameval.events.columns import Column, text_of, widened
+from streameval.events.decoding import Rows
 from streameval.events.fields import Field
 from streameval.events.rules import Rules
 from streameval.service.processes import cores
 
-_BLOCK = 2_500_000  # Events that one thread counts at a time.
+_EVENTS_PER_TASK = 2_500_000  # Events that one thread counts at a time.
 _ITSELF, _CHAMPION = Series((("", "itself"),)), Series((("", "champion"),))
 _REMEDIES = {
     "label": "is not a known label; say which is which with Histogram(positive=..., negative=...)",
@@ -51,6 +52,8 @@ class Histogram:
         negative: object = None,
         score_of: Literal["positive", "negative"] = "positive",
     ) -> None:
+        if score_of not in ("positive", "negative", None):
+            raise ValueError(f"score_of is 'positive' or 'negative', not {score_of!r}")
         self.thresholds = _finite(thresholds)
         self._options: dict[str, Any] = {"positive": positive, "negative": negative, "score_of": score_of}
         given = {
@@ -62,16 +65,16 @@ class Histogram:
             self._rules = Rules(Config.of(given).mapping)
             self._weighted_rules = Rules(Config.of(given | {"weight": ["weight"]}).mapping)
         except Failure as failure:
-            raise ValueError(str(failure).removeprefix("--")) from None
+            raise ValueError(str(failure)) from None
         self._sum = Sum()
 
     def update(self, scores: Any, labels: Any = None, weights: Any = None) -> Self:
         """Add events; without `labels`, unlabelled ones. If any is invalid, raise ValueError and add none."""
         given = {"score": scores, "label": labels, "weight": weights}
-        arrays = {name: inputs.as_array(column, f"{name}s") for name, column in given.items() if column is not None}
+        arrays = {name: _as_array(column, f"{name}s") for name, column in given.items() if column is not None}
         if len({len(array) for array in arrays.values()}) > 1:
             raise ValueError("lengths differ: " + ", ".join(f"{len(a)} {name}s" for name, a in arrays.items()))
-        starts, count_from = range(0, len(arrays["score"]), _BLOCK), partial(self._count, arrays)
+        starts, count_from = range(0, len(arrays["score"]), _EVENTS_PER_TASK), partial(self._count, arrays)
         if len(starts) > 1:
             with ThreadPoolExecutor(min(cores(), 8)) as pool:
                 parts = list(pool.map(count_from, starts))
@@ -84,12 +87,11 @@ class Histogram:
     def _count(self, arrays: dict[str, NDArray[Any]], start: int) -> SparseHistogram:
         columns: dict[Field, Column] = {}
         for name, array in arrays.items():
-            block = array[start : start + _BLOCK]
+            piece = array[start : start + _EVENTS_PER_TASK]
             is_label = name == "label"
-            columns[Field(name)] = (
-                inputs.label_column(block) if is_label else inputs.number_column(block, self.thresholds)
-            )
-        batch, rejects = (self._weighted_rules if "weight" in arrays else self._rules).apply(columns, np.zeros(1))
+            columns[Field(name)] = _label_column(piece) if is_label else _number_column(piece, self.thresholds)
+        rules = self._weighted_rules if "weight" in arrays else self._rules
+        batch, rejects = rules.apply(Rows(columns, None, {}), np.zeros(1))
         for reason, rows in rejects.items():
             name, row = reason.partition("_")[2], start + int(rows[0])
             raise ValueError(f"{name}s[{row}] is {arrays[name][row : row + 1].tolist()[0]!r}, which {_REMEDIES[name]}")
@@ -121,7 +123,7 @@ class Histogram:
         except Failure as failure:
             raise ValueError(f"cannot read this histogram: {failure}") from None
         if len(totals) > 1:
-            raise ValueError(f"these bytes hold {len(totals)} groups; save a reference for one, with --where")
+            raise ValueError(f"these bytes hold {len(totals)} models; save a reference for one, with --where")
         histogram._sum = Sum(totals)
         return histogram
 
@@ -194,3 +196,38 @@ def _finite(thresholds: Iterable[float] | float) -> tuple[float, ...]:
 def _goals(fp_cost: float, fn_cost: float, *shares: float) -> Goals:
     costs = (values.number(0)(str(cost)) for cost in (fp_cost, fn_cost))
     return Goals(*costs, *(values.share(str(share)) for share in shares))
+
+
+def _as_array(values: Any, name: str) -> NDArray[Any]:
+    """From a list, NumPy, pandas, polars or Arrow, without a copy if possible. A null becomes NaN or None."""
+    if hasattr(getattr(values, "type", None), "index_type"):  # In chunks, Arrow's dictionaries would lose their nulls.
+        values = values.cast(values.type.value_type)
+    array = np.asarray(values.tolist() if isinstance(values, np.ma.MaskedArray) else values)
+    if isinstance(values, list | tuple) and array.dtype.kind == "U":
+        array = np.asarray(values, object)  # Or NumPy would turn a mixed list's numbers into text.
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim > 1:
+        raise ValueError(f"{name} has shape {array.shape}; pass one column, such as predict_proba(X)[:, 1]")
+    return np.atleast_1d(array)
+
+
+def _number_column(array: NDArray[Any], thresholds: Sequence[float] = ()) -> Column:
+    if array.dtype == np.float32:
+        return widened(array, thresholds)
+    return array.astype(np.float64, copy=False) if array.dtype.kind in "fiub" else list(array.tolist())
+
+
+def _label_column(array: NDArray[Any]) -> Column:
+    if array.dtype.kind in "fiub" and (codes := _as_bits(array)) is not None:
+        return Coded(codes, [0, 1]) if codes.min() < codes.max() else Coded(codes * 0, [int(codes[0])])
+    return array if array.dtype.kind in "fiu" else list(array.tolist())
+
+
+def _as_bits(array: NDArray[Any]) -> NDArray[np.uint8] | None:
+    if array.dtype.kind == "b":
+        return array.view(np.uint8)
+    if array.dtype.kind != "f":
+        return array.astype(np.uint8) if np.bitwise_or.reduce(array) in (0, 1) else None
+    ones = array == 1
+    return ones.view(np.uint8) if np.count_nonzero(ones) == np.count_nonzero(array) else None

@@ -1,17 +1,17 @@
 """Which fields look like a score, a label, a model or a time. A guess never overrides an option that was given."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from streameval.check.survey import Seen, Survey
-from streameval.config import Config
-from streameval.config.settings import Texts
+from streameval.check.survey import FieldValues, Survey
+from streameval.config.settings import FieldMapping, Texts
 from streameval.errors import UsageError
+from streameval.events.field_tree import FieldTree
 from streameval.events.fields import Field
 from streameval.events.labels import canonical
-from streameval.events.shape import Shape
 
 SCORE, LABEL, MODEL, TIME = "score", "label", "model or version", "time"
 
@@ -37,61 +37,61 @@ def words(name: str) -> str:
 
 
 def candidates(survey: Survey) -> dict[str, dict[str, float]]:
-    """For each part, the fields that could play it and how likely each is, best first. From 2 up, a field is likely."""
+    """For each role, the fields that could play it and how likely each is, best first. From 2 up, a field is likely."""
     usable = {name: seen for name, seen in survey.fields.items() if seen.values and name.isprintable()}
     found = {}
-    for part, merit in ((SCORE, _as_score), (LABEL, _as_label), (MODEL, _as_model), (TIME, _as_time)):
+    for role, merit in ((SCORE, _as_score), (LABEL, _as_label), (MODEL, _as_model), (TIME, _as_time)):
         merits = {name: merit(name, seen) for name, seen in usable.items()}
         common = {
             name: m + usable[name].records / survey.records / 2
             for name, m in merits.items()
             if m > 0 and is_field(name)
         }
-        found[part] = dict(sorted(common.items(), key=lambda item: -item[1]))
+        found[role] = dict(sorted(common.items(), key=lambda item: -item[1]))
     return found
 
 
 def is_field(name: str) -> bool:
     """Not every key can be mapped, nor can a batch within a batch."""
     try:
-        Shape([], [Field(name), Field("score")] if Field(name).header else [Field(name)])
-    except (UsageError, ValueError):
+        FieldTree([], [Field(name)])
+    except UsageError:
         return False
     return True
 
 
-def _as_score(name: str, seen: Seen) -> float:
+def _as_score(name: str, seen: FieldValues) -> float:
     if seen.numbers is None or seen.is_time or not ((seen.numbers % 1).any() or len(seen.counts) > _MOST_CLASSES):
         return 0
-    said, is_probability = words(name), seen.numbers.min() >= 0 and seen.numbers.max() <= 1
-    merit = 2 * bool(_SCORE_WORDS.search(said)) + bool(_OUTPUT_WORDS.search(said)) + is_probability
+    in_name, is_probability = words(name), seen.numbers.min() >= 0 and seen.numbers.max() <= 1
+    merit = 2 * bool(_SCORE_WORDS.search(in_name)) + bool(_OUTPUT_WORDS.search(in_name)) + is_probability
     # Of two classes, the positive is by custom the second, and is usually the rarer.
     second = 1 if name.endswith("[1]") else (1 - seen.numbers.mean()) / 10 if is_probability else 0
-    return float(merit and merit + second - 3 * bool(_INPUT_WORDS.search(said)))
+    return float(merit and merit + second - 3 * bool(_INPUT_WORDS.search(in_name)))
 
 
-def _as_label(name: str, seen: Seen) -> float:
-    said = words(name)
-    if len(seen.counts) > _MOST_CLASSES or _INPUT_WORDS.search(said) or _MODEL_WORDS.search(said):
+def _as_label(name: str, seen: FieldValues) -> float:
+    in_name = words(name)
+    if len(seen.counts) > _MOST_CLASSES or _INPUT_WORDS.search(in_name) or _MODEL_WORDS.search(in_name):
         return 0
     if _OUTPUT_WORDS.search(words(name.rpartition(".")[2])):
         return 0  # The model's own decision would make it look perfect.
     is_binary = set(map(canonical, seen.counts)) <= {"0", "1", "yes", "no", ""}
-    named = 3 if _LABEL_WORDS.search(said) else 2 if _OUTCOME_WORDS.search(said) else 0
-    return min(named + is_binary, 1 if _OUTPUT_WORDS.search(said) else 4)
+    named = 3 if _LABEL_WORDS.search(in_name) else 2 if _OUTCOME_WORDS.search(in_name) else 0
+    return min(named + is_binary, 1 if _OUTPUT_WORDS.search(in_name) else 4)
 
 
-def _as_model(name: str, seen: Seen) -> float:
+def _as_model(name: str, seen: FieldValues) -> float:
     fractional = any(isinstance(value, float) and value % 1 for value in seen.values) and len(seen.counts) > 3
     return 2 * bool(_MODEL_WORDS.search(words(name)) and len(seen.counts) <= _MOST_MODELS and not fractional)
 
 
-def _as_time(name: str, seen: Seen) -> float:
+def _as_time(name: str, seen: FieldValues) -> float:
     """A large number may be an ID, so it needs a name like a time's."""
     return 2 * bool(seen.is_time and (seen.numbers is None or _TIME_WORDS.search(words(name))))
 
 
-def for_fields(config: Config, survey: Survey, likely: dict[str, dict[str, float]]) -> list[Guess]:
+def for_fields(as_given: Callable[[str], object], survey: Survey, likely: dict[str, dict[str, float]]) -> list[Guess]:
     """For the defaults that find nothing that they can read."""
 
     def holds_more(name: str) -> bool:
@@ -104,23 +104,23 @@ def for_fields(config: Config, survey: Survey, likely: dict[str, dict[str, float
     for option in (SCORE, LABEL):
         found = likely[option]
         best = [name for name, merit in found.items() if merit >= 2 or (option == SCORE and len(found) == 1)]
-        if best and option not in config.given and option not in survey.fields:
+        if best and as_given(option) is None and option not in survey.fields:
             guesses.append(Guess(option, best[:1], why(option)))
     # A default field that holds an object reads as missing.
-    if "by" not in config.given and holds_more("model"):
+    if as_given("by") is None and holds_more("model"):
         inside = [name for name in survey.fields if name in likely[MODEL] and name.startswith("model")]
         guesses.append(Guess("by", inside[:2] or [""], why("model")))
-    if "time" not in config.given and holds_more("timestamp") and likely[TIME]:
+    if as_given("time") is None and holds_more("timestamp") and likely[TIME]:
         guesses.append(Guess("time", list(likely[TIME])[:1], why("timestamp")))
     return guesses
 
 
-def for_classes(config: Config, scores_by_label: dict[str, list[float]]) -> list[Guess]:
+def for_classes(mapping: FieldMapping, scores_by_label: dict[str, list[float]]) -> list[Guess]:
     """For two label values that mean nothing by default."""
     means = {label: np.mean(scores) for label, scores in scores_by_label.items() if label.isprintable()}
     waiting = [label for label in means if _NO_LABEL_WORDS.search(words(label))]
     classes = sorted(means.keys() - {"", *waiting}, key=means.__getitem__)
-    if config.positive or config.negative or config.unlabelled or len(classes) != 2:
+    if mapping.positive or mapping.negative or mapping.unlabelled or len(classes) != 2:
         return []
     guesses = [Guess("unlabelled", waiting, "it reads like no answer")] if waiting else []
     low, high = map(canonical, classes)
@@ -133,6 +133,5 @@ def for_classes(config: Config, scores_by_label: dict[str, list[float]]) -> list
     ]
 
 
-def applied(config: Config, guesses: list[Guess]) -> Config:
-    options: Texts = {guess.option: guess.texts for guess in guesses}
-    return config.with_defaults(options)
+def as_options(guesses: list[Guess]) -> Texts:
+    return {guess.option: guess.texts for guess in guesses}

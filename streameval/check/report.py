@@ -7,11 +7,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from streameval.check import advice
-from streameval.check.findings import Findings
+from streameval.check.findings import DryRun, Findings
 from streameval.check.guesses import LABEL, MODEL, SCORE, TIME
-from streameval.check.survey import Seen
-from streameval.check.trial import Trial
-from streameval.check.wording import as_flags, commonest, counted, percent, short, span
+from streameval.check.survey import FieldValues
+from streameval.check.wording import as_flags, commonest, counted, percent, rough_duration, short
 from streameval.core.batch import CLASS_NAMES, NEGATIVE, POSITIVE
 from streameval.events.labels import UNKNOWN
 from streameval.events.reasons import REASONS
@@ -24,8 +23,8 @@ _MOST_ROWS, _MOST_LABELS, _WIDTH = 30, 8, 110
 
 def lines(found: Findings, risks: Iterable[str] = ()) -> Iterator[str]:
     """`risks` are what the topics' settings put at risk."""
-    trial, sample = found.trial, found.sample
-    topics = ", ".join(trial.config.topic)
+    dry_run, sample = found.dry_run, found.sample
+    topics = ", ".join(dry_run.config.topic)
     if not sample.records:
         yield f"{topics} holds no committed records yet, so there is nothing to check."
         yield from _worth_a_look(risks)
@@ -39,14 +38,14 @@ def lines(found: Findings, risks: Iterable[str] = ()) -> Iterator[str]:
         yield from _section("Rejected with the options as given", _rejects(found, found.as_given))
         guesses = _table((as_flags(guess.option, guess.texts), guess.why) for guess in found.guesses)
         yield from _section("Guessed, and used from here on; please check", guesses)
-    if len(trial.batch) or any(trial.texts(trial.mapping.score)):
-        yield from _section("How events read", _table(_parts(trial)))
-    yield from _section("Labels", _labels(trial))
-    yield from _section("Windows", _windows(trial))
-    yield from _section("Rejected", _rejects(found, trial))
+    if len(dry_run.batch) or any(dry_run.texts(dry_run.fields.score)):
+        yield from _section("How events read", _table(_roles(dry_run)))
+    yield from _section("Labels", _labels(dry_run))
+    yield from _section("Windows", _windows(dry_run))
+    yield from _section("Rejected", _rejects(found, dry_run))
     yield from _worth_a_look([*risks, *advice.of(found)])
     yield ""
-    yield _verdict(trial, bool(found.guesses))
+    yield _verdict(dry_run, bool(found.guesses))
 
 
 def _worth_a_look(notes: Iterable[str]) -> list[str]:
@@ -70,7 +69,7 @@ def _table(rows: Iterable[tuple[str, ...]]) -> list[str]:
 def _fields(found: Findings) -> Iterator[str]:
     fields, uses = found.survey.fields, found.uses
     notes = {
-        name: f"{part}?" for part in (TIME, MODEL, LABEL, SCORE) for name, merit in found.candidates[part].items()
+        name: f"{role}?" for role in (TIME, MODEL, LABEL, SCORE) for name, merit in found.candidates[role].items()
         if merit >= 2
     } | {name: f"--{option}" for name, option in uses.items()}  # fmt: skip
     shown = set(sorted(fields, key=lambda name: (name not in uses, name not in notes))[:_MOST_ROWS])
@@ -84,7 +83,7 @@ def _fields(found: Findings) -> Iterator[str]:
         yield f"and {counted(len(fields) - len(shown), 'other field')}"
 
 
-def _values(seen: Seen, may_show: bool) -> str:
+def _values(seen: FieldValues, may_show: bool) -> str:
     if not seen.values:
         return ""
     if seen.is_time and may_show:
@@ -96,50 +95,51 @@ def _values(seen: Seen, may_show: bool) -> str:
     return f"{len(seen.counts):,} distinct"
 
 
-def _parts(trial: Trial) -> Iterator[tuple[str, str, str]]:
-    mapping, batch = trial.mapping, trial.batch
+def _roles(dry_run: DryRun) -> Iterator[tuple[str, str, str]]:
+    mapped, batch = dry_run.fields, dry_run.batch
     read = "no valid events"
     if len(batch):
         low, median, high = np.quantile(batch.scores, [0, 0.5, 1], method="lower")
         read = f"{low:.4g} to {high:.4g}, median {median:.4g}"
         read += "" if low >= 0 and high <= 1 else "; not probabilities, so no log loss, Brier score or calibration"
-    yield "score", ("1 - " if trial.config.score_of == "negative" else "") + short(mapping.score.text), read
+    yield "score", ("1 - " if dry_run.config.score_of == "negative" else "") + short(mapped.score.text), read
     positives, negatives = (int((batch.classes == class_).sum()) for class_ in (POSITIVE, NEGATIVE))
     labelled = positives + negatives
     read = f"{percent(labelled, len(batch))} labelled, base rate {percent(positives, labelled)}"
-    yield "label", short(mapping.label.text), read if labelled else "no labels"
+    yield "label", short(mapped.label.text), read if labelled else "no labels"
     if batch.times_ms is not None and len(batch):
-        own = trial.texts(mapping.time)
-        newest, median, oldest = np.quantile(trial.now_ms - batch.times_ms, [0, 0.5, 1])
+        own = dry_run.texts(mapped.time)
+        newest, median, oldest = np.quantile(dry_run.now_ms - batch.times_ms, [0, 0.5, 1])
         if newest < -MINUTE:
             read = f"{_age(newest)} to {_age(oldest)}" if _age(newest) != _age(oldest) else _age(newest)
-        elif span(newest) != span(oldest):
-            read = f"{span(newest)} to {span(oldest)} old, median {span(median)}"
+        elif rough_duration(newest) != rough_duration(oldest):
+            read = f"{rough_duration(newest)} to {rough_duration(oldest)} old, median {rough_duration(median)}"
         else:
             read = _age(newest)
-        if any(own) and not all(own) and not mapping.time_required:
+        if any(own) and not all(own) and not mapped.time_required:
             read += f"; Kafka's time stands in for {percent(own.count(''), len(own))}"
-        yield "time", short(mapping.time.text) if any(own) else "(Kafka's)", read
-    if mapping.weight and batch.weights is not None and len(batch):
-        yield "weight", short(mapping.weight.text), f"{batch.weights.min():.4g} to {batch.weights.max():.4g}"
-    for option, fields in (("by", mapping.by), ("segment", mapping.segments)):
+        yield "time", short(mapped.time.text) if any(own) else "(Kafka's)", read
+    if mapped.weight and batch.weights is not None and len(batch):
+        yield "weight", short(mapped.weight.text), f"{batch.weights.min():.4g} to {batch.weights.max():.4g}"
+    for option, fields in (("by", mapped.by), ("segment", mapped.segments)):
         for field in fields.values():
-            counts = Counter(trial.texts(field))
-            nowhere = "in no event" + ", so all count as one model" * (option == "by" and len(fields) == 1)
+            counts = Counter(dry_run.texts(field))
+            is_the_model = option == "by" and len(fields) == 1
+            nowhere = "in no event, so all count as one model" if is_the_model else "in no event"
             yield option, short(field.text), commonest(counts) if any(counts) else nowhere
-    for field in mapping.where:
-        yield "where", short(field.text), f"leaves out {counted(trial.left_out, 'event')}"
+    for field in mapped.where:
+        yield "where", short(field.text), f"leaves out {counted(dry_run.left_out, 'event')}"
 
 
 def _age(ms: float) -> str:
-    return f"{span(-ms)} ahead" if ms < -MINUTE else f"{span(ms)} old"
+    return f"{rough_duration(-ms)} ahead" if ms < -MINUTE else f"{rough_duration(ms)} old"
 
 
-def _labels(trial: Trial) -> Iterator[str]:
-    counts = Counter(trial.texts(trial.mapping.label))
+def _labels(dry_run: DryRun) -> Iterator[str]:
+    counts = Counter(dry_run.texts(dry_run.fields.label))
     if any(counts):
         values = [value for value, _ in counts.most_common(_MOST_LABELS)]
-        classes = trial.rules.labels.classes(values)
+        classes = dry_run.rules.labels.classes(values)
         yield from _table(
             (short(value) or "(missing)", "not known: rejected" if class_ == UNKNOWN else CLASS_NAMES[class_],
              f"{counts[value]:,} ({percent(counts[value], counts.total())})")
@@ -149,26 +149,26 @@ def _labels(trial: Trial) -> Iterator[str]:
             yield f"and {counted(len(counts) - _MOST_LABELS, 'other value')}"
 
 
-def _windows(trial: Trial) -> list[str]:
-    if (times_ms := trial.batch.times_ms) is None or not len(times_ms):
+def _windows(dry_run: DryRun) -> list[str]:
+    if (times_ms := dry_run.batch.times_ms) is None or not len(times_ms):
         return []
     inside = {
         name: ((times_ms >= window.start_ms) & (times_ms < window.end_ms)).sum()
-        for name, window in schedule(trial.config.results).windows(trial.now_ms).items()
+        for name, window in schedule(dry_run.config.results).windows(dry_run.now_ms).items()
     }
     return _table((name, f"holds {percent(n, len(times_ms))} of these events now") for name, n in inside.items())
 
 
-def _rejects(found: Findings, trial: Trial) -> Iterator[str]:
-    for reason, positions in sorted(trial.rejects.items(), key=lambda item: -len(item[1])):
+def _rejects(found: Findings, dry_run: DryRun) -> Iterator[str]:
+    for reason, positions in sorted(dry_run.rejects.items(), key=lambda item: -len(item[1])):
         one = found.sample.records[positions[0]]
         yield f"{len(positions):,} as {reason}: {REASONS[reason]}"
         yield f"  such as {one.topic()} partition {one.partition()} offset {one.offset()}"
 
 
-def _verdict(trial: Trial, guessed: bool) -> str:
-    events, how = len(trial.batch), "With those guesses, " if guessed else ""
+def _verdict(dry_run: DryRun, guessed: bool) -> str:
+    events, how = len(dry_run.batch), "With those guesses, " if guessed else ""
     if not events:
         return "No event would be counted yet. Mend the above, and check again."
-    rest = f", and {trial.rejected:,} rejected" if trial.rejected else ", and none rejected"
+    rest = f", and {dry_run.rejected:,} rejected" if dry_run.rejected else ", and none rejected"
     return f"{how}{counted(events, 'event')} would be counted{rest}."

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from confluent_kafka import Consumer, Message
 
-from streameval.config import Config
+from streameval.config.settings import Connection
 from streameval.kafka import ranges
 from streameval.kafka.cluster import Cluster, partitions_of
 
@@ -19,20 +19,20 @@ class Sample(NamedTuple):
     partitions: int
 
 
-def take(config: Config) -> Sample:
-    cluster = Cluster(config.connection)
+def take(connection: Connection, topics: tuple[str, ...], size: int) -> Sample:
+    cluster = Cluster(connection)
     records: list[Message] = []
     with cluster.explained("sampling the topic"), cluster.consumer(ours=ranges.SETTINGS) as consumer:
-        partitions = partitions_of(cluster.topics(config.topic))
+        partitions = partitions_of(cluster.topics(topics))
         firsts, ends = cluster.first_offsets(partitions), cluster.end_offsets(partitions, stable=True)
         logs = sorted((ranges.Range(*p, firsts[p], ends[p]) for p in partitions), key=lambda log: log.size)
-        room = _BYTES_PER_RECORD * max(config.sample, _USUAL_RECORDS)
+        room = _BYTES_PER_RECORD * max(size, _USUAL_RECORDS)
         # The shortest go first, so that the others can make up for them.
         for done, log in enumerate(logs):
             if room <= 0:
                 return Sample(records, done)
             left = len(logs) - done
-            found = _latest(consumer, log, max((config.sample - len(records)) // left, 1), room // left)
+            found = _latest(consumer, log, max((size - len(records)) // left, 1), room // left)
             records += found
             room -= sum(map(len, found))
     return Sample(records, len(partitions))

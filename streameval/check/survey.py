@@ -11,12 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from streameval.config import Config
+from streameval.config.settings import Decoding
 from streameval.core.arrays import Floats
 from streameval.events import schemas, times
 from streameval.events.columns import numbers, text_of
-from streameval.events.decoding import ID_HEADER, PREFIX_LENGTH, Record, headers_of, id_header, looks_framed
-from streameval.events.records import payloads_of
+from streameval.events.decoding import (
+    ID_HEADER,
+    PREFIX_LENGTH,
+    Record,
+    headers_of,
+    id_header,
+    looks_framed,
+    payloads_of,
+)
+from streameval.events.field_tree import EVERYTHING
 
 _MOST_FIELDS, _MOST_LEVELS, _MOST_ELEMENTS = 2000, 12, 50
 _RECENT_MS = (946_684_800_000, 4_102_444_800_000)  # From 2000 to 2100.
@@ -25,7 +33,7 @@ _KINDS = {str: "text", bool: "true/false", int: "number", float: "number"}
 
 
 @dataclass
-class Seen:
+class FieldValues:
     """What one field held."""
 
     records: int = 0  # That gave it a value.
@@ -60,15 +68,15 @@ class Seen:
 class Survey:
     records: int
     formats: Counter[str]
-    fields: dict[str, Seen]
+    fields: dict[str, FieldValues]
 
 
-def of(config: Config, records: Sequence[Record]) -> Survey:
-    payloads = [None if len(each or b"") > config.max_payload else each for each in payloads_of(records)]
-    transcoder = schemas.transcoder(config.input.decoding, None)
+def of(decoding: Decoding, records: Sequence[Record]) -> Survey:
+    payloads = [None if len(each or b"") > decoding.max_payload else each for each in payloads_of(records)]
+    transcoder = schemas.transcoder(decoding, EVERYTHING)
     texts = transcoder.to_json(payloads, records)[0] if transcoder else payloads
     formats: Counter[str] = Counter()
-    fields: dict[str, Seen] = defaultdict(Seen)
+    fields: dict[str, FieldValues] = defaultdict(FieldValues)
     for record, payload, text in zip(records, payloads, texts, strict=True):
         text = text or b""
         framed = looks_framed(text)
@@ -76,8 +84,10 @@ def of(config: Config, records: Sequence[Record]) -> Survey:
         if document is None:
             named = not transcoder and (framed or id_header(record))
             formats["Avro or Protobuf, with a schema ID" if named else "unreadable" if record.value() else "empty"] += 1
+        elif transcoder:
+            formats[transcoder.format_of(payload or b"", record)] += 1
         else:
-            formats[transcoder.format_of(payload or b"", record) if transcoder else "JSON" + " Schema" * framed] += 1
+            formats["JSON Schema" if framed else "JSON"] += 1
         is_batch = isinstance(document, list) and all(isinstance(item, dict) for item in document)
         found = [leaf for event in (document[:_MOST_ELEMENTS] if is_batch else [document]) for leaf in _leaves(event)]
         found += [(f"header:{key}", value.decode(errors="replace")) for key, value in headers_of(record) if value]
@@ -108,15 +118,19 @@ def _leaves(value: Any, path: str = "", level: int = 0) -> Iterator[tuple[str, A
         return
     if isinstance(value, dict):
         for key, inner in value.items():
-            plain = re.fullmatch(r"[^.\[\]]+", key) and not key.startswith("header:")
-            step = f"{'.' * bool(path)}{key}" if plain else f"['{key}']" if '"' in key else f'["{key}"]'
-            yield from _leaves(inner, path + step, level + 1)
+            yield from _leaves(inner, _with_key(path, key), level + 1)
     elif isinstance(value, list):
         positional = _is_two_classes(value)
         for index, inner in enumerate(value[:_MOST_ELEMENTS]):
             yield from _leaves(inner, f"{path}[{index if positional else '*'}]", level + 1)
     else:
         yield path, value
+
+
+def _with_key(path: str, key: str) -> str:
+    if re.fullmatch(r"[^.\[\]]+", key) and not key.startswith("header:"):
+        return f"{path}.{key}" if path else key
+    return f"{path}['{key}']" if '"' in key else f'{path}["{key}"]'
 
 
 def _is_two_classes(array: list[Any]) -> bool:

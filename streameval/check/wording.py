@@ -13,7 +13,7 @@ def short(text: str, length: int = 40) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def percent(part: float, whole: float) -> str:
@@ -22,7 +22,7 @@ def percent(part: float, whole: float) -> str:
     return "<0.1%" if 0 < share < 0.1 else ">99.9%" if 99.9 < share < 100 else f"{share:.1f}".removesuffix(".0") + "%"
 
 
-def span(ms: float) -> str:
+def rough_duration(ms: float) -> str:
     """Roughly."""
     unit, name = next(
         (u, n) for u, n in ((DAY, "d"), (HOUR, "h"), (MINUTE, "m"), (SECOND, "s")) if ms >= 2 * u or n == "s"
@@ -32,7 +32,9 @@ def span(ms: float) -> str:
 
 def commonest(counts: Counter[str], most: int = 4) -> str:
     shown = [f"{short(value) or '(missing)'} ({count:,})" for value, count in counts.most_common(most)]
-    return ", ".join(shown + [f"and {len(counts) - most:,} more"] * (len(counts) > most))
+    if len(counts) > most:
+        shown.append(f"and {len(counts) - most:,} more")
+    return ", ".join(shown)
 
 
 def as_flags(option: str, texts: Iterable[str]) -> str:

@@ -52,7 +52,7 @@ def _check(config: Config) -> None:
     names = [*config.topic, config.dead_letter_topic, f"{config.group}-deltas", f"{config.group}-snapshots"]
     if clash := next((name for name in names if names.count(name) > 1), None):
         raise UsageError(f"topic {clash} would have two uses; choose another --dead-letter-topic or --group")
-    check_label_names(list(Reader(config.input).rules.mapping.by))
+    check_label_names(list(Reader(config.input).fields.by))
     planning.schedule(config.results)
     planning.gauge_plan(config.results)
 

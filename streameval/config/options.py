@@ -207,6 +207,10 @@ class Config:
             del known["weight"]
         return replace(Config.of(known | self.given, self.files), asked=self.asked, defaults=known)
 
+    def as_given(self, name: str) -> list[str] | None:
+        """An option as the user wrote it, or None if it is at its default."""
+        return self.given.get(name)
+
     def without(self, name: str) -> "Config":
         """As if this option had not been given, but with its value kept."""
         return replace(self, given={other: texts for other, texts in self.given.items() if other != name})

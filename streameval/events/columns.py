@@ -6,21 +6,24 @@ Each conversion first tries a way that runs no Python statement per value, and f
 import math
 import struct
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import count
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
+import orjson
 
-from streameval.core.arrays import Floats
+from streameval.core.arrays import Floats, Ints
 from streameval.core.batch import Coded
+from streameval.core.histogram import grid
 
 # Decoded values; or, from a table, numbers with NaN for the missing, or a dictionary-encoded column.
 Column = list[Any] | Floats | Coded
 
 MISSING, INVALID = math.nan, math.inf  # What `numbers` gives where there is no number.
 NO_VALUE = {"", "null", "nan", "na", "n/a", "#n/a", "\\n"}  # What tools write for a missing value, in lower case.
+_FLOAT32_STEP = 2.0**-23
 
 
 def numbers(column: Column, read: Callable[[Any], float] | None = None) -> Floats:
@@ -90,3 +93,44 @@ def text_of(value: Any) -> str:
     if isinstance(value, float):
         return "" if math.isnan(value) else repr(value).removesuffix(".0")
     return "" if value is None else str(value)
+
+
+def take(values: Sequence[Any], positions: Ints) -> list[Any]:
+    return list(map(values.__getitem__, positions.tolist()))
+
+
+def length(column: Column) -> int:
+    return len(column.codes if isinstance(column, Coded) else column)
+
+
+def has_values(column: Column | None) -> bool:
+    if not isinstance(column, list):
+        return column is not None
+    return bool(column) and (column[0] is not None or column.count(None) < len(column))
+
+
+# A 32-bit float means the shortest decimal that gives its bits. Merely widened, 0.29 would fall below 0.29.
+
+
+def float32s_as_written(values: Any) -> list[float]:
+    """From an array of float32, or from floats that were widened from such."""
+    narrow = np.ascontiguousarray(values, np.float32)
+    decimals: list[float] = orjson.loads(orjson.dumps(narrow, option=orjson.OPT_SERIALIZE_NUMPY))
+    for position in (~np.isfinite(narrow)).nonzero()[0]:  # In JSON they became null.
+        decimals[position] = float(narrow[position])
+    return decimals
+
+
+def widened(values: Any, thresholds: Sequence[float]) -> Floats:
+    """For long columns. Finding the decimal is slow, and matters only next to an edge or a threshold."""
+    found = np.array(values, np.float64)
+    finite = np.where(np.isfinite(found), found, 0)
+    near = grid.bins_of(finite * (1 - _FLOAT32_STEP)) != grid.bins_of(finite * (1 + _FLOAT32_STEP))
+    with np.errstate(over="ignore"):
+        near |= np.isin(found, np.array(thresholds, np.float32))
+    found[near] = float32s_as_written(found[near])
+    return found
+
+
+def float32_as_written(value: float) -> float:
+    return float(str(np.float32(value)))

@@ -1,18 +1,22 @@
-"""Payloads to decoded events. One bad payload costs only itself."""
+"""What a decoder is given, records, and what it gives back: a column for each mapped field."""
 
-import json
+import struct
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
-import msgspec
+import numpy as np
 
+from streameval.core.arrays import Floats, Ints
 from streameval.errors import Failure
-from streameval.events.shape import Shape
+from streameval.events.columns import Column
+from streameval.events.fields import Field
+from streameval.events.reasons import Rejects, added
 
 ID_HEADER = "__value_schema_id"
 PREFIX_LENGTH = 5  # A zero byte, and the schema's ID in the registry.
+
+Columns = Mapping[Field, Column]  # Of equal length. A field that is optional, or a segment, may be left out.
 
 
 class Record(Protocol):
@@ -26,16 +30,42 @@ class Record(Protocol):
     def offset(self) -> int | None: ...
 
 
-Decoded = tuple[list[Any], dict[int, str]]  # The events that decoded, and the reason at each other position.
+class MeasuredRecords(list[Any]):
+    """Kafka messages and the size of their payloads, which whoever changes the list keeps up to date."""
+
+    def __init__(self, messages: Sequence[Any]) -> None:
+        super().__init__(messages)
+        self.payload_bytes = sum(map(len, messages))
+
+
+class Rows(NamedTuple):
+    """One row for each event, with its values as they were written. A record that holds many events gives many."""
+
+    columns: Columns
+    record_of_row: Ints | None  # None if each record gave one row.
+    rejects: Rejects  # The records that could not be decoded.
+
+    def records_of(self, rows: Ints) -> Ints:
+        return rows if self.record_of_row is None else self.record_of_row[rows]
+
+    def with_faults(self, faults: dict[int, str]) -> "Rows":
+        """The records at these positions gave no rows, for these reasons and no other."""
+        if not faults:
+            return self
+        rejects = {reason: found[~np.isin(found, list(faults))] for reason, found in self.rejects.items()}
+        for reason in dict.fromkeys(faults.values()):
+            rejects = added(rejects, reason, np.array([at for at, its in faults.items() if its == reason]))
+        return self._replace(rejects={reason: found for reason, found in rejects.items() if len(found)})
 
 
 class Decoder(Protocol):
-    def decode(self, payloads: list[Any], records: Sequence[Record] | None) -> Decoded:
-        """Events of the shape's type. `records`, if there are any, correspond to `payloads`."""
+    """Made for one FieldTree. A bad payload costs only itself, and None is an empty one."""
 
+    def decode(self, payloads: list[Any], records: Sequence[Record] | None) -> Rows:
+        """`records`, if there are any, correspond to `payloads`; their headers may name a schema."""
 
-class BadPayload(Exception):
-    """Its argument is the reason."""
+    def type_fault(self, payload: bytes | None) -> str:
+        """For a payload that was rejected as wrong_type, which field has which type, if known. It holds no value."""
 
 
 class RegistryDown(Failure):
@@ -70,57 +100,12 @@ def id_header(record: Record) -> bytes:
     return dict(headers_of(record)).get(ID_HEADER) or b""
 
 
-def decode_each(decode: Callable[[Any], Any], payloads: list[Any], mend: Callable[[Any, Exception], Any]) -> Decoded:
-    """`mend` gets each payload that `decode` fails on, and returns its event or raises BadPayload."""
-    events: list[Any] = []
-    faults: dict[int, str] = {}
-    remaining = map(decode, payloads)
-    while True:
-        try:
-            events.extend(remaining)  # On an error it keeps what it has, and `remaining` goes on from there.
-            return events, faults
-        except Exception as error:
-            position = len(events) + len(faults)
-            try:
-                events.append(mend(payloads[position], error))
-            except BadPayload as bad:
-                faults[position] = bad.args[0]
+def payloads_of(records: Sequence[Record]) -> list[Any]:
+    return list(map(type(records[0]).value, records)) if records else []
 
 
-class JsonDecoder:
-    def __init__(self, shape: Shape) -> None:
-        self._shape = shape
-        self._decode = msgspec.json.Decoder(shape.type).decode
-
-    def decode(self, payloads: list[Any], records: Sequence[Record] | None) -> Decoded:
-        events, faults = decode_each(self._decode, payloads, self.mend)
-        for position, reason in faults.items():
-            if reason == "malformed" and records and id_header(records[position]):
-                faults[position] = "needs_registry"
-        return events, faults
-
-    def mend(self, payload: bytes | None, error: Exception) -> Any:
-        if not payload or payload.strip() == b"null" or payload.isspace():
-            raise BadPayload("empty")
-        if looks_framed(payload):
-            if not (text := payload[PREFIX_LENGTH:]).startswith((b"{", b"[")):
-                raise BadPayload("needs_registry")
-            try:
-                return self._decode(text)
-            except (ValueError, RecursionError) as second:
-                payload, error = text, second
-        if b"NaN" in payload or b"Infinity" in payload:
-            # Not JSON, but Python's own encoder writes it; one NaN feature must not cost the event.
-            try:
-                return self._decode(json.dumps(json.loads(payload, parse_constant=str)))
-            except (ValueError, RecursionError) as second:
-                error = second
-        if isinstance(error, RecursionError):
-            raise BadPayload("too_deep")
-        if not isinstance(error, msgspec.ValidationError):
-            raise BadPayload("malformed")
-        if self._shape.may_repair(str(error)):
-            with suppress(TypeError, ValueError, RecursionError):
-                # Unlike msgspec, this takes whatever the unmapped fields may hold: NaN, 1e999, text that is not UTF-8.
-                return self._shape.repair(json.loads(payload.decode(errors="surrogateescape"), parse_constant=str))
-        raise BadPayload("wrong_type")
+def timestamps(records: Sequence[Record]) -> Floats:
+    """Kafka's own time for each record, or NaN."""
+    times_ms = [time_ms for _, time_ms in map(type(records[0]).timestamp, records)] if records else []
+    whole = np.frombuffer(struct.pack(f"{len(times_ms)}q", *times_ms), np.int64)  # Python is slow to make floats.
+    return np.where(whole < 0, np.nan, whole)

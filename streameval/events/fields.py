@@ -1,8 +1,8 @@
-"""Where a value is found in a record: `a.b[1]`, `items[*].score`, `["odd.key"]` or `header:NAME`."""
+"""Where a value is in a record (`a.b[1]`, `items[*].score`, `["odd.key"]`, `header:NAME`), and which is which."""
 
 import re
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from streameval.config.settings import UNWEIGHTED, FieldMapping
 from streameval.errors import UsageError
@@ -10,6 +10,8 @@ from streameval.events.columns import text_of
 
 EACH = None  # The step [*]: every element of an array is an event of its own.
 Step = str | int | None
+# An event has a score and a label. Each of the join's two inputs has only one of them.
+RecordKind = Literal["event", "prediction", "label"]
 
 _HEADER = "header:"
 _STEP = re.compile(r"""(?:^|(?<=.)\.)([^.\[\]]+)|\[(\d{1,4})\]|\[(\*)\]|\["([^"]+)"\]|\['([^']+)'\]""")
@@ -37,6 +39,9 @@ class Field(NamedTuple):
         )
 
 
+PARSED_TIME = Field("")  # Holds a file's times once they are read, since their own column may also serve as text.
+
+
 def named(text: str) -> tuple[str, Field]:
     """`NAME=FIELD`, or a field that is its own name."""
     name, equals, field = text.partition("=")
@@ -45,6 +50,7 @@ def named(text: str) -> tuple[str, Field]:
 
 @dataclass(frozen=True)
 class MappedFields:
+    kind: RecordKind
     score: Field
     label: Field
     time: Field
@@ -55,11 +61,12 @@ class MappedFields:
     where: dict[Field, set[str]]
 
     @classmethod
-    def of(cls, mapping: FieldMapping) -> "MappedFields":
+    def of(cls, mapping: FieldMapping, kind: RecordKind = "event") -> "MappedFields":
         where: dict[Field, set[str]] = {}
         for field, value in mapping.where:
             where.setdefault(Field(field), set()).update([value, _as_events_spell(value)])
         return cls(
+            kind=kind,
             score=Field(mapping.score),
             label=Field(mapping.label),
             time=Field(mapping.time or "timestamp"),
@@ -72,11 +79,14 @@ class MappedFields:
 
     @property
     def numbers(self) -> list[Field]:
+        if self.kind == "label":  # Its time is Kafka's, unless a field is named.
+            return [self.time] if self.time_required else []
         return [self.score, self.time, *filter(None, [self.weight])]
 
     @property
     def texts(self) -> list[Field]:
-        return [self.label, *self.by.values(), *self.segments.values(), *self.where]
+        label = [] if self.kind == "prediction" else [self.label]
+        return [*label, *self.by.values(), *self.segments.values(), *self.where]
 
     @property
     def only_segments(self) -> set[Field]:

@@ -27,7 +27,7 @@ def canonical(value: Any) -> str:
     return text_of(number + 0.0) if math.isfinite(number) else {"true": "1", "false": "0"}.get(text, text)
 
 
-class Labels:
+class LabelClasses:
     def __init__(self, mapping: FieldMapping) -> None:
         given = {POSITIVE: mapping.positive, NEGATIVE: mapping.negative, NO_LABEL: mapping.unlabelled}
         self._classes = {

@@ -1,4 +1,7 @@
-"""Records to a batch: the one way in for the live monitor, replay, and files of JSON lines."""
+"""Records to a batch: the one way in for the monitor, replay, the join, `check` and JSON Lines.
+
+A decoder makes rows of the payloads, and the rules make events of the rows.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,100 +14,125 @@ from streameval.config.settings import Input
 from streameval.core.arrays import Floats, Ints
 from streameval.core.batch import Batch
 from streameval.core.windows.corrections import partition_key
-from streameval.events.columns import numbers
-from streameval.events.decoding import Record
-from streameval.events.fields import Field
-from streameval.events.marks import MARKS, PLAIN_WEIGHT, WEIGHT, has
+from streameval.events import schemas
+from streameval.events.columns import has_values, numbers, take
+from streameval.events.decoding import Decoder, MeasuredRecords, Record, Rows, headers_of, payloads_of, timestamps
+from streameval.events.field_tree import FieldTree, is_positional
+from streameval.events.fields import Field, RecordKind
+from streameval.events.join_fields import JOIN_FIELDS, PLAIN_WEIGHT, WEIGHT
+from streameval.events.json_decoder import JsonDecoder
 from streameval.events.reasons import REASONS, Rejects
-from streameval.events.records import Extractor, Table, headers, payloads_of, timestamps
-from streameval.events.rules import Rules
-from streameval.events.shape import is_positional, take
+from streameval.events.rules import Events, Rules
+from streameval.events.schemas.transcoding import ViaJson
 
 
 class Reader:
-    def __init__(self, settings: Input) -> None:
-        self.rules, self._topics = Rules(settings.mapping), sorted(settings.topic)
-        mapping = self.rules.mapping
-        self._settings, self._mapping = settings, mapping
-        self._defaults = [] if mapping.time_required else [mapping.time]
-        self._defaults += [] if settings.mapping.by_required else mapping.by.values()
-        self._marks: tuple[Field, ...] = MARKS
-        self.extractor = self._new_extractor()
-        self._where_headers = [field for field in mapping.where if field.header]
-        where_fields = [field for field in mapping.where if not field.header]
-        self._where = Extractor(settings.decoding, [], where_fields) if where_fields else None
-
-    def optional(self, marks: Sequence[Field]) -> list[Field]:
-        """The fields that are read although no option names them, other than the score and the label."""
-        mapping = self._mapping
-        named = Counter([*mapping.numbers, *mapping.texts]) - Counter(self._defaults)
-        return [field for field in (*self._defaults, *marks) if field not in named]
-
-    def _new_extractor(self) -> Extractor:
-        settings, mapping = self._settings, self._mapping
-        optional, texts = self.optional(self._marks), mapping.texts
-        if not settings.mapping.label_required and is_positional([*mapping.numbers, *texts]):
-            optional.append(mapping.label)
-        marks = [field for field in self._marks if field in optional]
-        return Extractor(settings.decoding, mapping.numbers, [*texts, *marks], optional, mapping.only_segments)
-
-    def table(self, payloads: list[Any], records: Sequence[Record] | None = None) -> Table:
-        table = self.extractor.table(payloads, records)
-        if PLAIN_WEIGHT not in self._marks and has(table.columns, WEIGHT):
-            # Only a weighted join's output pays for decoding this field, which many other events have too.
-            self._marks = (*MARKS, PLAIN_WEIGHT)
-            self.extractor = self._new_extractor()
-            return self.extractor.table(payloads, records)
-        return table
+    def __init__(self, settings: Input, kind: RecordKind = "event", extra: Sequence[Field] = ()) -> None:
+        """`extra` fields are decoded too, as text that the rules do not look at."""
+        self.rules = Rules(settings.mapping, kind)
+        self.fields = fields = self.rules.fields
+        self._settings, self._extra, self._texts = settings, extra, [*extra, *fields.texts]
+        self._headers = [field for field in (*fields.numbers, *self._texts) if field.header]
+        self._join_fields: tuple[Field, ...] = JOIN_FIELDS
+        self._decoder = self._new_decoder()
+        where = [field for field in fields.where if not field.header]
+        self._where_decoder = self._decoder_of(FieldTree([], where)) if where else None
 
     def read(self, records: Sequence[Record]) -> tuple[Batch, Rejects]:
-        """The valid events, and the position of a record once for each of its events that is rejected.
+        """The events to count, and the position of a record once for each of its events that is rejected.
 
         No clock is read, so a record has the same verdict whenever it is read.
         """
-        payloads = payloads_of(records)
-        table = self.table(payloads, records)
-        written_ms = timestamps(records, table.origins)
-        batch, by_row = self.rules.apply(
-            table.columns, written_ms, written_ms, partial(_locate, self._topics, records, table)
-        )
-        return batch, self.rejects(table, by_row, payloads, records)
+        events = self.events(records)
+        locate = partial(_locate, sorted(self._settings.topic), records, events.rows)
+        return self.rules.to_count(events, locate), events.rejects
 
     def read_payloads(self, payloads: list[Any], written_ms: int) -> tuple[Batch, Rejects]:
         """The same for payloads that come without records."""
-        table = self.table(payloads)
-        batch, by_row = self.rules.apply(table.columns, np.array([written_ms], float))
-        return batch, self.rejects(table, by_row, payloads, None)
+        return self.rules.apply(self.decode(payloads), np.array([written_ms], float))
 
-    def rejects(self, table: Table, by_row: Rejects, payloads: list[Any], records: Sequence[Record] | None) -> Rejects:
-        """The records of the rejected rows, and those that gave no rows."""
-        rejects = {reason: table.records_of(rows) for reason, rows in by_row.items()}
-        return rejects | self._undecoded(table, payloads, records)
+    def events(self, records: Sequence[Record]) -> Events:
+        rows, written_ms = self.decode(payloads_of(records), records), timestamps(records)
+        if rows.record_of_row is not None:
+            written_ms = written_ms[rows.record_of_row]
+        return self.rules.events(rows, written_ms, written_ms)
+
+    def decode(self, payloads: list[Any], records: Sequence[Record] | None = None) -> Rows:
+        if oversized := self._oversized(payloads, records):
+            payloads = [None if position in oversized else payload for position, payload in enumerate(payloads)]
+        rows = self._decoder.decode(payloads, records)
+        if PLAIN_WEIGHT not in self._join_fields and has_values(rows.columns.get(WEIGHT)):
+            # Only a weighted join's output pays for decoding this field, which many other events have too.
+            self._join_fields = (*JOIN_FIELDS, PLAIN_WEIGHT)
+            self._decoder = self._new_decoder()
+            rows = self._decoder.decode(payloads, records)
+        rows, columns = rows.with_faults(oversized), dict(rows.columns)
+        for field, values in _header_columns(records or [], self._headers).items():
+            values = values or [None] * len(payloads)
+            columns[field] = values if rows.record_of_row is None else take(values, rows.record_of_row)
+        return Rows(columns, rows.record_of_row, self._wanted_only(rows.rejects, payloads, records))
 
     def explain(self, reason: str, payload: bytes | None) -> str:
         """The cause and the remedy, and for a wrong type which field has it. It holds nothing of the payload."""
-        detail = self.extractor.type_fault(payload) if reason == "wrong_type" else ""
+        detail = self._decoder.type_fault(payload) if reason == "wrong_type" else ""
         return f"{REASONS[reason]} ({detail})" if detail else REASONS[reason]
 
-    def _undecoded(self, table: Table, payloads: list[Any], records: Sequence[Record] | None) -> Rejects:
-        """On a shared topic, a record that --where leaves out is no fault, whatever its shape."""
-        rejects = dict(table.rejects)
-        for reason, positions in rejects.items() if self.rules.mapping.where else ():
-            theirs = None if records is None else [records[position] for position in positions]
+    def optional(self, join_fields: Sequence[Field]) -> list[Field]:
+        """The fields that are read although no option names them, other than the score and the label."""
+        fields = self.fields
+        defaults = [] if fields.time_required or fields.kind == "label" else [fields.time]
+        defaults += [] if self._settings.mapping.by_required else fields.by.values()
+        named = Counter([*fields.numbers, *self._texts]) - Counter(defaults)
+        return [field for field in (*defaults, *join_fields) if field not in named]
+
+    def _new_decoder(self) -> Decoder:
+        fields, optional = self.fields, self.optional(self._join_fields)
+        texts = [*self._texts, *(field for field in self._join_fields if field in optional)]
+        if not self._settings.mapping.label_required and is_positional([*fields.numbers, *self._texts]):
+            optional.append(fields.label)
+        segments = fields.only_segments - set(self._extra)
+        return self._decoder_of(FieldTree(fields.numbers, texts, optional, segments))
+
+    def _decoder_of(self, tree: FieldTree) -> Decoder:
+        transcoder = schemas.transcoder(self._settings.decoding, tree.root)
+        return ViaJson(transcoder, JsonDecoder(tree)) if transcoder else JsonDecoder(tree)
+
+    def _oversized(self, payloads: list[Any], records: Sequence[Record] | None) -> dict[int, str]:
+        limit = self._settings.decoding.max_payload
+        size = records.payload_bytes if isinstance(records, MeasuredRecords) else sum(map(len, filter(None, payloads)))
+        if size <= limit:
+            return {}
+        return {position: "too_large" for position, payload in enumerate(payloads) if len(payload or b"") > limit}
+
+    def _wanted_only(self, undecoded: Rejects, payloads: list[Any], records: Sequence[Record] | None) -> Rejects:
+        """On a shared topic, a record that --where leaves out is no fault, whatever else it holds."""
+        rejects = {}
+        where_headers = [field for field in self.fields.where if field.header]
+        for reason, positions in undecoded.items():
+            theirs = None if records is None else take(records, positions)
             wanted = np.ones(len(positions), bool)
-            if theirs and self._where_headers:
-                wanted &= self.rules.wanted(headers(theirs, self._where_headers))
-            if self._where and reason in ("wrong_type", "uneven_arrays"):
-                second = self._where.table([payloads[position] for position in positions], theirs)
+            if theirs and where_headers:
+                wanted &= self.rules.wanted(_header_columns(theirs, where_headers))
+            if self._where_decoder and reason in ("wrong_type", "uneven_arrays"):
+                second = self._where_decoder.decode(take(payloads, positions), theirs)
                 passing = self.rules.wanted(second.columns)
                 left_out = second.records_of((~passing).nonzero()[0])
                 wanted[np.setdiff1d(left_out, second.records_of(passing.nonzero()[0]))] = False
-            rejects[reason] = positions[wanted]
-        return {reason: positions for reason, positions in rejects.items() if len(positions)}
+            if wanted.any():
+                rejects[reason] = positions[wanted]
+        return rejects
 
 
-def _locate(topics: list[str], records: Sequence[Record], table: Table, rows: Ints) -> tuple[Floats, Floats]:
-    theirs, kind = take(records, table.records_of(rows)), type(records[0])
+def _header_columns(records: Sequence[Record], fields: Sequence[Field]) -> dict[Field, list[Any]]:
+    found = [dict(headers_of(record)) for record in records] if fields else []
+    return {
+        field: [(each.get(str(name)) or b"").decode(errors="replace") for each in found]
+        for field, name in ((field, field.header) for field in fields)
+    }
+
+
+def _locate(topics: list[str], records: Sequence[Record], rows: Rows, chosen: Ints) -> tuple[Floats, Floats]:
+    theirs, kind = take(records, rows.records_of(chosen)), type(records[0])
     keys = list(map(kind.partition, theirs))
     if len(topics) > 1:
         keys = list(map(partial(partition_key, topics), map(kind.topic, theirs), keys))

@@ -1,5 +1,7 @@
 """Why a record is not counted. Each reason is a value of the label `reason`."""
 
+import numpy as np
+
 from streameval.core.arrays import Ints
 from streameval.core.windows.delta import TOO_MANY_SERIES
 
@@ -28,5 +30,9 @@ REASONS = {
     "missing_weight": "the weight is missing; check --weight",
     "bad_weight": "the weight is not a number from 0 to 1e12; check --weight",
     "bad_group": f"a --by value is over {MAX_NAME_LENGTH} characters, or is not valid Unicode",
-    TOO_MANY_SERIES: "its group is new and the series limit is reached; raise --max-series, or check --by",
+    TOO_MANY_SERIES: "its model is new and the series limit is reached; raise --max-series, or check --by",
 }
+
+
+def added(rejects: Rejects, reason: str, positions: Ints) -> Rejects:
+    return rejects | {reason: np.sort(np.concatenate([rejects.get(reason, positions[:0]), positions]))}

@@ -1,9 +1,9 @@
 """The rules that make raw columns into a batch of valid events. Topics and files share them."""
 
 import logging
-from collections import abc
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,12 @@ from streameval.config.settings import FieldMapping
 from streameval.core.arrays import Floats, Ints, Mask
 from streameval.core.batch import MAX_WEIGHT, NEGATIVE, Batch, Coded
 from streameval.core.windows import series
-from streameval.events import marks, times
-from streameval.events.columns import Column, numbers, texts
-from streameval.events.fields import Field, MappedFields
-from streameval.events.labels import UNKNOWN, Labels
-from streameval.events.reasons import MAX_NAME_LENGTH, Rejects
+from streameval.events import join_fields, times
+from streameval.events.columns import Column, length, numbers, texts
+from streameval.events.decoding import Columns, Rows
+from streameval.events.fields import PARSED_TIME, MappedFields, RecordKind
+from streameval.events.labels import UNKNOWN, LabelClasses
+from streameval.events.reasons import MAX_NAME_LENGTH, Rejects, added
 from streameval.units import HOUR
 
 log = logging.getLogger(__name__)
@@ -24,91 +25,125 @@ FUTURE_ALLOWANCE_MS = HOUR
 # A Kafka timestamp outside 1973 to 2100 is in the wrong unit, or is no time at all.
 EARLIEST_WRITTEN_MS, _LATEST_MS = 10**11, 4_102_444_800_000
 
-Columns = abc.Mapping[Field, Column]  # Of equal length. The score is there; any other field may be left out.
 Check = tuple[str, Mask]  # A reason, and the rows that it applies to.
 
 
+class Events(NamedTuple):
+    """The rows that are wanted and valid, each as one event with only its own weight."""
+
+    batch: Batch
+    rows: Rows
+    kept: Ints | slice  # Which of the rows they are.
+    rejects: Rejects  # The position of a record, once for each of its events that is rejected.
+
+    def records(self) -> Ints:
+        """The position of each event's record."""
+        return self.rows.records_of(self._row_numbers())
+
+    def without(self, checks: list[Check], wanted: Mask | None = None) -> "Events":
+        """Events that are not `wanted` are no fault. One that fails several checks is rejected for the first."""
+        if wanted is None and not checks:
+            return self
+        good = np.ones(len(self.batch), bool) if wanted is None else wanted.copy()
+        rejects = self.rejects
+        for reason, failed in checks:
+            if (failed := failed & good).any():
+                rejects = added(rejects, reason, self.records()[failed])
+                good[failed] = False
+        if len(left := good.nonzero()[0]) == len(good):
+            return self
+        return Events(self.batch.take(left), self.rows, self._row_numbers()[left], rejects)
+
+    def _row_numbers(self) -> Ints:
+        return np.arange(len(self.batch)) if isinstance(self.kept, slice) else self.kept
+
+
 class Rules:
-    def __init__(self, settings: FieldMapping) -> None:
-        self.mapping = MappedFields.of(settings)
-        self.labels = Labels(settings)
+    def __init__(self, settings: FieldMapping, kind: RecordKind = "event") -> None:
+        self.fields = MappedFields.of(settings, kind)
+        self.labels = LabelClasses(settings)
         self._score_of_negative = settings.score_of == "negative"
         self._negative_weight = settings.negative_weight
         # The options replace the join's weights. If they multiplied, one --negative-weight for both would apply twice.
         has_options = bool(settings.weight) or settings.negative_weight != 1
-        self._takes_joined_weights = not has_options or self.mapping.weight in (marks.PLAIN_WEIGHT, marks.WEIGHT)
+        self._takes_joined_weights = not has_options or self.fields.weight in (
+            join_fields.PLAIN_WEIGHT,
+            join_fields.WEIGHT,
+        )
         self._saw_joined_weights = False
 
-    def apply(
-        self, columns: Columns, written_ms: Floats, default_ms: Floats | None = None, locate: marks.Locate | None = None
-    ) -> tuple[Batch, Rejects]:
-        """Like `read`, with corrections and final weights."""
-        batch, kept, rejects = self.read(columns, written_ms, default_ms)
-        batch, changed = marks.corrected(batch, columns, kept, locate)
+    def apply(self, rows: Rows, written_ms: Floats, default_ms: Floats | None = None) -> tuple[Batch, Rejects]:
+        events = self.events(rows, written_ms, default_ms)
+        return self.to_count(events), events.rejects
+
+    def events(self, rows: Rows, written_ms: Floats, default_ms: Floats | None = None) -> Events:
+        """A time is judged against `written_ms`, and `default_ms` stands in for a missing one.
+
+        Each has a value for every row, or one for all. Without a time column or `default_ms`, the batch has no times.
+        """
+        fields, columns = self.fields, rows.columns
+        checks: list[Check] = []
+        if fields.kind == "label":
+            scores = np.zeros(length(columns[fields.label]))
+        else:
+            scores = _checked(numbers(columns[fields.score]), "score", checks)
+        absent = Coded(np.zeros(len(scores), np.uint8), [None])
+
+        classes = self.labels.classes(absent if fields.kind == "prediction" else columns.get(fields.label, absent))
+        if len(classes) and classes.max() == UNKNOWN:
+            checks.append(("unknown_label", classes == UNKNOWN))
+        time = columns.get(PARSED_TIME, columns.get(fields.time)) if fields.time in fields.numbers else None
+        times_ms = self._times(time, written_ms, default_ms, checks)
+        weights = None
+        if fields.weight:
+            weights = _checked(numbers(columns.get(fields.weight, absent)), "weight", checks)
+            checks.append(("bad_weight", (weights < 0) | (weights > MAX_WEIGHT)))
+        by = {name: texts(columns.get(field, absent)) for name, field in fields.by.items()}
+        for column in by.values():
+            if not _are_names(column.values):
+                bad = np.array([not _are_names([value]) for value in column.values])
+                checks.append(("bad_group", bad.take(column.codes)))
+        segments = {name: _segment(columns.get(field, absent)) for name, field in fields.segments.items()}
+
+        wanted = self.wanted({f: columns.get(f, absent) for f in fields.where}) if fields.where else None
+        with np.errstate(invalid="ignore"):  # The rows with invalid values are about to be left out.
+            unchecked = Batch(
+                scores=_complement(scores) if self._score_of_negative else scores,
+                classes=classes,
+                times_ms=None if times_ms is None else times_ms.astype(np.int64),
+                weights=weights,
+                by=by,
+                segments=segments,
+            )
+        return Events(unchecked, rows, slice(None), rows.rejects).without(checks, wanted)
+
+    def to_count(self, events: Events, locate: join_fields.Locate | None = None) -> Batch:
+        """The events with their final weights, and with the corrections that a join wrote."""
+        columns, kept = events.rows.columns, events.kept
+        batch, changed = join_fields.corrected(events.batch, columns, kept, locate)
         weights = batch.weights
-        if (joined := marks.joined_weights(columns, kept, changed)) is not None:
+        if (joined := join_fields.joined_weights(columns, kept, changed)) is not None:
             self._mention_joined_weights()
             if self._takes_joined_weights:
                 weights = np.where(np.isnan(joined), 1.0 if weights is None else weights, joined)
         if self._negative_weight != 1:
             factors = np.where(batch.classes == NEGATIVE, self._negative_weight, 1.0)
             weights = factors if weights is None else weights * factors
-        return replace(batch, weights=weights), rejects
-
-    def read(
-        self, columns: Columns, written_ms: Floats, default_ms: Floats | None = None
-    ) -> tuple[Batch, Ints | slice, Rejects]:
-        """One event, with only its own weight, for each wanted and valid row; which rows those are; and the rejects.
-
-        A time is judged against `written_ms`, and `default_ms` stands in for a missing one. Each has a value for
-        every row, or one for all. Without a time column or `default_ms`, the batch has no times.
-        """
-        mapping = self.mapping
-        checks: list[Check] = []
-        scores = _checked(numbers(columns[mapping.score]), "score", checks)
-        size = len(scores)
-        absent = Coded(np.zeros(size, np.uint8), [None])
-
-        classes = self.labels.classes(columns.get(mapping.label, absent))
-        if size and classes.max() == UNKNOWN:
-            checks.append(("unknown_label", classes == UNKNOWN))
-        times_ms = self._times(columns.get(mapping.time), written_ms, default_ms, checks)
-        weights = None
-        if mapping.weight:
-            weights = _checked(numbers(columns.get(mapping.weight, absent)), "weight", checks)
-            checks.append(("bad_weight", (weights < 0) | (weights > MAX_WEIGHT)))
-        by = {name: texts(columns.get(field, absent)) for name, field in mapping.by.items()}
-        for column in by.values():
-            if not _are_names(column.values):
-                bad = np.array([not _are_names([value]) for value in column.values])
-                checks.append(("bad_group", bad.take(column.codes)))
-        segments = {name: _segment(columns.get(field, absent)) for name, field in mapping.segments.items()}
-
-        wanted = self.wanted({f: columns.get(f, absent) for f in mapping.where}) if mapping.where else None
-        kept, rejects = _sift(wanted, checks, size)
-        batch = Batch(
-            scores=_complement(scores[kept]) if self._score_of_negative else scores[kept],
-            classes=classes[kept],
-            times_ms=None if times_ms is None else times_ms[kept].astype(np.int64),
-            weights=None if weights is None else weights[kept],
-            by={name: column.take(kept) for name, column in by.items()},
-            segments={name: column.take(kept) for name, column in segments.items()},
-        )
-        return batch, kept, rejects
+        return batch if weights is batch.weights else replace(batch, weights=weights)
 
     def wanted(self, columns: Columns) -> Mask:
         """The rows that pass --where, judged on the columns given; at least one must be of its fields."""
         passes = []
-        for field in self.mapping.where.keys() & columns.keys():
+        for field in self.fields.where.keys() & columns.keys():
             codes, values = texts(columns[field])
-            passes.append(np.array([value in self.mapping.where[field] for value in values], bool).take(codes))
+            passes.append(np.array([value in self.fields.where[field] for value in values], bool).take(codes))
         wanted: Mask = np.logical_and.reduce(passes)
         return wanted
 
     def _times(
         self, column: Column | None, written_ms: Floats, default_ms: Floats | None, checks: list[Check]
     ) -> Floats | None:
-        default_ms = None if self.mapping.time_required else default_ms
+        default_ms = None if self.fields.time_required else default_ms
         if column is None:
             times_ms = default_ms
         else:
@@ -136,17 +171,6 @@ def _checked(values: Floats, what: str, checks: list[Check]) -> Floats:
     if not np.isfinite(values).all():
         checks += [(f"missing_{what}", np.isnan(values)), (f"bad_{what}", np.isinf(values))]
     return values
-
-
-def _sift(wanted: Mask | None, checks: list[Check], size: int) -> tuple[Ints | slice, Rejects]:
-    """A row that fails several checks is rejected once, for the first."""
-    rejects: Rejects = {}
-    for reason, failed in checks:
-        wanted = np.ones(size, bool) if wanted is None else wanted
-        if len(rows := (failed & wanted).nonzero()[0]):
-            rejects[reason] = np.union1d(rejects[reason], rows) if reason in rejects else rows
-            wanted[rows] = False
-    return slice(None) if wanted is None or wanted.all() else wanted.nonzero()[0], rejects
 
 
 def _complement(scores: Floats) -> Floats:

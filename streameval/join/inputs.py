@@ -3,23 +3,21 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import compress, repeat
-from typing import Any, NamedTuple
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 from confluent_kafka import Message
 
 from streameval.config.settings import Input
-from streameval.core.arrays import Ints, Mask
-from streameval.core.batch import NO_LABEL, Batch, Coded
+from streameval.core.batch import NO_LABEL, Coded
 from streameval.events import reasons
-from streameval.events.columns import texts
-from streameval.events.fields import EACH, Field, MappedFields
-from streameval.events.marks import REPLACES
+from streameval.events.columns import take, texts
+from streameval.events.decoding import Rows
+from streameval.events.fields import EACH, Field, RecordKind
 from streameval.events.reader import Reader
 from streameval.events.reasons import Rejects
-from streameval.events.records import Extractor, Table, payloads_of, timestamps
+from streameval.events.rules import Events
 from streameval.join.formats import Label, Prediction
 from streameval.join.matching import MOST_PER_ID
 from streameval.join.output import ROW, members
@@ -32,102 +30,79 @@ REASONS = reasons.REASONS | {
     "missing_id": "the id is missing; name its field with --id, or --label-id",
     "long_id": f"the id is over {MAX_ID_BYTES} bytes; check --id and --label-id",
     "missing_label": "the record has no label; name its field with --label, or leave it out with --label-where",
-    "too_many_predictions": f"its id already has predictions of {MOST_PER_ID} groups; check --id and --by",
+    "too_many_predictions": f"its id already has predictions of {MOST_PER_ID} models; check --id and --by",
 }
 
-_UNREAD = "header:unread"  # Stands in for the field that only the other input has.
 
+class _InputReader:
+    def __init__(self, settings: Input, id_field: str, kind: RecordKind) -> None:
+        self._id = Field(id_field)
+        self._reader = Reader(settings, kind, [self._id])
+        self._fields = fields = self._reader.fields
+        self._shares_id = _spreads(fields.label if kind == "label" else fields.score) and not _spreads(self._id)
 
-class _Rows(NamedTuple):
-    ids: list[bytes]
-    batch: Batch
-    origins: Ints  # The record that each came from.
-    table: Table
-    kept: Ints | slice  # Which of the table's rows these are.
-    rejects: Rejects
-
-
-class _Input:
-    def __init__(self, settings: Input, id_: Field, value: Field, numbers: list[Field], names: list[Field]) -> None:
-        """`value` is the score or the label; `numbers` and `names` are the other fields to read."""
-        self._reader, self._id = Reader(settings), id_
-        mapping = self._reader.rules.mapping
-        optional = self._reader.optional([REPLACES])
-        # With REPLACES there is a field of the payload to read, even if all the others are headers.
-        self._extractor = Extractor(settings.decoding, numbers, [id_, *names, *mapping.where, REPLACES], optional)
-        self._shares_id = _spreads(value) and not _spreads(id_)
-
-    def _rows(self, records: Sequence[Message]) -> _Rows:
-        rules, payloads = self._reader.rules, payloads_of(records)
-        table = self._extractor.table(payloads, records)
-        codes, values = texts(table.columns[self._id])
-        columns = {rules.mapping.score: np.zeros(len(codes))} | table.columns
-        written_ms = timestamps(records, table.origins)
-        batch, kept, by_row = rules.read(columns, written_ms, written_ms)
-        rejects = self._reader.rejects(table, by_row, payloads, records)
-        encoded = [value.encode(errors="surrogatepass") for value in values]
-        ids = list(map(encoded.__getitem__, codes[kept].tolist()))
-        lengths = np.fromiter(map(len, ids), np.int64, len(ids))
+    def _events(self, records: Sequence[Message]) -> tuple[Events, list[bytes]]:
+        """The events that have a usable id, and the id of every row."""
+        events = self._reader.events(records)
+        codes, values = texts(events.rows.columns[self._id])
+        ids = take([value.encode(errors="surrogatepass") for value in values], codes)
+        lengths = np.fromiter(map(len, ids), np.int64, len(ids))[events.kept]
         if self._shares_id:
-            numbers = self._row_numbers(table, np.arange(len(codes)))[kept].tolist()
+            numbers = self._numbers_in_record(events.rows, len(ids))
             ids = [b"%b%b%d" % (id_, ROW, n) if n else id_ for id_, n in zip(ids, numbers, strict=True)]
-        rows = _Rows(ids, batch, table.records_of(np.arange(len(codes))[kept]), table, kept, rejects)
-        return _without(rows, {"missing_id": lengths == 0, "long_id": lengths > MAX_ID_BYTES})
+        return events.without([("missing_id", lengths == 0), ("long_id", lengths > MAX_ID_BYTES)]), ids
 
-    def _row_numbers(self, table: Table, rows: Ints) -> Ints:
-        """Rows that share their record's id are told apart by their order, within each group."""
-        by = self._reader.rules.mapping.by.values()
-        groups = [texts(table.columns[field]).codes.tolist() for field in by if field in table.columns]
+    def _numbers_in_record(self, rows: Rows, size: int) -> list[int]:
+        """Rows that share their record's id are told apart by their order, within each model."""
+        by = [texts(rows.columns[field]).codes.tolist() for field in self._fields.by.values() if field in rows.columns]
         seen: Counter[Any] = Counter()
         numbers = []
-        for key in zip(table.records_of(rows).tolist(), *groups, strict=True):
+        for key in zip(rows.records_of(np.arange(size)).tolist(), *by, strict=True):
             numbers.append(seen[key])
             seen[key] += 1
-        return np.array(numbers, np.int64)
+        return numbers
 
 
-class PredictionReader(_Input):
+class PredictionReader(_InputReader):
     def __init__(self, settings: Input, id_field: str) -> None:
-        settings = replace(settings, mapping=replace(settings.mapping, label=_UNREAD))
-        mapping = MappedFields.of(settings.mapping)
-        names = [*mapping.by.values(), *mapping.segments.values()]
-        super().__init__(settings, Field(id_field), mapping.score, mapping.numbers, names)
+        super().__init__(settings, id_field, "prediction")
 
     def read(
         self, records: Sequence[Message], latest_ms: float = math.inf
     ) -> tuple[list[tuple[bytes, Prediction]], Rejects]:
         """A prediction after `latest_ms` is rejected."""
-        rows = self._rows(records)
-        assert rows.batch.times_ms is not None
-        rows = _without(rows, {"future_time": rows.batch.times_ms > latest_ms})
-        batch = rows.batch
+        events, ids = self._events(records)
+        assert events.batch.times_ms is not None
+        events = events.without([("future_time", events.batch.times_ms > latest_ms)])
+        batch = events.batch
         assert batch.times_ms is not None
         weights = repeat(None) if batch.weights is None else batch.weights.tolist()
         by, segments = members(_used(batch.by), len(batch)), members(_used(batch.segments), len(batch))
         predictions = map(Prediction, batch.times_ms.tolist(), batch.scores.tolist(), weights, by, segments)
-        return list(zip(rows.ids, predictions, strict=True)), rows.rejects
+        return list(zip(_kept(ids, events), predictions, strict=True)), events.rejects
 
 
-class LabelReader(_Input):
+class LabelReader(_InputReader):
     def __init__(self, settings: Input, id_field: str) -> None:
-        settings = replace(settings, mapping=replace(settings.mapping, score=_UNREAD))
-        self._label = Field(settings.mapping.label)
-        time = [Field(settings.mapping.time)] if settings.mapping.time else []
-        super().__init__(settings, Field(id_field), self._label, time, [self._label])
+        super().__init__(settings, id_field, "label")
 
     def read(self, records: Sequence[Message]) -> tuple[list[tuple[bytes, Label]], Rejects]:
-        rows = self._rows(records)
-        if (silent := rows.batch.classes == NO_LABEL).any():
-            codes, values = texts(rows.table.columns[self._label])
+        events, ids = self._events(records)
+        if (unlabelled := events.batch.classes == NO_LABEL).any():
+            codes, values = texts(events.rows.columns[self._fields.label])
+            missing = np.array([not value for value in values]).take(codes[events.kept])
             # A value that --unlabelled names says nothing, but is no fault.
-            missing = np.array([not value for value in values]).take(codes[rows.kept])
-            rows = _without(rows, {"missing_label": silent & missing, "": silent})
-        assert rows.batch.times_ms is not None
-        theirs = list(map(records.__getitem__, rows.origins.tolist()))
+            events = events.without([("missing_label", unlabelled)], wanted=missing | ~unlabelled)
+        assert events.batch.times_ms is not None
+        theirs = take(records, events.records())
         written_ms = [record.timestamp()[1] for record in theirs]
         offsets = [record.offset() or 0 for record in theirs]
-        labels = map(Label, rows.batch.times_ms.tolist(), written_ms, offsets, rows.batch.classes.tolist())
-        return list(zip(rows.ids, labels, strict=True)), rows.rejects
+        labels = map(Label, events.batch.times_ms.tolist(), written_ms, offsets, events.batch.classes.tolist())
+        return list(zip(_kept(ids, events), labels, strict=True)), events.rejects
+
+
+def _kept(ids: list[bytes], events: Events) -> list[bytes]:
+    return ids if isinstance(events.kept, slice) else take(ids, events.kept)
 
 
 def _spreads(field: Field) -> bool:
@@ -141,17 +116,3 @@ def _used(columns: dict[str, Coded]) -> dict[str, Coded]:
         used, codes = np.unique(codes, return_inverse=True)
         found[name] = Coded(codes, [values[code] for code in used.tolist()])
     return found
-
-
-def _without(rows: _Rows, faults: dict[str, Mask]) -> _Rows:
-    """Leave rows out, and reject those whose fault has a name."""
-    good = ~np.logical_or.reduce(list(faults.values()))
-    if good.all():
-        return rows
-    rejects = dict(rows.rejects)
-    for reason, mask in faults.items():
-        if reason and mask.any():
-            rejects[reason] = np.concatenate([rejects.get(reason, rows.origins[:0]), rows.origins[mask]])
-    everything = np.arange(len(good)) if isinstance(rows.kept, slice) else rows.kept
-    ids = list(compress(rows.ids, good))
-    return _Rows(ids, rows.batch.take(good), rows.origins[good], rows.table, everything[good], rejects)

@@ -7,7 +7,7 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from streameval.clock import Timer
-from streameval.events.records import MeasuredRecords
+from streameval.events.decoding import MeasuredRecords
 from streameval.kafka.client_settings import Settings
 from streameval.units import SECOND
 

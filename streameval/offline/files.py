@@ -12,8 +12,8 @@ from streameval.config.settings import Files, Outputs, Period
 from streameval.core.windows.delta import Delta
 from streameval.errors import Failure
 from streameval.events import files
-from streameval.events.files import source
-from streameval.events.files.reading import REASONS, Part, Piece, Reading
+from streameval.events.files import input_file
+from streameval.events.files.reader import REASONS, FileReader, Piece, PieceEvents
 from streameval.offline.panes import PastPanes
 from streameval.offline.results import deliver, prepare
 from streameval.outputs.terminal import progress
@@ -33,15 +33,15 @@ def evaluate(settings: Files, period: Period, outputs: Outputs) -> None:
 
 
 def _count_files(panes: PastPanes, settings: Files) -> None:
-    reading = Reading(settings, now_ms())
-    sizes = [source.size_of(path) for path in settings.files]
+    reader = FileReader(settings, now_ms())
+    sizes = [input_file.size_of(path) for path in settings.files]
     jobs = panes.period.jobs or min(processes.cores(), _MOST_JOBS)
     total = None if None in sizes else sum(filter(None, sizes))
     empty = []
     with progress("Reading", total) as advance, ThreadPoolExecutor(jobs) as pool:
         for path in settings.files:
-            with source.opened(path, settings) as file:
-                tasks = (partial(_count, panes, piece) for piece in files.pieces(file, reading))
+            with input_file.opened(path, settings) as file:
+                tasks = (partial(_count, panes, piece) for piece in files.pieces(file, reader))
                 lines = shown = 0
                 for part, delta in _in_order(pool, tasks, jobs + 1):
                     for reason in delta.rejected.keys() & part.rejects.keys() - panes.examples.keys():
@@ -54,14 +54,14 @@ def _count_files(panes: PastPanes, settings: Files) -> None:
                 if not file.format:
                     empty.append(file.name)
     if "unknown_label" in panes.examples:
-        panes.examples["unknown_label"] += f"; {reading.reader.rules.labels.listing()}"
+        panes.examples["unknown_label"] += f"; {reader.rules.labels.listing()}"
     if len(empty) == len(settings.files):
         raise Failure(f"{', '.join(empty)} {'is' if len(empty) == 1 else 'are'} empty")
     for name in empty:
         log.warning("%s is empty", name)
 
 
-def _count(panes: PastPanes, piece: Piece) -> tuple[Part, Delta]:
+def _count(panes: PastPanes, piece: Piece) -> tuple[PieceEvents, Delta]:
     part = piece()
     builder = panes.steps.builder()
     builder.add(part.batch)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streameval.check import report, settings
+from streameval.check import config_file, report
 from streameval.check.findings import Findings
 from streameval.check.sample import Sample
 from streameval.units import DAY, MINUTE
@@ -22,7 +22,7 @@ class Checked:
         self.found = Findings.of(config(brokers="b:1", topic="events", **options), Sample(messages(records), 1), NOW_MS)
         self.lines = list(report.lines(self.found))
         self.text = " ".join(" ".join(self.lines).split())
-        self.file = "\n".join(settings.lines(self.found))
+        self.file = "\n".join(config_file.lines(self.found))
         self.options = tomllib.loads(self.file)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from streameval.cli import evaluate as command
 from streameval.cli.parser import parse
-from streameval.events.files import source
+from streameval.events.files import input_file
 
 
 @pytest.fixture
@@ -29,10 +29,10 @@ def evaluate(tmp_path, capfd, caplog):
 
 
 @pytest.fixture
-def small_blocks(monkeypatch):
+def small_pieces(monkeypatch):
     """A small file then has many pieces."""
-    monkeypatch.setattr(source, "HEAD_BYTES", 300)
-    monkeypatch.setattr(source, "BLOCK_BYTES", 1100)
+    monkeypatch.setattr(input_file, "HEAD_BYTES", 300)
+    monkeypatch.setattr(input_file, "PIECE_BYTES", 1100)
 
 
 @pytest.fixture(scope="session")

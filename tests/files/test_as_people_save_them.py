@@ -63,7 +63,7 @@ WAYS = {
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_same_result_as_the_clean_file(evaluate, as_csv, small_blocks, way):
+def test_same_result_as_the_clean_file(evaluate, as_csv, small_pieces, way):
     def summary(text):
         return [(r["end"], r["group"], r["roc_auc"], r["thresholds"]) for r in evaluate(text, *OPTIONS)]
 
@@ -93,7 +93,7 @@ def test_an_ambiguous_time_is_refused_with_the_option_that_mends_it(evaluate, ti
     assert evaluate(dated(time), "--step", "1d", "--time-format", remedy)[0]["start"].startswith(start)
 
 
-def test_dates_that_read_alike_in_both_orders_settle_nothing(evaluate, small_blocks):
+def test_dates_that_read_alike_in_both_orders_settle_nothing(evaluate, small_pieces):
     with pytest.raises(UsageError, match="'01/02/2024' is ambiguous"):
         evaluate(dated(*["01/01/2024"] * 100, "01/02/2024"))
     rows = evaluate(dated(*["01/01/2024"] * 100, *["01/02/2024"] * 200, "01/13/2024"), "--step", "1d")
@@ -106,7 +106,7 @@ def test_dates_in_both_orders_are_refused(evaluate):
 
 
 @pytest.mark.parametrize("others", ["20240101", "1704067200", "2024-01-01"])
-def test_a_date_in_digits_is_not_in_1970(evaluate, small_blocks, others):
+def test_a_date_in_digits_is_not_in_1970(evaluate, small_pieces, others):
     rows = evaluate(dated(*[others] * 100, "20240102"), "--step", "1d")
     assert [row["start"][:10] for row in rows] == ["2024-01-01", "2024-01-02"]
 
@@ -118,7 +118,7 @@ def test_an_ambiguous_number_is_refused_with_the_option_that_mends_it(evaluate, 
     assert {evaluate(text, "--decimal", mark)[0]["mean_score"] for mark in ("point", "comma")} == {1.234, 1234}
 
 
-def test_a_later_number_settles_the_earlier_ones(evaluate, small_blocks):
+def test_a_later_number_settles_the_earlier_ones(evaluate, small_pieces):
     [row] = evaluate("score;label\n" + "1,250;1\n" * 499 + "1,25;0\n")
     assert row["mean_score"] == 1.25
 

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from streameval.errors import Failure, UsageError
-from streameval.events.files import source
+from streameval.events.files import input_file
 
 GOOD = b"2024-01-01,a,0.9,1,x\n2024-01-01,a,0.1,0,x\n" * 100
 HEADER = b"timestamp,model,score,label,note\n"
@@ -39,7 +39,7 @@ def counts(rows):
         (b"2024-01-01,\xfc,0.5,1,x", "bad_encoding"),
     ],
 )
-def test_a_bad_row_deep_in_the_file_costs_only_itself(evaluate, small_blocks, caplog, line, reason, line_end):
+def test_a_bad_row_deep_in_the_file_costs_only_itself(evaluate, small_pieces, caplog, line, reason, line_end):
     text = b"A title\n" + HEADER + GOOD + b" \n" + line + b"\n" + GOOD
     assert counts(evaluate(text.replace(b"\n", line_end))) == [(200, 200, 0)]
     [message] = caplog.messages
@@ -47,7 +47,7 @@ def test_a_bad_row_deep_in_the_file_costs_only_itself(evaluate, small_blocks, ca
     assert "it cannot be read" not in message
 
 
-def test_two_stray_quotes_do_not_swallow_the_rows_between(evaluate, small_blocks, caplog):
+def test_two_stray_quotes_do_not_swallow_the_rows_between(evaluate, small_pieces, caplog):
     text = HEADER + b'2024-01-01,a,0.5,1,"open\n' + GOOD + b'2024-01-01,a,0.5,,5"\n'
     assert counts(evaluate(text)) == [(100, 100, 1)]
     assert "1 as stray_quote" in caplog.text
@@ -56,20 +56,20 @@ def test_two_stray_quotes_do_not_swallow_the_rows_between(evaluate, small_blocks
 @settings(suppress_health_check=list(HealthCheck))
 @given(st.lists(st.text('ab,"\n\r ', max_size=40), min_size=1, max_size=60), st.integers(0, 2))
 @example(notes=['\r",,'], position=2)
-def test_any_quoted_text_is_one_cell(evaluate, small_blocks, notes, position):
+def test_any_quoted_text_is_one_cell(evaluate, small_pieces, notes, position):
     out = io.StringIO()
     for note, *others in [("note", "score", "label"), *((note, 0.5, 1) for note in notes * 3)]:
         csv.writer(out).writerow([*others[:position], note, *others[position:]])
     assert counts(evaluate(out.getvalue(), "--max-rejected", "0")) == [(3 * len(notes), 0, 0)]
 
 
-def test_a_line_without_end_is_not_held(evaluate, small_blocks, caplog):
+def test_a_line_without_end_is_not_held(evaluate, small_pieces, caplog):
     event = b'{"score": 0.9, "label": 1}\n'
     assert counts(evaluate(event * 50 + b"x" * 9000 + b"\n" + event, "--max-payload", "2000")) == [(51, 0, 0)]
     assert "1 as too_large (the first is line 51" in caplog.text
 
 
-def test_bad_json_lines_cost_only_themselves(evaluate, small_blocks, caplog):
+def test_bad_json_lines_cost_only_themselves(evaluate, small_pieces, caplog):
     good = '{"score": 0.9, "label": 1}\n' * 100
     assert counts(evaluate(good + '\n \n{"score": 0.\n{"label": 0}\n' + good)) == [(200, 0, 0)]
     assert len(caplog.messages) == 2
@@ -131,6 +131,6 @@ def test_a_header_alone_has_no_events(evaluate, caplog):
 
 
 def test_a_header_may_be_longer_than_the_first_look(evaluate):
-    width = source.HEAD_BYTES // 5
+    width = input_file.HEAD_BYTES // 5
     text = ",".join(f"feature{n}" for n in range(width)) + ",score,label\n" + "0," * width + "0.5,1\n"
     assert counts(evaluate(text)) == [(1, 0, 0)]

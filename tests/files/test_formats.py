@@ -59,7 +59,7 @@ def test_several_files_add_up(evaluate, files, tmp_path, caplog):
 
 
 @pytest.mark.parametrize("format_", ["csv", "jsonl", "parquet"])
-def test_threads_change_nothing(evaluate, files, small_blocks, monkeypatch, format_):
+def test_threads_change_nothing(evaluate, files, small_pieces, monkeypatch, format_):
     monkeypatch.setattr(parquet, "_BATCH_ROWS", 32)
     options = (*OPTIONS, "--segment", "timestamp", "--max-series", "20")
     assert evaluate(files[format_], *options, "--jobs", "1") == evaluate(files[format_], *options, "--jobs", "5")

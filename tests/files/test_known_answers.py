@@ -55,7 +55,7 @@ def test_nfl(evaluate, reference, caplog):
 
 
 @pytest.mark.parametrize("days", [1, 2])
-def test_windows_agree_with_scikit_learn(evaluate, events, as_csv, small_blocks, days):
+def test_windows_agree_with_scikit_learn(evaluate, events, as_csv, small_pieces, days):
     header, *lines = as_csv().splitlines(keepends=True)
     shuffled = header + "".join(np.random.default_rng(2).permutation(lines))
     rows = evaluate(shuffled, "--step", "1d", "--window", f"{days}d", "--weight", "weight")

@@ -23,14 +23,14 @@ ZSTD = {"compression.type": "zstd", "linger.ms": 50}
 # Every process of a command notes how many bytes it decodes at once.
 SITECUSTOMIZE = """\
 import pathlib
-from streameval.events.records import Extractor
+from streameval.events.reader import Reader
 
-def table(self, payloads, *rest, plain=Extractor.table):
+def decode(self, payloads, *rest, plain=Reader.decode):
     with pathlib.Path(__file__).with_name("sizes").open("a") as file:
         print(sum(map(len, payloads)), file=file)
     return plain(self, payloads, *rest)
 
-Extractor.table = table
+Reader.decode = decode
 """
 
 

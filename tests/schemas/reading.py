@@ -45,7 +45,7 @@ def config(**options):
 
 class Read:
     def __init__(self, records, reader=None, **options):
-        batch, rejects = (reader or Reader(config(**options))).read(messages(records))
+        batch, rejects = (reader or Reader(config(**options).input)).read(messages(records))
         self.scores = batch.scores.tolist()
         self.classes = [CLASS_NAMES[class_] for class_ in batch.classes]
         self.times_ms = batch.times_ms.tolist()

@@ -53,7 +53,7 @@ def test_a_users_own_field_named_streameval(saved, avro, proto, own):
     path = saved("own.proto", source.encode())
     message = message_class("Event", path.parent, path.name)(**event)
     for file, payload in ((saved("own.avsc", schema), bare(schema, event)), (path, message.SerializeToString())):
-        batch, rejects = Reader(config(schema=file)).read(messages([payload]))
+        batch, rejects = Reader(config(schema=file).input).read(messages([payload]))
         assert (batch.scores.tolist(), batch.weights, batch.signs, rejects) == ([0.5], None, None, {})
 
 

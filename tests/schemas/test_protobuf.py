@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from google.protobuf.json_format import ParseDict
 
-from streameval.events import float32
+from streameval.events.columns import float32s_as_written
 from tests.schemas.reading import NOW_MS, Read
 from tests.schemas.writers import message_class
 
@@ -93,5 +93,5 @@ def test_deep_nesting_and_huge_lengths_cost_only_their_record(registry, writers)
 def test_every_float32_reads_as_numpy_prints_it():
     values = np.random.default_rng(0).integers(2**32, size=20_000, dtype=np.uint32).view(np.float32)
     values = values[~np.isnan(values)]
-    assert float32.as_written(values) == [float(str(value)) for value in values]
-    assert float32.as_written(np.arange(10_001) / 10_000) == (np.arange(10_001) / 10_000).tolist()
+    assert float32s_as_written(values) == [float(str(value)) for value in values]
+    assert float32s_as_written(np.arange(10_001) / 10_000) == (np.arange(10_001) / 10_000).tolist()

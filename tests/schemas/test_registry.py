@@ -47,7 +47,7 @@ def test_a_schema_evolves_and_each_version_is_fetched_once(registry, writers):
     new = writers.avro(avro_record(model="string", label="int", score="double"))(
         {"model": "m", "label": 1, "score": 0.7}
     )
-    reader = Reader(config(schema_registry=registry.url))
+    reader = Reader(config(schema_registry=registry.url).input)
     registry.requests.clear()
     assert Read([old], reader).scores == [0.29]
     read = Read([old, new, old], reader)
@@ -64,7 +64,7 @@ def test_without_a_registry_json_reads_and_the_rest_name_the_option(registry, he
 
 
 def test_an_id_that_is_lacking_is_a_reject_only_until_it_is_registered(registry):
-    reader = Reader(config(schema_registry=registry.url))
+    reader = Reader(config(schema_registry=registry.url).input)
     records = [framed(1, b'{"score": 0.5}'), framed(2**31), Record(b"x", headers={ID_HEADER: b"\x01" * 17})]
     assert Read(records, reader).rejects == {"unknown_schema": [0, 2], "malformed": [1]}
     registry.register("late", {"schema": "{}", "schemaType": "JSON"})
@@ -75,7 +75,7 @@ def test_an_id_that_is_lacking_is_a_reject_only_until_it_is_registered(registry)
 def test_a_flood_of_junk_ids_costs_few_requests_and_hides_no_schema(registry, writers, first_id):
     registry.first_id = first_id
     rare = writers.avro()
-    reader = Reader(config(schema_registry=registry.url))
+    reader = Reader(config(schema_registry=registry.url).input)
     junk = [framed(n) for n in (*range(500, 1000), *random.Random(0).sample(range(2**20, 2**31), 1000))]
     known = writers.events()["protobuf"](EVENTS[0])
     for records, good in ((junk + [known] * 3, 3), ([*junk, *junk, rare(EVENTS[1])], 1)):
@@ -106,7 +106,7 @@ def test_an_unusable_schema_costs_only_its_records(registry, schema, caplog):
 )
 def test_an_outage_rejects_nothing(registry, writers, fault):
     records = list(map(writers.avro(), EVENTS))
-    reader = Reader(config(schema_registry=registry.url, registry=["timeout=1", "max.retries=0"]))
+    reader = Reader(config(schema_registry=registry.url, registry=["timeout=1", "max.retries=0"]).input)
     registry.fault = fault
     with pytest.raises(RegistryDown, match="is not answering") as raised:
         Read(records, reader)
@@ -148,5 +148,5 @@ def test_logins(registry, writers, tmp_path):
 )
 def test_wrong_settings(registry, options, said):
     with pytest.raises(UsageError, match=said) as raised:
-        Reader(config(**{"schema_registry": registry.url} | options))
+        Reader(config(**{"schema_registry": registry.url} | options).input)
     assert SECRET not in str(raised.value)

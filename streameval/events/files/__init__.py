@@ -4,21 +4,21 @@ from collections.abc import Iterator
 
 from streameval.errors import needs_extra
 from streameval.events.files import json_lines
-from streameval.events.files.reading import Piece, Reading
-from streameval.events.files.source import Source
+from streameval.events.files.input_file import InputFile
+from streameval.events.files.reader import FileReader, Piece
 
 
-def pieces(source: Source, reading: Reading) -> Iterator[Piece]:
-    match source.format:
+def pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
+    match file.format:
         case None:
             return iter(())
         case "jsonl":
-            return json_lines.pieces(source, reading)
+            return json_lines.pieces(file, reader)
         case "parquet":
             with needs_extra("files", "reading Parquet"):
                 from streameval.events.files import parquet
-            return parquet.pieces(source, reading)
+            return parquet.pieces(file, reader)
         case _:
             with needs_extra("files", "reading CSV"):
                 from streameval.events.files import delimited
-            return delimited.pieces(source, reading)
+            return delimited.pieces(file, reader)

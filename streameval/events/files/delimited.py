@@ -1,4 +1,4 @@
-"""CSV and TSV. Arrow reads a clean block straight into types; any other block is read again as text, with care."""
+"""CSV and TSV. Arrow reads a clean piece straight into types; any other piece is read again as text, with care."""
 
 import re
 import unicodedata
@@ -14,31 +14,31 @@ from pyarrow import csv
 from streameval.core.arrays import Ints
 from streameval.core.batch import Coded
 from streameval.events.columns import INVALID, Column, numbers
-from streameval.events.fields import Field
-from streameval.events.files import header
-from streameval.events.files.converter import Arrays, Converter
-from streameval.events.files.quotes import Block, Quotes
-from streameval.events.files.reading import TIME, Part, Piece, Reading, position_of
-from streameval.events.files.source import BLOCK_BYTES, Source, lines_in
+from streameval.events.decoding import Rows
+from streameval.events.fields import PARSED_TIME, Field
+from streameval.events.files.arrow import Arrays, ArrowConverter
+from streameval.events.files.csv_syntax import CsvText, QuoteScanner, cells_of, find_header
+from streameval.events.files.input_file import PIECE_BYTES, InputFile, lines_in
+from streameval.events.files.reader import FileReader, Piece, PieceEvents, position_of
 
 _UNDECODED = "\ufffd"
 
 
-def pieces(source: Source, reading: Reading) -> Iterator[Piece]:
-    table = _Table(source, reading)
-    for block in table.blocks(ahead=False):
-        yield partial(table.read, block)
+def pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
+    csv_file = _CsvFile(file, reader)
+    for piece in csv_file.pieces(ahead=False):
+        yield partial(csv_file.read, piece)
 
 
-class _Table:
-    def __init__(self, source: Source, reading: Reading) -> None:
-        self._source, self._reading = source, reading
-        head = next(filter(None, source.blocks(ahead=True)))
-        self._header = separator, names, start, end = header.find(head, reading)
-        self._positions = reading.locate(lambda field: position_of(field.text, names))
-        reading.require(self._positions, names)
-        most_bytes = max(reading.settings.input.decoding.max_payload, BLOCK_BYTES)
-        self._quotes = Quotes(separator, len(names), self._positions[reading.mapping.score], most_bytes)
+class _CsvFile:
+    def __init__(self, file: InputFile, reader: FileReader) -> None:
+        self._file, self._reader = file, reader
+        head = next(filter(None, file.whole_lines(ahead=True)))
+        self._header = separator, names, start, end = find_header(head, reader)
+        self._positions = reader.locate(lambda field: position_of(field.text, names))
+        reader.require(self._positions, names)
+        most_bytes = max(reader.settings.input.decoding.max_payload, PIECE_BYTES)
+        self._quotes = QuoteScanner(separator, len(names), self._positions[reader.mapped.score], most_bytes)
         # Rows with nothing in them, and the header again where files were joined.
         self._no_row = re.compile(
             rb'\n(?:(?:[ \t%b]|"")++|(?:\xef\xbb\xbf)?%b)(?=\n)'
@@ -46,55 +46,55 @@ class _Table:
         )
 
         def ahead() -> Iterator[Arrays]:
-            return (self._as_text(block.text)[0] for block in self.blocks(ahead=True))
+            return (self._as_text(piece.text)[0] for piece in self.pieces(ahead=True))
 
-        self._converter = Converter.settled(reading, ahead, point_is_usual=separator != ";")
-        self._types = dict.fromkeys(self._positions, pa.string()) | dict.fromkeys(reading.amounts, pa.float64())
-        if (time := reading.mapping.time) in self._positions and time not in reading.mapping.texts:
+        self._converter = ArrowConverter.settled(reader, ahead, point_is_usual=separator != ";")
+        self._types = dict.fromkeys(self._positions, pa.string()) | dict.fromkeys(reader.numeric, pa.float64())
+        if (time := reader.mapped.time) in self._positions and time not in reader.mapped.texts:
             self._types[time] = self._converter.time_type(next(ahead())[time])
 
-    def blocks(self, *, ahead: bool) -> Iterator[Block]:
-        blocks = self._source.blocks(ahead=ahead)
-        head, end = next(filter(None, blocks)), self._header.end
-        return self._quotes.whole(chain([b"\n" * lines_in(head[:end]) + head[end:]], blocks))
+    def pieces(self, *, ahead: bool) -> Iterator[CsvText]:
+        pieces = self._file.whole_lines(ahead=ahead)
+        head, end = next(filter(None, pieces)), self._header.end
+        return self._quotes.whole_records(chain([b"\n" * lines_in(head[:end]) + head[end:]], pieces))
 
-    def read(self, block: Block) -> Part:
+    def read(self, piece: CsvText) -> PieceEvents:
         ragged = 0
         spoiled: Ints = np.empty(0, np.int64)
         try:
-            columns = self._converter.columns(self._parsed(block.text, self._types))
+            columns = self._converter.columns(self._parsed(piece.text, self._types))
         except pa.ArrowInvalid:
-            arrays, ragged = self._as_text(block.text)
+            arrays, ragged = self._as_text(piece.text)
             columns = self._converter.columns(arrays)
-            spoiled = _spoil_undecoded(columns, self._reading.mapping.score)
+            spoiled = _spoil_undecoded(columns, self._reader.mapped.score)
         for field, column in columns.items():
-            if isinstance(column, Coded) and field != TIME:
+            if isinstance(column, Coded) and field != PARSED_TIME:
                 columns[field] = Coded(column.codes, [self._tidy(field, value) for value in column.values])
-        batch, rejects = self._reading.apply(columns)
+        batch, rejects = self._reader.apply(Rows(columns, None, {}))
         if len(spoiled) and "bad_score" in rejects:
             rejects["bad_encoding"] = np.intersect1d(rejects["bad_score"], spoiled)
             rejects["bad_score"] = np.setdiff1d(rejects["bad_score"], spoiled)
-        rejects |= {"ragged_row": np.arange(ragged), block.reason: np.array(block.taken_out, np.int64)}
-        return Part(batch, rejects, lines_in(block.text), partial(self._locate, block))
+        rejects |= {"ragged_row": np.arange(ragged), piece.reason: np.array(piece.taken_out, np.int64)}
+        return PieceEvents(batch, rejects, lines_in(piece.text), partial(self._locate, piece))
 
-    def _locate(self, block: Block, reason: str, position: int) -> int:
+    def _locate(self, piece: CsvText, reason: str, position: int) -> int:
         """Arrow does not say which line a row is on, so count up to it."""
-        if reason == block.reason:
-            return lines_in(block.text[:position])
-        lines = iter(self._cleaned(block.text).splitlines()[1:])
+        if reason == piece.reason:
+            return lines_in(piece.text[:position])
+        lines = iter(self._cleaned(piece.text).splitlines()[1:])
         number = 0
-        while position >= 0 and (record := header.cells_of(lines, self._header.separator))[1]:
+        while position >= 0 and (record := cells_of(lines, self._header.separator))[1]:
             cells, length = record
             position -= bool(cells) and (len(cells) != len(self._header.names)) == (reason == "ragged_row")
             number += length if position >= 0 else 0
         return number
 
     def _tidy(self, field: Field, cell: str) -> str:
-        if field == self._reading.mapping.label and self._converter.decimal == "comma":
+        if field == self._reader.mapped.label and self._converter.decimal == "comma":
             cell = re.sub(r"^\s*(-?\d+),(\d+)\s*$", r"\1.\2", cell)
         return unicodedata.normalize("NFC", cell.strip())
 
-    def _as_text(self, block: bytes) -> tuple[Arrays, int]:
+    def _as_text(self, piece: bytes) -> tuple[Arrays, int]:
         """The cells of the rows that have the header's width, and the number of other rows."""
         ragged = 0
 
@@ -103,20 +103,20 @@ class _Table:
             ragged += 1
             return "skip"
 
-        return self._parsed(self._cleaned(block), dict.fromkeys(self._positions, pa.string()), skip), ragged
+        return self._parsed(self._cleaned(piece), dict.fromkeys(self._positions, pa.string()), skip), ragged
 
-    def _cleaned(self, block: bytes) -> bytes:
+    def _cleaned(self, lines: bytes) -> bytes:
         """Valid text after one more line end, in which the lines that are not rows are empty."""
-        text = block.decode(errors="replace").encode().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        text = lines.decode(errors="replace").encode().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         return self._no_row.sub(b"\n", b"\n" + text)
 
-    def _parsed(self, block: bytes, types: dict[Field, Any], on_ragged: Callable[[Any], str] | None = None) -> Arrays:
+    def _parsed(self, piece: bytes, types: dict[Field, Any], on_ragged: Callable[[Any], str] | None = None) -> Arrays:
         by_name = {str(self._positions[field]): kind for field, kind in types.items()}
         table = csv.read_csv(
-            pa.py_buffer(block),
+            pa.py_buffer(piece),
             csv.ReadOptions(
                 use_threads=False,
-                block_size=len(block) + 1,
+                block_size=len(piece) + 1,
                 column_names=list(map(str, range(len(self._header.names)))),
             ),
             csv.ParseOptions(delimiter=self._header.separator, newlines_in_values=True, invalid_row_handler=on_ragged),

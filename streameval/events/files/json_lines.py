@@ -8,46 +8,47 @@ import msgspec
 import numpy as np
 
 from streameval.errors import UsageError
-from streameval.events.fields import Field
-from streameval.events.files import dates
-from streameval.events.files.notation import settle
-from streameval.events.files.reading import TIME, Part, Piece, Reading
-from streameval.events.files.source import Source
+from streameval.events.columns import has_values, texts
+from streameval.events.fields import PARSED_TIME, Field
+from streameval.events.files import notation
+from streameval.events.files.input_file import InputFile
+from streameval.events.files.reader import FileReader, Piece, PieceEvents
 
 
-def pieces(source: Source, reading: Reading) -> Iterator[Piece]:
+def pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
     def lines(ahead: bool) -> Iterator[list[bytes] | None]:
-        return (None if block is None else block.splitlines() for block in source.blocks(ahead=ahead))
+        return (None if text is None else text.splitlines() for text in file.whole_lines(ahead=ahead))
 
     if next(filter(None, lines(True)))[0].strip() in (b"[", b"{", b"[{"):
         raise UsageError("this is JSON over many lines; write one event a line, as `jq -c '.[]'` does")
-    return line_pieces(lines, reading)
+    return line_pieces(lines, reader)
 
 
-def line_pieces(blocks: Callable[[bool], Iterator[list[bytes] | None]], reading: Reading) -> Iterator[Piece]:
-    """`blocks(ahead)` gives lines from the start, and None for one that is too large."""
-    reader, time = reading.reader, reading.mapping.time
-    style = reading.time_style or settle(
-        partial(dates.style_of, decimal="point"),
-        (reader.table(lines).columns.get(time, []) for lines in filter(None, blocks(True))),
+def line_pieces(read_lines: Callable[[bool], Iterator[list[bytes] | None]], reader: FileReader) -> Iterator[Piece]:
+    """`read_lines(ahead)` gives lines from the start, and None for one that is too large."""
+    decode, time = reader.decode, reader.mapped.time
+    style = reader.time_style or notation.settle(
+        partial(notation.time_style_of, decimal="point"),
+        (texts(decode(lines).columns.get(time, [])).values for lines in filter(None, read_lines(True))),
     )
     found: set[Field] = set()
     keys: list[str] = []
-    for block in blocks(False):
-        lines = block or []
-        table = reader.table(lines)  # Decoding holds the GIL, so other threads would gain nothing by it.
-        columns = table.columns
-        found.update([f for f in columns.keys() - found if columns[f].count(None) < len(columns[f])])
+    for piece in read_lines(False):
+        lines = piece or []
+        rows = decode(lines)  # Decoding holds the GIL, so other threads would gain nothing by it.
+        columns = rows.columns
+        found.update([f for f in columns.keys() - found if has_values(columns[f])])
         keys = keys or _keys_in(lines)
         if time in columns:
-            columns[TIME] = dates.read(columns[time], style)
-        batch, by_row = reading.apply(columns)
-        rejects = reader.rejects(table, by_row, lines, None)
+            rows = rows._replace(columns={**columns, PARSED_TIME: notation.read_times(columns[time], style)})
+        batch, rejects = reader.apply(rows)
         if "empty" in rejects:  # A blank line is no record.
             rejects["empty"] = np.array([number for number in rejects["empty"] if lines[number].strip()], np.int64)
-        yield partial(Part, batch, {"too_large": np.zeros(1, np.int64)} if block is None else rejects, len(lines))
+        yield partial(
+            PieceEvents, batch, {"too_large": np.zeros(1, np.int64)} if piece is None else rejects, len(lines)
+        )
     if keys:  # Any field can be absent from any one event, so only the end shows that it is absent from all.
-        reading.require(found | set(map(Field, keys)), keys, "field")
+        reader.require(found | set(map(Field, keys)), keys, "field")
 
 
 def _keys_in(payloads: list[bytes]) -> list[str]:

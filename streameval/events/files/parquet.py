@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from streameval.errors import Failure, UsageError
+from streameval.events.decoding import Rows
 from streameval.events.fields import EACH, Field, Step
-from streameval.events.files.arrays import is_text
-from streameval.events.files.converter import Arrays, Converter
+from streameval.events.files.arrow import Arrays, ArrowConverter, is_text
+from streameval.events.files.input_file import InputFile
 from streameval.events.files.json_lines import line_pieces
-from streameval.events.files.reading import Part, Piece, Reading, position_of
-from streameval.events.files.source import Source
+from streameval.events.files.reader import FileReader, Piece, PieceEvents, position_of
 
 _BATCH_ROWS = 1 << 18
 _BATCH_RECORDS = 1 << 10  # Where each holds an array of events.
@@ -23,45 +23,45 @@ _BATCH_RECORDS = 1 << 10  # Where each holds an array of events.
 Path = tuple[Step, ...]
 
 
-def pieces(source: Source, reading: Reading) -> Iterator[Piece]:
+def pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
     try:
-        yield from _pieces(source, reading)
+        yield from _pieces(file, reader)
     except pa.ArrowException as error:
         raise Failure(f"cannot be read as Parquet: {error}") from None
 
 
-def _pieces(source: Source, reading: Reading) -> Iterator[Piece]:
-    stream = source.seekable()
-    source.unit = "row"
+def _pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
+    stream = file.seekable()
+    file.unit = "row"
     size = stream.seek(0, 2)
     whole = pq.ParquetFile(stream)
     record = pa.struct(whole.schema_arrow)
-    paths = reading.locate(lambda field: _path(field, record, optional=field in reading.optional))
-    reading.require(paths, list(_leaves(record, "")))
+    paths = reader.locate(lambda field: _path(field, record, optional=field in reader.optional))
+    reader.require(paths, list(_leaves(record, "")))
     chosen = list({_prefix(path, record): None for path in paths.values()})
-    texts = [path[0] for f, path in paths.items() if f in reading.mapping.texts and is_text(record[path[0]].type)]
+    texts = [path[0] for f, path in paths.items() if f in reader.mapped.texts and is_text(record[path[0]].type)]
 
     def batches(rows: int) -> Iterator[Any]:
-        file = pq.ParquetFile(
+        parquet = pq.ParquetFile(
             stream, metadata=whole.metadata, read_dictionary=texts, buffer_size=1 << 20, pre_buffer=False
         )
         done = 0
-        for batch in file.iter_batches(rows, columns=chosen, use_threads=False):
+        for batch in parquet.iter_batches(rows, columns=chosen, use_threads=False):
             done += len(batch)
-            source.position = size * done // whole.metadata.num_rows
+            file.position = size * done // whole.metadata.num_rows
             yield batch
 
     if any(EACH in path for path in paths.values()):  # Spreading batches out is written once, for JSON.
-        yield from line_pieces(lambda ahead: map(_lines, batches(_BATCH_RECORDS)), reading)
+        yield from line_pieces(lambda ahead: map(_lines, batches(_BATCH_RECORDS)), reader)
         return
 
     def arrays(batch: Any) -> Arrays:
         return {field: _values(batch, field, path) for field, path in paths.items()}
 
-    converter = Converter.settled(reading, lambda: map(arrays, batches(_BATCH_ROWS // 32)), point_is_usual=True)
+    converter = ArrowConverter.settled(reader, lambda: map(arrays, batches(_BATCH_ROWS // 32)), point_is_usual=True)
 
-    def read(batch: Any) -> Part:
-        return Part(*reading.apply(converter.columns(arrays(batch))), len(batch))
+    def read(batch: Any) -> PieceEvents:
+        return PieceEvents(*reader.apply(Rows(converter.columns(arrays(batch)), None, {})), len(batch))
 
     for batch in batches(_BATCH_ROWS):
         yield partial(read, batch)

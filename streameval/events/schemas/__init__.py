@@ -4,25 +4,23 @@ Each payload's mapped fields are written out as JSON and read as JSON is, so no 
 """
 
 import re
-from collections.abc import Iterable
 
 from streameval.config.settings import Decoding
 from streameval.errors import needs_extra
-from streameval.events.fields import Field
-from streameval.events.schemas.transcoding import Transcoder, Wanted
+from streameval.events.field_tree import Node
+from streameval.events.schemas.transcoding import Transcoder
 
 
-def transcoder(decoding: Decoding, fields: Iterable[Field] | None) -> Transcoder | None:
-    """None if payloads are JSON already. Without `fields`, every field is kept."""
-    wanted = Wanted.of(fields)
+def transcoder(decoding: Decoding, wanted: Node) -> Transcoder | None:
+    """None if payloads are JSON already."""
     if decoding.schema:
         with needs_extra("schemas", "--schema"):
             from streameval.events.schemas import local
         return local.load(decoding.schema, decoding.message, wanted)
     if decoding.schema_registry:
         with needs_extra("schemas", "--schema-registry"):
-            from streameval.events.schemas.framed import Framed
-        return Framed(decoding, wanted)
+            from streameval.events.schemas.framed import RegistryTranscoder
+        return RegistryTranscoder(decoding, wanted)
     return None
 
 

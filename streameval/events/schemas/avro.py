@@ -13,9 +13,10 @@ from typing import Any
 import fastavro
 from fastavro.read import LOGICAL_READERS
 
-from streameval.events import float32
+from streameval.events.columns import float32_as_written
+from streameval.events.field_tree import Node
 from streameval.events.schemas import transcoding
-from streameval.events.schemas.transcoding import BadSchema, ToJson, Wanted, encode, transcode_each
+from streameval.events.schemas.transcoding import BadSchema, ToJson, encode, transcode_each
 
 MAX_DEPTH = 64  # Of records within records. fastavro would recurse until the process crashed.
 
@@ -29,7 +30,7 @@ def _decimal(value: bytes, schema: Any, _: object) -> float | str:
 
 
 _READERS: dict[str, Callable[..., Any]] = {
-    "float-streameval": lambda value, *_: transcoding.double(float32.one_as_written(value)),
+    "float-streameval": lambda value, *_: transcoding.double(float32_as_written(value)),
     "double-streameval": transcoding.double,
     "bytes-streameval": transcoding.text,
     "fixed-streameval": transcoding.text,
@@ -40,7 +41,7 @@ _READERS: dict[str, Callable[..., Any]] = {
 LOGICAL_READERS.update(_READERS)
 
 
-def reader(source: str, references: Iterable[str], wanted: Wanted) -> tuple[str, ToJson]:
+def reader(source: str, references: Iterable[str], wanted: Node) -> tuple[str, ToJson]:
     """The schema's name, and its reader. Each of the references comes after those that it uses."""
     named: dict[str, Any] = {}
     writer: Any = None
@@ -48,7 +49,7 @@ def reader(source: str, references: Iterable[str], wanted: Wanted) -> tuple[str,
         for text in (*references, source):
             # Defaults play no part in reading, and registries hold schemas whose defaults are wrong.
             writer = fastavro.parse_schema(json.loads(text), named, _write_hint=False, _ignore_default_error=True)
-        lean = _Lean(named).of(writer, wanted, 0)
+        lean = _LeanSchema(named).of(writer, wanted, 0)
         # Only a record is marked as parsed, and any other schema would be parsed again for each payload.
         schema = fastavro.parse_schema({"type": "record", "name": "Root", "fields": [{"name": "root", "type": lean}]})
     except Exception as error:
@@ -67,13 +68,13 @@ def reader(source: str, references: Iterable[str], wanted: Wanted) -> tuple[str,
     )
 
 
-class _Lean:
+class _LeanSchema:
     def __init__(self, named: dict[str, Any]) -> None:
         self._named = named
-        self._records: dict[tuple[str, Wanted, int], str] = {}
+        self._records: dict[tuple[str, Node, int], str] = {}
         self._names = 0
 
-    def of(self, schema: Any, wanted: Wanted, depth: int) -> Any:
+    def of(self, schema: Any, wanted: Node, depth: int) -> Any:
         if isinstance(schema, list):
             return [self.of(branch, wanted, depth) for branch in schema]
         schema = self._resolved(schema)
@@ -98,7 +99,7 @@ class _Lean:
         # A timestamp stays a number, whose size tells its unit.
         return plain | {"logicalType": "streameval"} if f"{kind}-streameval" in _READERS else kind
 
-    def _record(self, schema: Any, wanted: Wanted, depth: int) -> Any:
+    def _record(self, schema: Any, wanted: Node, depth: int) -> Any:
         if depth >= MAX_DEPTH:
             return _UNREADABLE
         if (key := (schema["name"], wanted, depth)) in self._records:

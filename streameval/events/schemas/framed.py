@@ -12,9 +12,10 @@ from google.protobuf.message import DecodeError
 
 from streameval.config.settings import Decoding
 from streameval.events.decoding import PREFIX_LENGTH, Record, headers_of, id_header
+from streameval.events.field_tree import Node
 from streameval.events.schemas import avro, protobuf
-from streameval.events.schemas.registry import Found, NoSuchSchema, Registry
-from streameval.events.schemas.transcoding import BadSchema, ToJson, Transcoded, Wanted, all_begin_with, gathered
+from streameval.events.schemas.registry import NoSuchSchema, RegisteredSchema, Registry
+from streameval.events.schemas.transcoding import BadSchema, ToJson, Transcoded, all_begin_with, gathered
 from streameval.logs import Throttle
 
 log = logging.getLogger(__name__)
@@ -29,8 +30,8 @@ class _Codec(NamedTuple):
     to_json: ToJson
 
 
-class Framed:
-    def __init__(self, decoding: Decoding, wanted: Wanted) -> None:
+class RegistryTranscoder:
+    def __init__(self, decoding: Decoding, wanted: Node) -> None:
         self._registry = Registry(decoding)
         self._wanted = wanted
         self._codecs: dict[bytes, _Codec | None] = {b"": _json("JSON")}  # None if it is unusable.
@@ -39,9 +40,9 @@ class Framed:
     def to_json(self, payloads: list[Any], records: Sequence[Record] | None) -> Transcoded:
         if records and any(map(headers_of, records)):
             payloads = list(map(_prefixed, payloads, records))
-        groups = _by_prefix(payloads)
-        self._learn({prefix: len(groups[prefix]) for prefix in groups.keys() - self._codecs.keys()})
-        return gathered(len(payloads), ((at, self._read(prefix, payloads, at)) for prefix, at in groups.items()))
+        by_schema = _by_prefix(payloads)
+        self._learn({prefix: len(by_schema[prefix]) for prefix in by_schema.keys() - self._codecs.keys()})
+        return gathered(len(payloads), ((at, self._read(prefix, payloads, at)) for prefix, at in by_schema.items()))
 
     def _read(self, prefix: bytes, payloads: list[Any], positions: Sequence[int]) -> Transcoded | str:
         if codec := self._codecs.get(prefix):
@@ -54,8 +55,8 @@ class Framed:
         prefix = framed[: _LENGTHS[framed[0]]]
         codec = self._codecs[prefix]
         assert codec
-        where = f", schema {_id_of(prefix)}{' in a header' * (framed != payload)}" if prefix else ""
-        return codec.describe(framed[len(prefix) :]) + where
+        name, where = codec.describe(framed[len(prefix) :]), "" if framed == payload else " in a header"
+        return f"{name}, schema {_id_of(prefix)}{where}" if prefix else name
 
     def _learn(self, counts: dict[bytes, int]) -> None:
         """Junk can hold any number of IDs, so the likeliest are asked for first, until several in turn are missing.
@@ -94,11 +95,11 @@ def _by_prefix(payloads: list[Any]) -> abc.Mapping[bytes, Sequence[int]]:
         first = payloads[0][: _LENGTHS[payloads[0][0]]]
         if first and _id_of(first) is not None and all_begin_with(payloads, first):
             return {first: range(len(payloads))}
-    groups: dict[bytes, list[int]] = {}
+    by_schema: dict[bytes, list[int]] = {}
     for position, payload in enumerate(payloads):
         if payload:
-            groups.setdefault(payload[: _LENGTHS[payload[0]]], []).append(position)
-    return groups
+            by_schema.setdefault(payload[: _LENGTHS[payload[0]]], []).append(position)
+    return by_schema
 
 
 def _prefixed(payload: Any, record: Record) -> Any:
@@ -115,7 +116,7 @@ def _id_of(prefix: bytes) -> int | uuid.UUID | None:
     return int.from_bytes(prefix) if prefix[1] < 0x80 else None
 
 
-def _codec(found: Found, wanted: Wanted) -> _Codec:
+def _codec(found: RegisteredSchema, wanted: Node) -> _Codec:
     if found.kind == "JSON":
         return _json("JSON Schema")
     if found.kind == "AVRO":
@@ -124,7 +125,7 @@ def _codec(found: Found, wanted: Wanted) -> _Codec:
     if found.kind != "PROTOBUF":
         raise BadSchema(f"its type is {found.kind}")
     files = [_file(name, source) for name, source in (*found.references.items(), ("(root)", found.source))]
-    indexed = protobuf.Indexed(protobuf.link(files)[-1], wanted)
+    indexed = protobuf.IndexedMessages(protobuf.link(files)[-1], wanted)
     return _Codec(indexed.describe, indexed.to_json)
 
 

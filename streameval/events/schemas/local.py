@@ -12,11 +12,12 @@ from google.protobuf.message import DecodeError
 
 from streameval.errors import UsageError, needs_extra, suggestion
 from streameval.events.decoding import PREFIX_LENGTH, Record, looks_framed
+from streameval.events.field_tree import Node
 from streameval.events.schemas import avro, protobuf
-from streameval.events.schemas.transcoding import BadSchema, ToJson, Transcoded, Transcoder, Wanted, gathered
+from streameval.events.schemas.transcoding import BadSchema, ToJson, Transcoded, Transcoder, gathered
 
 
-def load(path: str, message: str | None, wanted: Wanted) -> Transcoder:
+def load(path: str, message: str | None, wanted: Node) -> Transcoder:
     file = Path(path)
     try:
         content = file.read_bytes()
@@ -52,7 +53,7 @@ class _Avro:
 
 
 class _Protobuf:
-    def __init__(self, descriptor_set: bytes, message: str | None, wanted: Wanted) -> None:
+    def __init__(self, descriptor_set: bytes, message: str | None, wanted: Node) -> None:
         try:
             files = protobuf.link(FileDescriptorSet.FromString(descriptor_set).file)
         except DecodeError:
@@ -65,7 +66,7 @@ class _Protobuf:
             raise BadSchema(f"it has no message {message or 'type'}{hint}")
         self._name = chosen[0].full_name
         self._bare = protobuf.reader(chosen[0], wanted)
-        self._indexed = None if message else protobuf.Indexed(files[-1], wanted)
+        self._indexed = None if message else protobuf.IndexedMessages(files[-1], wanted)
 
     def to_json(self, payloads: list[Any], records: Sequence[Record] | None) -> Transcoded:
         bare = _present(payloads)

@@ -12,8 +12,9 @@ from typing import Any
 import msgspec
 from google.protobuf.descriptor import FieldDescriptor
 
-from streameval.events import float32
-from streameval.events.schemas.transcoding import Wanted, decimal, double, text
+from streameval.events.columns import float32s_as_written
+from streameval.events.field_tree import EVERYTHING, Node
+from streameval.events.schemas.transcoding import decimal, double, text
 
 Convert = Callable[[list[Any]], list[Any]]  # One value out for each that goes in.
 
@@ -28,7 +29,7 @@ def _texts(values: list[bytes]) -> list[str]:
 
 _SCALARS: dict[int, Convert] = {
     FieldDescriptor.TYPE_DOUBLE: _doubles,
-    FieldDescriptor.TYPE_FLOAT: lambda values: _doubles(float32.as_written(values)),
+    FieldDescriptor.TYPE_FLOAT: lambda values: _doubles(float32s_as_written(values)),
     FieldDescriptor.TYPE_BYTES: _texts,
 }
 _VALUES: dict[str, Convert] = {
@@ -40,9 +41,9 @@ _CONTAINERS = ("google.protobuf.Struct", "google.protobuf.ListValue")
 
 class Converters:
     def __init__(self) -> None:
-        self._known: dict[tuple[str, Wanted], Convert] = {}
+        self._known: dict[tuple[str, Node], Convert] = {}
 
-    def of(self, descriptor: Any, wanted: Wanted) -> Convert:
+    def of(self, descriptor: Any, wanted: Node) -> Convert:
         """Made at first use, since a message may hold its own type."""
         key = (descriptor.full_name, wanted)
 
@@ -53,7 +54,7 @@ class Converters:
 
         return convert
 
-    def _message(self, descriptor: Any, wanted: Wanted) -> Convert:
+    def _message(self, descriptor: Any, wanted: Node) -> Convert:
         name, fields = descriptor.full_name, descriptor.fields
         if name in _VALUES and not wanted.keys:
             return _VALUES[name]
@@ -68,7 +69,7 @@ class Converters:
         columns = {
             key: self._field(field, wanted.under(key))
             for field in fields
-            for key in ({field.name} if wanted.paths is None else {field.name, field.json_name} & wanted.keys)
+            for key in ({field.name} if wanted is EVERYTHING else {field.name, field.json_name} & wanted.keys)
         }
         if not columns:
             return lambda messages: [{}] * len(messages)
@@ -76,7 +77,7 @@ class Converters:
         struct = msgspec.defstruct("Message", list(keys), rename=keys, gc=False)
         return lambda messages: list(map(struct, *(column(messages) for column in columns.values())))
 
-    def _field(self, field: Any, wanted: Wanted) -> Convert:
+    def _field(self, field: Any, wanted: Node) -> Convert:
         name, get = field.name, attrgetter(field.name)
         if field.message_type and field.message_type.GetOptions().map_entry:
             return self._map(field, wanted)
@@ -99,7 +100,7 @@ class Converters:
             return repeated
         return optional if field.has_presence else lambda messages: convert(list(map(get, messages)))
 
-    def _map(self, field: Any, wanted: Wanted) -> Convert:
+    def _map(self, field: Any, wanted: Node) -> Convert:
         get, (key, value) = attrgetter(field.name), field.message_type.fields
         convert = self._value(value, wanted.under(None))
         named = wanted.keys if key.type == FieldDescriptor.TYPE_STRING else None
@@ -111,7 +112,7 @@ class Converters:
 
         return maps
 
-    def _value(self, field: Any, wanted: Wanted) -> Convert:
+    def _value(self, field: Any, wanted: Node) -> Convert:
         if field.message_type:
             return self.of(field.message_type, wanted)
         if field.enum_type:

@@ -10,12 +10,12 @@ from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
 from google.protobuf.message import DecodeError
 
+from streameval.events.field_tree import Node
 from streameval.events.schemas.messages import Converters
 from streameval.events.schemas.transcoding import (
     BadSchema,
     ToJson,
     Transcoded,
-    Wanted,
     all_begin_with,
     encode,
     gathered,
@@ -70,7 +70,7 @@ def split_indexes(body: bytes) -> tuple[Indexes, bytes | None]:
     return (), None
 
 
-def reader(descriptor: Any, wanted: Wanted) -> ToJson:
+def reader(descriptor: Any, wanted: Node) -> ToJson:
     parse = message_factory.GetMessageClass(descriptor).FromString
     of_bytes, of_messages = _lists(descriptor)
     convert = Converters().of(descriptor, wanted)
@@ -99,10 +99,10 @@ def _lists(descriptor: Any) -> list[Any]:
     return list(map(message_factory.GetMessageClass, added.message_types_by_name.values()))
 
 
-class Indexed:
+class IndexedMessages:
     """Reads bodies that begin by saying which of a file's messages they are."""
 
-    def __init__(self, file: Any, wanted: Wanted) -> None:
+    def __init__(self, file: Any, wanted: Node) -> None:
         self._types = types_in(file)
         self._reader = cache(lambda indexes: reader(self._types[indexes], wanted))
 
@@ -114,11 +114,11 @@ class Indexed:
         start = len(bodies[0]) - len(rest or b"")
         if indexes in self._types and all_begin_with(bodies, bodies[0][:start]):
             return self._reader(indexes)(list(map(itemgetter(slice(start, None)), bodies)))
-        groups: dict[Indexes, dict[int, Any]] = {}
+        by_type: dict[Indexes, dict[int, Any]] = {}
         for position, (indexes, rest) in enumerate(map(split_indexes, bodies)):
-            groups.setdefault(indexes, {})[position] = rest
+            by_type.setdefault(indexes, {})[position] = rest
         parts = (
-            (group, self._reader(indexes)(list(group.values())) if indexes in self._types else "malformed")
-            for indexes, group in groups.items()
+            (of_type, self._reader(indexes)(list(of_type.values())) if indexes in self._types else "malformed")
+            for indexes, of_type in by_type.items()
         )
         return gathered(len(bodies), parts)

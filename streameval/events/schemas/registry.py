@@ -28,7 +28,7 @@ class NoSuchSchema(Exception):
     pass
 
 
-class Found(NamedTuple):
+class RegisteredSchema(NamedTuple):
     kind: str  # AVRO, PROTOBUF or JSON
     source: str
     references: dict[str, str]  # Sources by name, each after those that it uses.
@@ -49,7 +49,7 @@ class Registry:
         except (ValueError, TypeError) as error:
             raise UsageError(f"--registry: {re.sub(r'[^ ]*@', '', str(error))}") from None
 
-    def find(self, schema_id: int | uuid.UUID) -> Found:
+    def find(self, schema_id: int | uuid.UUID) -> RegisteredSchema:
         if isinstance(schema_id, uuid.UUID):
             schema = self._ask(lambda: _whole(self._client.get_schema_by_guid(str(schema_id), _FORMAT)))
         else:
@@ -58,7 +58,7 @@ class Registry:
         references: dict[str, str] = {}
         if kind != "JSON":
             self._gather(schema, references, set())
-        return Found(kind, schema.schema_str, references)
+        return RegisteredSchema(kind, schema.schema_str, references)
 
     def _gather(self, schema: Any, sources: dict[str, str], seen: set[str]) -> None:
         for reference in schema.references or ():

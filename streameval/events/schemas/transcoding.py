@@ -1,4 +1,4 @@
-"""What the formats share: which fields are wanted, and how a value is spelled in JSON."""
+"""What the formats share: the way through JSON, and how a value is spelled there."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -6,8 +6,7 @@ from typing import Any, Protocol
 
 import msgspec
 
-from streameval.events.decoding import Decoded, JsonDecoder, Record
-from streameval.events.fields import Field
+from streameval.events.decoding import Decoder, Record, Rows
 
 Transcoded = tuple[list[Any], dict[int, str]]  # JSON or None for each payload, and the reasons for faults.
 ToJson = Callable[[list[bytes]], Transcoded]  # For one or more payloads of one schema.
@@ -23,44 +22,22 @@ class Transcoder(Protocol):
 
 
 @dataclass(frozen=True)
-class SchemaDecoder:
-    transcoder: Transcoder
-    json: JsonDecoder
+class ViaJson:
+    """A Decoder that has the mapped fields written out as JSON, and reads that."""
 
-    def decode(self, payloads: list[Any], records: Sequence[Record] | None) -> Decoded:
+    transcoder: Transcoder
+    json: Decoder
+
+    def decode(self, payloads: list[Any], records: Sequence[Record] | None) -> Rows:
         texts, faults = self.transcoder.to_json(payloads, records)
-        events, later = self.json.decode(texts, None)
-        return events, later | faults
+        return self.json.decode(texts, None).with_faults(faults)
+
+    def type_fault(self, payload: bytes | None) -> str:
+        return self.json.type_fault(payload)
 
 
 class BadSchema(Exception):
     """Its argument says why."""
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """The paths of keys under a value that are mapped, or None for all. Arrays are passed through."""
-
-    paths: frozenset[tuple[str, ...]] | None
-
-    @classmethod
-    def of(cls, fields: Iterable[Field] | None) -> "Wanted":
-        if fields is None:
-            return cls(None)
-        return cls(frozenset(tuple(s for s in f.steps if isinstance(s, str)) for f in fields if not f.header))
-
-    def __bool__(self) -> bool:
-        return self.paths is None or bool(self.paths)
-
-    @property
-    def keys(self) -> set[str]:
-        return {path[0] for path in self.paths or () if path}
-
-    def under(self, key: str | None) -> "Wanted":
-        """None stands for any key."""
-        if self.paths is None:
-            return self
-        return Wanted(frozenset(path[1:] for path in self.paths if path and key in (None, path[0])))
 
 
 def transcode_each(read: Callable[[bytes], Any], payloads: Iterable[bytes]) -> Transcoded:

@@ -20,7 +20,7 @@ from streameval.config.settings import Files
 from streameval.errors import Failure, UsageError
 
 STDIN = "-"
-HEAD_BYTES, BLOCK_BYTES = 1 << 16, 1 << 22
+HEAD_BYTES, PIECE_BYTES = 1 << 16, 1 << 22
 LINE_END = re.compile(rb"[\r\n]")
 
 _JSON = re.compile(rb"""\s*(?:\{\s*["}]|\[\s*(?:["{\[]|[-\d.e]+\s*,))""")
@@ -45,13 +45,13 @@ def size_of(path: str) -> int | None:
 
 
 @contextmanager
-def opened(path: str, settings: Files) -> Iterator["Source"]:
-    """A failure while the source is open gets its name."""
+def opened(path: str, settings: Files) -> Iterator["InputFile"]:
+    """A failure while the file is open gets its name."""
     name = "stdin" if path == STDIN else path
     try:
         with ExitStack() as stack:
             raw = sys.stdin.buffer if path == STDIN else stack.enter_context(Path(path).open("rb"))
-            yield Source(name, raw, stack.enter_context(tempfile.SpooledTemporaryFile(BLOCK_BYTES)), settings)
+            yield InputFile(name, raw, stack.enter_context(tempfile.SpooledTemporaryFile(PIECE_BYTES)), settings)
     except Failure as failure:
         raise type(failure)(f"{name}: {failure}") from None
     except UnicodeError:
@@ -60,7 +60,7 @@ def opened(path: str, settings: Files) -> Iterator["Source"]:
         raise Failure(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
 
 
-class Source:
+class InputFile:
     def __init__(self, name: str, raw: Any, held: IO[bytes], settings: Files) -> None:
         self.name = name
         self.unit = "line"
@@ -75,9 +75,9 @@ class Source:
     @cached_property
     def format(self) -> str | None:
         """None if there is nothing to read."""
-        if self._settings.input_format == "parquet" or next(self._chunks(ahead=True), b"").startswith(b"PAR1"):
+        if self._settings.input_format == "parquet" or next(self._reads(ahead=True), b"").startswith(b"PAR1"):
             return "parquet"
-        head = next((block for block in self.blocks(ahead=True) if block is None or block.strip()), b"")
+        head = next((text for text in self.whole_lines(ahead=True) if text is None or text.strip()), b"")
         if head is None:
             raise UsageError("its first line is over the size limit; raise --max-payload")
         if head.count(b"\0", 0, 200) > 3:
@@ -96,42 +96,42 @@ class Source:
         shutil.copyfileobj(self._stream, self._held)
         return self._held
 
-    def blocks(self, *, ahead: bool = False) -> Iterator[bytes | None]:
+    def whole_lines(self, *, ahead: bool = False) -> Iterator[bytes | None]:
         """Whole lines in UTF-8 from the start, with None for one too long. Only the last pass is not `ahead`."""
-        limit = max(self._settings.input.decoding.max_payload, BLOCK_BYTES)
+        limit = max(self._settings.input.decoding.max_payload, PIECE_BYTES)
         rest: bytes | None = b""  # The start of a line, unless that is too long already.
-        for chunk in self._text(ahead):
-            start = found.start() if (found := LINE_END.search(chunk)) else len(chunk)
+        for data in self._text(ahead):
+            start = found.start() if (found := LINE_END.search(data)) else len(data)
             if rest is not None and len(rest) + start > limit:
                 rest = None
                 yield None
             if not found:
-                rest = None if rest is None else rest + chunk
+                rest = None if rest is None else rest + data
                 continue
-            end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r") + 1
-            yield (rest or b"") + memoryview(chunk)[start if rest is None else 0 : end]
-            rest = chunk[end:]
+            end = data.rfind(b"\n") + 1 or data.rfind(b"\r") + 1
+            yield (rest or b"") + memoryview(data)[start if rest is None else 0 : end]
+            rest = data[end:]
         if rest:
             yield rest + b"\n"
 
     def _text(self, ahead: bool) -> Iterator[bytes]:
-        chunks = self._chunks(ahead)
+        reads = self._reads(ahead)
         if codecs.lookup(self._settings.encoding).name != "utf-8":
-            chunks = map(str.encode, codecs.iterdecode(chunks, self._settings.encoding))
-        yield next(chunks, b"").removeprefix(codecs.BOM_UTF8)
-        yield from chunks
+            reads = map(str.encode, codecs.iterdecode(reads, self._settings.encoding))
+        yield next(reads, b"").removeprefix(codecs.BOM_UTF8)
+        yield from reads
 
-    def _chunks(self, ahead: bool) -> Iterator[bytes]:
+    def _reads(self, ahead: bool) -> Iterator[bytes]:
         """The first is small, so that a look at the head is cheap."""
         offset = 0
         while True:
-            size = BLOCK_BYTES if offset else HEAD_BYTES
+            size = PIECE_BYTES if offset else HEAD_BYTES
             self._held.seek(offset)
-            if not (chunk := self._held.read(size)):
-                if not (chunk := self._stream.read(size)):
+            if not (data := self._held.read(size)):
+                if not (data := self._stream.read(size)):
                     return
-                self.position = self._raw.tell() if self._raw.seekable() else self.position + len(chunk)
+                self.position = self._raw.tell() if self._raw.seekable() else self.position + len(data)
                 if ahead:
-                    self._held.write(chunk)
-            offset += len(chunk)
-            yield chunk
+                    self._held.write(data)
+            offset += len(data)
+            yield data

@@ -17,12 +17,12 @@ _HARMLESS = re.compile(
 
 
 def lines(found: Findings) -> Iterator[str]:
-    config = found.trial.config
-    given = {"group": [f"streameval-{config.topic[0]}"[:200]]}
-    given |= {name: [name] for name in (SCORE, LABEL) if name in found.survey.fields} | config.given
+    config = found.dry_run.config
+    suggested = {"group": [f"streameval-{config.topic[0]}"[:200]]}
+    suggested |= {name: [name] for name in (SCORE, LABEL) if name in found.survey.fields}
     guessed = {guess.option for guess in found.guesses}
     for name in OPTIONS:
-        if (texts := given.get(name)) is None or name == "sample":
+        if (texts := config.as_given(name) or suggested.get(name)) is None or name == "sample":
             continue
         if name in ("kafka", "registry"):
             pairs = getattr(config, name)
@@ -33,10 +33,10 @@ def lines(found: Findings) -> Iterator[str]:
                 continue
         if name == "schema_registry" and texts != (texts := list(map(without_login, texts))):
             yield _left_out("registry", "basic.auth.user.info")
-        yield _line(name, texts) + "  # guessed" * (name in guessed)
+        yield _line(name, texts) + ("  # guessed" if name in guessed else "")
     if models := found.unmapped(MODEL)[:4]:
         yield "# " + _line("by", [*kept_by(found), *models])
-    if (times := found.unmapped(TIME)) and not any(found.trial.texts(found.trial.mapping.time)):
+    if (times := found.unmapped(TIME)) and not any(found.dry_run.texts(found.dry_run.fields.time)):
         yield "# " + _line("time", times[:1])
 
 

@@ -1,16 +1,17 @@
 """What `join` writes on its events under the key `streameval`, so that they are read rightly with no mapping.
 
-A user's events may have a field of that name too, so a value counts as a mark only in the form that `join` gives it.
+A user's events may have a field of that name too, so a value counts only in the form that `join` gives it.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from streameval.core.arrays import Floats, Ints
 from streameval.core.batch import CLASS_NAMES, MAX_WEIGHT, Batch
-from streameval.events.columns import Column, coded, numbers
+from streameval.events.columns import Column, coded, has_values, numbers
+from streameval.events.decoding import Columns
 from streameval.events.fields import Field
 
 REPLACES = Field("streameval.replaces")  # The class that an earlier event with the same fields now leaves.
@@ -18,22 +19,15 @@ WEIGHT = Field("streameval.weight")  # The event's weight, with the join's --neg
 REPLACED_WEIGHT = Field("streameval.replaced_weight")  # The same for the earlier event.
 FIRST_OFFSET = Field("streameval.first_offset")  # Of the prediction's first record, in the same partition.
 PREVIOUS_OFFSET = Field("streameval.previous_offset")  # Of the record that is replaced, unless that is the first.
-MARKS = (REPLACES, WEIGHT, REPLACED_WEIGHT, FIRST_OFFSET, PREVIOUS_OFFSET)
+JOIN_FIELDS = (REPLACES, WEIGHT, REPLACED_WEIGHT, FIRST_OFFSET, PREVIOUS_OFFSET)
 PLAIN_WEIGHT = Field("weight")  # The join repeats WEIGHT here, which tells it from a user's field.
 
 Locate = Callable[[Ints], tuple[Floats, Floats]]  # The partition and the offset of each of these rows' records.
 
 
-def has(columns: Mapping[Field, Column], field: Field) -> bool:
-    column = columns.get(field, [])
-    return not isinstance(column, list) or column.count(None) < len(column)
-
-
-def corrected(
-    batch: Batch, columns: Mapping[Field, Column], kept: Ints | slice, locate: Locate | None
-) -> tuple[Batch, Ints]:
+def corrected(batch: Batch, columns: Columns, kept: Ints | slice, locate: Locate | None) -> tuple[Batch, Ints]:
     """The batch, then for each change of class an event that takes back the former one; and the rows that changed."""
-    if not has(columns, REPLACES):
+    if not has_values(columns.get(REPLACES)):
         return batch, np.empty(0, np.int64)
     codes, values = coded(columns[REPLACES])
     former = np.array([CLASS_NAMES.index(v) if v in CLASS_NAMES else -1 for v in values], np.int8).take(codes[kept])
@@ -52,16 +46,16 @@ def corrected(
     ), rows
 
 
-def joined_weights(columns: Mapping[Field, Column], kept: Ints | slice, changed: Ints) -> Floats | None:
+def joined_weights(columns: Columns, kept: Ints | slice, changed: Ints) -> Floats | None:
     """For each row that `corrected` gave, the weight from the join, or NaN. None if no row has one."""
-    if not (PLAIN_WEIGHT in columns and has(columns, WEIGHT)):
+    if not (PLAIN_WEIGHT in columns and has_values(columns.get(WEIGHT))):
         return None
     own = _weights(columns[WEIGHT])[kept]
-    if not (genuine := own == numbers(columns[PLAIN_WEIGHT])[kept]).any():
+    if not (from_join := own == numbers(columns[PLAIN_WEIGHT])[kept]).any():
         return None
-    earlier = _weights(columns[REPLACED_WEIGHT])[kept] if has(columns, REPLACED_WEIGHT) else own
+    earlier = _weights(columns[REPLACED_WEIGHT])[kept] if has_values(columns.get(REPLACED_WEIGHT)) else own
     earlier = np.where(np.isnan(earlier), own, earlier)
-    return np.concatenate([np.where(genuine, own, np.nan), np.where(genuine, earlier, np.nan)[changed]])
+    return np.concatenate([np.where(from_join, own, np.nan), np.where(from_join, earlier, np.nan)[changed]])
 
 
 def _weights(column: Column) -> Floats:
@@ -69,11 +63,11 @@ def _weights(column: Column) -> Floats:
     return np.where((found >= 0) & (found <= MAX_WEIGHT), found, np.nan)
 
 
-def _originals(columns: Mapping[Field, Column], rows: Ints, locate: Locate) -> Ints:
+def _originals(columns: Columns, rows: Ints, locate: Locate) -> Ints:
     """`Batch.originals` for these corrections."""
     partitions, offsets = locate(rows)
     first, previous = (
-        numbers(columns[field])[rows] if has(columns, field) else np.full(len(rows), np.nan)
+        numbers(columns[field])[rows] if has_values(columns.get(field)) else np.full(len(rows), np.nan)
         for field in (FIRST_OFFSET, PREVIOUS_OFFSET)
     )
     previous = np.where(np.isnan(previous), first, previous)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -11,12 +10,12 @@ from streameval.config.settings import Files
 from streameval.core.batch import Batch
 from streameval.errors import UsageError, suggestion
 from streameval.events import reasons
-from streameval.events.fields import Field
-from streameval.events.files.dates import checked_style
-from streameval.events.marks import MARKS, PLAIN_WEIGHT, WEIGHT
+from streameval.events.decoding import Rows
+from streameval.events.fields import PARSED_TIME, Field
+from streameval.events.files.notation import checked_time_style
+from streameval.events.join_fields import JOIN_FIELDS, PLAIN_WEIGHT, WEIGHT
 from streameval.events.reader import Reader
 from streameval.events.reasons import Rejects
-from streameval.events.rules import Columns
 
 REASONS = reasons.REASONS | {
     "ragged_row": "the row has more or fewer cells than the header; quote cells that hold the separator",
@@ -26,43 +25,45 @@ REASONS = reasons.REASONS | {
     "bad_time": "the time cannot be read; check --time, or give --time-format a format such as %d/%m/%y",
 }
 
-TIME = Field("")  # Where times go once they are read, since their column may also serve as text.
-
 _MOST_LISTED = 60
 
 T = TypeVar("T")
 
 
-class Part(NamedTuple):
+class PieceEvents(NamedTuple):
+    """What one piece of a file held."""
+
     batch: Batch
     rejects: Rejects
     length: int  # In lines, or in rows where a file has no lines.
     locate: Callable[[str, int], int] = lambda reason, position: position  # The line that a reject is on, from 0.
 
 
-Piece = Callable[[], Part]
+Piece = Callable[[], PieceEvents]  # Reads one piece.
 
 
-class Reading:
+class FileReader:
+    """One for all the files of a command."""
+
     def __init__(self, settings: Files, now_ms: int) -> None:
         self.settings = settings
-        self.reader = Reader(settings.input)
-        self.mapping = mapping = self.reader.rules.mapping
-        self.fields = list(dict.fromkeys([*mapping.numbers, *mapping.texts, *MARKS]))
-        self.optional = self.reader.optional([*MARKS, PLAIN_WEIGHT])
-        self.reader.rules.mapping = replace(mapping, time=TIME)
-        self.amounts = [mapping.score, *filter(None, [mapping.weight])]
-        self.time_style = checked_style(settings.time_format)
+        reader = Reader(settings.input)
+        self.decode, self.rules = reader.decode, reader.rules
+        self.mapped = mapped = reader.fields
+        self.fields = list(dict.fromkeys([*mapped.numbers, *mapped.texts, *JOIN_FIELDS]))
+        self.optional = reader.optional([*JOIN_FIELDS, PLAIN_WEIGHT])
+        self.numeric = [mapped.score, *filter(None, [mapped.weight])]
+        self.time_style = checked_time_style(settings.time_format)
         self._now_ms = np.array([now_ms], float)
         self._needs_time = settings.needs_time
         options: dict[str, Iterable[Field | None]] = {
-            "--score": [mapping.score],
-            "--label": [mapping.label] if settings.needs_label else [],
-            "--time": [mapping.time] if self._needs_time else [],
-            "--weight": [mapping.weight],
-            "--by": mapping.by.values() if settings.input.mapping.by_required else [],
-            "--segment": mapping.segments.values(),
-            "--where": mapping.where,
+            "--score": [mapped.score],
+            "--label": [mapped.label] if settings.needs_label else [],
+            "--time": [mapped.time] if self._needs_time else [],
+            "--weight": [mapped.weight],
+            "--by": mapped.by.values() if settings.input.mapping.by_required else [],
+            "--segment": mapped.segments.values(),
+            "--where": mapped.where,
         }
         self._required = [(option, field) for option, fields in options.items() for field in fields if field]
 
@@ -83,20 +84,20 @@ class Reading:
                 f"its {noun}s are {', '.join(names[:_MOST_LISTED]) or 'none'}{more}{suggestion(missing[0][1], names)}"
             )
 
-    def apply(self, columns: Columns) -> tuple[Batch, Rejects]:
+    def apply(self, rows: Rows) -> tuple[Batch, Rejects]:
         # As in a topic, a time that nobody asked for may be missing; it then has no bearing on the results.
-        lenient = TIME in columns and not self._needs_time
-        return self.reader.rules.apply(columns, self._now_ms, np.zeros(1) if lenient else None)
+        lenient = PARSED_TIME in rows.columns and not self._needs_time
+        return self.rules.apply(rows, self._now_ms, np.zeros(1) if lenient else None)
 
 
-def plain(name: str) -> str:
+def loose_name(name: str) -> str:
     """The same for `Risk Score` and `risk_score`."""
     return re.sub(r"[\s_-]+", "", name.casefold())
 
 
 def position_of(name: str, names: Sequence[str]) -> int | None:
     """The exact name wins over one in another case or with other spacing."""
-    for spell in (str, plain):
+    for spell in (str, loose_name):
         wanted = spell(name)
         found = [position for position, each in enumerate(names) if spell(each) == wanted]
         if len(found) > 1:
