@@ -9,7 +9,7 @@ from streameval.core.arrays import Floats, Ints
 from streameval.core.histogram import grid
 from streameval.core.histogram.keys import LOG_LOSS, SCORE, UNLABELLED_SCORE
 from streameval.core.metrics.rates import ratio
-from streameval.core.metrics.sweep import Sweep
+from streameval.core.metrics.sweep import Sweep, shared
 
 
 class Reliability(NamedTuple):
@@ -47,6 +47,7 @@ def equal_width(s: Sweep, buckets: int = 10) -> Reliability:
     return _reliability(s, s.rank_of(np.arange(buckets - 1, 0, -1) / buckets))
 
 
+@shared
 def equal_weight(s: Sweep, buckets: int = 10) -> Reliability:
     """The better picture of skewed scores, nearly all of which share one equal-width bucket."""
     return _reliability(s, s.flagged.searchsorted(np.arange(1, buckets) / buckets * s.weight))
@@ -58,7 +59,7 @@ def _reliability(s: Sweep, ranks: Ints) -> Reliability:
     if not s.holds_probabilities:
         return Reliability(weight, weight * nan, weight * nan)
     scores = np.zeros(len(s.flagged))
-    np.cumsum(s.thresholds[1:] * (s.positives_in_bin + s.negatives_in_bin), out=scores[1:])
+    np.cumsum(s.thresholds[1:] * s.weight_in_bin, out=scores[1:])
     predicted, observed = (ratio(total[bounds[:-1]] - total[bounds[1:]], weight) for total in (scores, s.tp))
     return Reliability(weight, predicted, observed)
 

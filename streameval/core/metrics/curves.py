@@ -40,9 +40,9 @@ def spread_ranks(s: Sweep, most: int) -> Ints:
     return np.union1d(along.searchsorted(np.linspace(0, along[-1], most - 1)), [len(s.bins)])
 
 
-def gains_table(s: Sweep, groups: int = 10) -> Columns:
+def gains_table(s: Sweep, buckets: int = 10) -> Columns:
     """Equal shares of the labelled events, highest scores first. Ties at a bound are shared in proportion."""
-    shares = np.arange(groups + 1) / groups
+    shares = np.arange(buckets + 1) / buckets
     flagged = shares * s.weight
     tp = np.interp(flagged, s.flagged, s.tp)
     within = s.matrix(np.diff(tp), np.diff(flagged - tp))

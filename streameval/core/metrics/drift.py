@@ -45,18 +45,18 @@ class Reference:
         s = self._sweep
         if not s.pairs > 0:
             return None
-        # Start from groups of equal weight, and from groups with equally many of each class,
+        # Start from buckets of equal weight, and from buckets with equally many of each class,
         # so that both a rare class and a long tail are followed closely.
         marks = [total.searchsorted(np.linspace(0, total[-1], 101)) for total in (s.flagged, s.tp, s.fp)]
         ranks = np.unique(np.concatenate(marks))
-        positions = np.concatenate([[0], (s.bins * (s.positives_in_bin + s.negatives_in_bin)).cumsum()])
-        blocks: list[Floats] = []
-        for block in np.diff([s.flagged[ranks], s.tp[ranks], positions[ranks]]).T:
+        positions = np.concatenate([[0], (s.bins * s.weight_in_bin).cumsum()])
+        pools: list[Floats] = []
+        for pool in np.diff([s.flagged[ranks], s.tp[ranks], positions[ranks]]).T:
             # Going down the scores, pool neighbours until the share of positives falls.
-            while blocks and block[1] * blocks[-1][0] >= blocks[-1][1] * block[0]:
-                block = block + blocks.pop()
-            blocks.append(block)
-        weight, positives, position = np.array(blocks[::-1]).T
+            while pools and pool[1] * pools[-1][0] >= pools[-1][1] * pool[0]:
+                pool = pool + pools.pop()
+            pools.append(pool)
+        weight, positives, position = np.array(pools[::-1]).T
         return position / weight, positives / weight
 
 

@@ -10,7 +10,7 @@ from streameval.core.arrays import Floats
 from streameval.core.histogram import grid
 from streameval.core.metrics import rates
 from streameval.core.metrics.rates import ratio
-from streameval.core.metrics.sweep import Ranking
+from streameval.core.metrics.sweep import Ranking, shared
 
 
 def average_precision(s: Ranking) -> float:
@@ -44,6 +44,7 @@ def _point(s: Ranking, values: Floats, rank: int) -> Point:
     return Point(float(values[rank]), float(s.thresholds[rank] if rank else grid.EDGES[s.bins[0] + 1]))
 
 
+@shared
 def best_f1(s: Ranking) -> Point:
     if not s.positive_weight > 0:
         return Point()
@@ -51,6 +52,7 @@ def best_f1(s: Ranking) -> Point:
     return _point(s, values, int(values.argmax()))
 
 
+@shared
 def lowest_cost(s: Ranking) -> Point:
     if not s.weight > 0:
         return Point()
@@ -58,6 +60,7 @@ def lowest_cost(s: Ranking) -> Point:
     return _point(s, values, int(values.argmin()))
 
 
+@shared
 def recall_at_fpr(s: Ranking) -> Point:
     if not s.pairs > 0:
         return Point()
@@ -65,6 +68,7 @@ def recall_at_fpr(s: Ranking) -> Point:
     return _point(s, rates.recall(s.everywhere), int((s.tp * allowed).argmax()))
 
 
+@shared
 def recall_at_precision(s: Ranking) -> Point:
     if not s.positive_weight > 0:
         return Point()
@@ -72,6 +76,7 @@ def recall_at_precision(s: Ranking) -> Point:
     return _point(s, rates.recall(s.everywhere), rank) if rank else Point(0.0)
 
 
+@shared
 def precision_at_top(s: Ranking) -> Point:
     """Events tied at the boundary count in proportion, as if drawn at random."""
     if not s.weight > 0:

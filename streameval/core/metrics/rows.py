@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 from streameval.core.arrays import Floats
 from streameval.core.histogram.sparse import SparseHistogram
-from streameval.core.metrics import comparison, uncertainty
 from streameval.core.metrics import table as metrics
+from streameval.core.metrics import uncertainty
 from streameval.core.metrics.curves import FIXED_CURVES, Columns
 from streameval.core.metrics.drift import Drift, Reference
 from streameval.core.metrics.rates import Goals
 from streameval.core.metrics.sweep import Sweep
+from streameval.core.metrics.uncertainty import Auc, Contest
 from streameval.core.windows.panes import Histograms, View
 from streameval.core.windows.schedule import Span
 from streameval.core.windows.series import Model, Series
@@ -63,7 +64,7 @@ class _Measured(NamedTuple):
     thresholds: list[Values]
     curves: dict[str, list[float | None]]
     table: Columns
-    auc: comparison.Auc
+    auc: Auc
 
 
 class Reporter:
@@ -84,7 +85,7 @@ class Reporter:
         for (series, window), own in measured.items():
             values, model = own.values, rivals.get(window, {}).get(series.model)
             if model is not None and (rival := measured.get((series._replace(model=model), window))):
-                values = values | _values(self._of_contest, comparison.Contest.of(own.auc, rival.auc))
+                values = values | _values(self._of_contest, Contest.of(own.auc, rival.auc))
             rows.append(Row(series, window, spans[window], values, own.thresholds, own.curves, model, own.table))
         return rows
 
@@ -95,7 +96,7 @@ class Reporter:
             if not series.segment and any(own.values[name] for name in TOTALS):
                 count = (own.values["positives"] or 0) + (own.values["negatives"] or 0)
                 labelled.setdefault(window, {})[series.model] = int(count)
-        return {window: comparison.rivals(self.plan.champion, models) for window, models in labelled.items()}
+        return {window: _closest_champions(self.plan.champion, models) for window, models in labelled.items()}
 
     def _measure_all(self, views: Sequence[View]) -> dict[tuple[Series, str], _Measured]:
         saved = self.plan.reference
@@ -138,11 +139,29 @@ class Reporter:
             thresholds.append(found)
         wanted = FIXED_CURVES if CURVES in self.plan.names and not series.segment else ()
         curves = {curve.name: list(map(tidy, curve.compute(sweep, curve.points).tolist())) for curve in wanted}
-        auc = comparison.Auc(sweep.roc_auc, nan, nan)
+        auc = Auc(sweep.roc_auc, nan, nan)
         if self.plan.champion:
-            auc = comparison.Auc(sweep.roc_auc, uncertainty.auc_stderr(sweep), uncertainty.auc_error_bound(sweep))
+            auc = Auc(sweep.roc_auc, uncertainty.auc_stderr(sweep), uncertainty.auc_error_bound(sweep))
         table = self.plan.table(sweep) if self.plan.table and sweep.weight > 0 else {}
         return _Measured(values, thresholds, curves, table, auc)
+
+
+def _closest_champions(champion: Mapping[str, str], labelled: Mapping[Model, int]) -> dict[Model, Model]:
+    """For each challenger, the champion's model that shares most of its fields, and of those the most labelled.
+
+    The champion can be several models: one for each version or region, say.
+    `labelled` has the number of labelled events of each model that is active in the window.
+    """
+    marks = set(champion.items())
+    ordered = sorted(labelled, key=lambda model: (labelled[model], model), reverse=True)
+    candidates = {frozenset(model) - marks: model for model in ordered if marks <= set(model)}
+    found = {}
+    for model in labelled if candidates else ():
+        if not marks <= set(model):
+            fields = frozenset(pair for pair in model if pair[0] not in champion)
+            closest = fields if fields in candidates else max(candidates, key=lambda other: len(other & fields))
+            found[model] = candidates[closest]
+    return found
 
 
 def _values(table: Iterable[metrics.Metric[Any]], subject: Any) -> Values:

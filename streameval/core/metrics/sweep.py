@@ -3,8 +3,9 @@
 An event is flagged, that is predicted positive, when `score >= threshold`. Inside the core, undefined is NaN.
 """
 
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -13,19 +14,30 @@ from streameval.core.batch import NEGATIVE, POSITIVE
 from streameval.core.histogram import grid, sums
 from streameval.core.histogram.keys import (
     CUTS,
-    SQUARED_WEIGHT,
     SUBKEY_MASK,
     SUMS,
     UNLABELLED,
-    WEIGHTED_EVENTS,
     first_cut_subkey,
 )
 from streameval.core.histogram.sparse import SparseHistogram, merge
 from streameval.core.metrics.rates import Confusion, Goals, ratio
-from streameval.core.metrics.weights import Spread, spread
+
+Compute = TypeVar("Compute", bound=Callable[..., Any])
 
 _LEAST_WEIGHT = 1e-60  # Products of lighter ones could underflow.
 _REGIONS = np.array([UNLABELLED, SUMS, CUTS])
+
+
+def shared(compute: Compute) -> Compute:
+    """For a function of a ranking, and of positional arguments, that several metrics need: it is computed once."""
+
+    @wraps(compute)
+    def remembered(ranking: "Ranking", *arguments: Any) -> Any:
+        if (key := (compute, *arguments)) not in ranking.known:
+            ranking.known[key] = compute(ranking, *arguments)
+        return ranking.known[key]
+
+    return cast(Compute, remembered)
 
 
 class Ranking:
@@ -36,6 +48,7 @@ class Ranking:
         self.positive_weight, self.negative_weight = float(tp[-1]), float(fp[-1])
         self.weight = self.positive_weight + self.negative_weight
         self.pairs = self.positive_weight * self.negative_weight
+        self.known: dict[Any, Any] = {}  # See `shared`.
 
     @cached_property
     def positives_in_bin(self) -> Floats:
@@ -44,6 +57,10 @@ class Ranking:
     @cached_property
     def negatives_in_bin(self) -> Floats:
         return self.fp[1:] - self.fp[:-1]
+
+    @cached_property
+    def weight_in_bin(self) -> Floats:
+        return self.positives_in_bin + self.negatives_in_bin
 
     @cached_property
     def flagged(self) -> Floats:
@@ -68,7 +85,7 @@ class Ranking:
     def matrix(self, tp: Any, fp: Any, unresolved: int = 0) -> Confusion:
         return Confusion(tp, fp, self.negative_weight - fp, self.positive_weight - tp, self.goals, unresolved)
 
-    @property
+    @cached_property
     def everywhere(self) -> Confusion:
         return self.matrix(self.tp, self.fp)
 
@@ -80,46 +97,35 @@ class Ranking:
 class Sweep(Ranking):
     """The ranking of one series' labelled events, with the rest of what its histogram holds."""
 
-    def __init__(self, cells: SparseHistogram, goals: Goals) -> None:
-        cells = SparseHistogram(cells.keys & SUBKEY_MASK, cells.counts, cells.weights)
+    def __init__(self, histogram: SparseHistogram, goals: Goals) -> None:
+        cells = SparseHistogram(histogram.keys & SUBKEY_MASK, histogram.counts, histogram.weights)
         a, b, c = cells.keys.searchsorted(_REGIONS).tolist()
-        self.labelled, self.unlabelled = _events(cells[:a]), _events(cells[a:b])
+        self.labelled, labelled_overdrawn = _events(cells[:a])
+        self.unlabelled, unlabelled_overdrawn = _events(cells[a:b])
         self._digits, self._cuts = cells[b:c], cells[c:]
         # An event was taken back that this monitor never saw: the bins can leave that out, but the sums cannot.
-        self.overdrawn = _overdrawn(cells[:a]), _overdrawn(cells[a:b])
+        self.overdrawn = labelled_overdrawn, unlabelled_overdrawn
         self.weighted = cells.weights is not None
 
-        keys, counts = self.labelled.keys[::-1], self.labelled.counts[::-1]
-        is_positive = keys & 1
-        bins = keys >> 1
-        starts = run_starts(bins)
-        mass = counts if self.labelled.weights is None else self.labelled.weights[::-1]
+        keys, counts = self.labelled.keys, self.labelled.counts
+        bins, is_positive = keys >> 1, keys & 1
+        # A bin has one cell or two: its first for negatives, and its last for positives.
+        firsts = run_starts(bins)[::-1].copy()
+        lasts = np.empty_like(firsts)
+        lasts[:1] = len(keys) - 1
+        np.subtract(firsts[:-1], 1, out=lasts[1:])
+        mass: Any = counts if self.labelled.weights is None else self.labelled.weights
         positive = mass * is_positive
-        tp, fp = _before(positive, starts), _before(mass - positive, starts)
-        super().__init__(bins.take(starts), tp, fp, goals)
-        self.positives = int(counts @ is_positive) if self.weighted else int(tp[-1])
-        self.negatives = int(counts.sum()) - self.positives if self.weighted else int(fp[-1])
+        # By class, and then by bin from the highest. Where a bin lacks a class, it has the other's cell and no mass.
+        self.cell_of, self.mass_of = (firsts, lasts), ((mass - positive).take(firsts), positive.take(lasts))
+        super().__init__(bins.take(firsts), _running(self.mass_of[POSITIVE]), _running(self.mass_of[NEGATIVE]), goals)
+        self.positives = int(counts @ is_positive) if self.weighted else int(self.positive_weight)
+        self.negatives = int(counts.sum()) - self.positives if self.weighted else int(self.negative_weight)
         self.unlabelled_events = int(self.unlabelled.counts.sum()) if b > a else 0
 
     @cached_property
     def sums(self) -> list[float]:
         return sums.from_cells(self._digits)
-
-    @cached_property
-    def spreads(self) -> list[Spread]:
-        """Of the negatives' weights and of the positives'. Only for a weighted histogram."""
-        keys = self.labelled.keys[::-1]
-        bins = keys >> 1
-        places = (keys & 1) * len(self.bins)
-        places[1:] += (bins[1:] != bins[:-1]).cumsum()
-        counts, weights = np.zeros(2 * len(self.bins), np.int64), np.zeros(2 * len(self.bins))
-        counts[places], weights[places] = self.labelled.counts[::-1], self.labelled.mass[::-1]
-        found = []
-        for class_, events in ((NEGATIVE, self.negatives), (POSITIVE, self.positives)):
-            unweighted = events - self.sums[WEIGHTED_EVENTS + class_]  # Each of these weighs 1.
-            own = slice(class_ * len(self.bins), (class_ + 1) * len(self.bins))
-            found.append(spread(counts[own], weights[own], self.sums[SQUARED_WEIGHT + class_] + unweighted))
-        return found
 
     @cached_property
     def unlabelled_bins(self) -> Ints:
@@ -136,6 +142,7 @@ class Sweep(Ranking):
     def holds_probabilities(self) -> bool:
         return self.bin_range[0] >= grid.ZERO_BIN and self.bin_range[1] <= grid.ONE_BIN
 
+    @shared
     def at(self, threshold: float) -> Confusion:
         """Exact on the grid, and at any threshold that was configured when the events were counted.
 
@@ -149,7 +156,7 @@ class Sweep(Ranking):
             rest = merge(
                 [in_bin, -SparseHistogram(cut.keys - first + 2 * own, cut.counts, cut.weights)[cut.keys < first + 2]]
             )
-            rest = _events(rest)  # By counts, so that no rounding error of a weight is taken for an event.
+            rest, _ = _events(rest)  # By counts, so that no rounding error of a weight is taken for an event.
             negative, positive = np.bincount(rest.keys & 1, rest.mass, 2).tolist()
             higher = super().at(float(grid.EDGES[own + 1])) if own + 1 < grid.BINS else self.matrix(0.0, 0.0)
             tp, fp = min(higher.tp + positive, tp), min(higher.fp + negative, fp)
@@ -160,24 +167,21 @@ class Sweep(Ranking):
         return Confusion(tp, fp, self.negatives - fp, self.positives - tp, self.goals, unresolved)
 
 
-def _overdrawn(cells: SparseHistogram) -> bool:
-    """By counts alone: where weights were added and taken back in another order, rounding leaves a little."""
-    return bool(len(cells) and cells.counts.min() < 0)
+def _events(cells: SparseHistogram) -> tuple[SparseHistogram, bool]:
+    """Without what rounding has left of a weight, or events taken back that were never seen; and if there were any.
 
-
-def _events(cells: SparseHistogram) -> SparseHistogram:
-    """Without what rounding has left of a weight, or an event taken back that this monitor never saw."""
-    if len(cells) and cells.counts.min() <= 0:
+    That is judged by counts alone: where weights were added and taken back in another order, rounding leaves a little.
+    """
+    least = cells.counts.min() if len(cells) else 1
+    if least <= 0:
         cells = cells[cells.counts > 0]
     if cells.weights is not None and len(cells) and cells.weights.min() < _LEAST_WEIGHT:
-        return SparseHistogram(cells.keys, cells.counts, np.where(cells.weights < _LEAST_WEIGHT, 0, cells.weights))
-    return cells
+        cells = SparseHistogram(cells.keys, cells.counts, np.where(cells.weights < _LEAST_WEIGHT, 0, cells.weights))
+    return cells, bool(least < 0)
 
 
-def _before(values: Any, starts: Ints) -> Floats:
-    """The sum of the values before each start, and then of them all."""
+def _running(values: Any) -> Floats:
+    """The sum of the values before each one, and then of them all."""
     running = np.zeros(len(values) + 1, values.dtype)
     values.cumsum(out=running[1:])
-    result = np.empty(len(starts) + 1)
-    result[:-1], result[-1] = running.take(starts), running[-1]
-    return result
+    return running.astype(np.float64, copy=False)

@@ -7,10 +7,10 @@ from typing import Any, Generic, TypeVar
 from streameval.core.batch import NEGATIVE, POSITIVE
 from streameval.core.histogram.keys import LOG_LOSS, SCORE, SQUARED_ERROR
 from streameval.core.metrics import calibration, ranking, rates, uncertainty
-from streameval.core.metrics.comparison import Contest
 from streameval.core.metrics.drift import Drift
 from streameval.core.metrics.rates import Confusion, ratio
 from streameval.core.metrics.sweep import Sweep
+from streameval.core.metrics.uncertainty import Contest
 
 Subject = TypeVar("Subject")
 Finder = Callable[[Sweep], ranking.Point]

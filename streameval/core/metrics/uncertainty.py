@@ -1,19 +1,21 @@
 """How far a result may lie from the truth: by chance, which depends on the weights, and by binning."""
 
-from math import nan, sqrt
+from math import hypot, nan, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
 from streameval.core.arrays import Floats
 from streameval.core.batch import NEGATIVE, POSITIVE
 from streameval.core.histogram import grid
-from streameval.core.histogram.keys import SCORE
+from streameval.core.histogram.keys import SCORE, SQUARED_WEIGHT, WEIGHTED_EVENTS
 from streameval.core.metrics.rates import ratio
-from streameval.core.metrics.sweep import Sweep
+from streameval.core.metrics.sweep import Sweep, shared
 
 Z_95 = 1.959963984540054
 
 _SUM_PRECISION = 1e-11  # Relative; what rounding can do to the stored sum of scores.
+_TINY = 1e-200  # Keeps a division by a weight of 0 finite.
 
 
 def margin(stderr: float, error_bound: float) -> float:
@@ -21,15 +23,35 @@ def margin(stderr: float, error_bound: float) -> float:
     return Z_95 * stderr + error_bound
 
 
+class Auc(NamedTuple):
+    value: float
+    stderr: float
+    error_bound: float
+
+
+class Contest(NamedTuple):
+    """A challenger against the champion on the same window, taken as independent samples."""
+
+    difference: float
+    margin: float
+
+    @classmethod
+    def of(cls, challenger: Auc, champion: Auc) -> "Contest":
+        stderr, error_bound = hypot(challenger.stderr, champion.stderr), challenger.error_bound + champion.error_bound
+        return cls(challenger.value - champion.value, margin(stderr, error_bound))
+
+
+@shared
 def auc_error_bound(s: Sweep) -> float:
     """Only the pairs that share a bin can be misjudged, each by a half, and not even those if they truly tie."""
     positives, negatives = s.positives_in_bin, s.negatives_in_bin
     if s.pairs > 0 and not s.overdrawn[0] and s.bins[0] < grid.BINS - 1 and s.bins[-1] > 0:
         # No score is under its bin's edge. So if the scores add up to what the edges do, each is on its edge, as
         # ratings and rounded scores are. That shows nothing of a bin so narrow that rounding could hide its spread.
-        edges, weights = s.thresholds[1:], positives + negatives
-        rounding = _SUM_PRECISION * float(np.abs(edges) @ weights)
-        if abs(s.sums[SCORE] - float(edges @ weights)) <= rounding:
+        edges, weights = s.thresholds[1:], s.weight_in_bin
+        on_edges = float(edges @ weights)
+        rounding = _SUM_PRECISION * (on_edges if edges[-1] >= 0 else float(np.abs(edges) @ weights))
+        if abs(s.sums[SCORE] - on_edges) <= rounding:
             positives = np.where((grid.EDGES.take(s.bins + 1) - edges) * weights > 100 * rounding, 0, positives)
     return float(ratio(float(positives @ negatives), 2 * s.pairs))
 
@@ -38,9 +60,10 @@ def effective_size(s: Sweep, class_: int) -> float:
     """How many events of equal weight would be as informative as this class's (Kish)."""
     if not s.weighted:
         return s.positives if class_ == POSITIVE else s.negatives
-    return s.spreads[class_].effective_size
+    return _spread(s, class_).effective_size
 
 
+@shared
 def auc_stderr(s: Sweep) -> float:
     """DeLong: the variance, within each class, of the share of the other class that an event outranks."""
     if not s.pairs > 0:
@@ -78,6 +101,41 @@ def _variance_of_mean(s: Sweep, class_: int, squared_deviations: Floats) -> floa
     if not size > 1 + 1e-9:
         return nan
     if s.weighted:
-        return max(float(s.spreads[class_].influence @ squared_deviations), 0)
+        return max(float(_spread(s, class_).influence @ squared_deviations), 0)
     in_bins = s.positives_in_bin if class_ == POSITIVE else s.negatives_in_bin
     return float(in_bins @ squared_deviations) / size / (size - 1)
+
+
+class Spread(NamedTuple):
+    """What unequal weights do to the precision of a mean over one class."""
+
+    effective_size: float
+    influence: Floats  # By bin. Its product with the bins' squared deviations from a mean is that mean's variance.
+
+
+@shared
+def _spread(s: Sweep, class_: int) -> Spread:
+    """The variance is the jackknife's: leaving out an event moves a mean by w · deviation / (total − w).
+
+    That depends on the squared weights in each bin, of which only the class's total is stored.
+    """
+    weights, events = s.mass_of[class_], s.positives if class_ == POSITIVE else s.negatives
+    if not (total := float(weights.sum())) > 0:
+        return Spread(nan, weights)
+    unweighted = events - s.sums[WEIGHTED_EVENTS + class_]  # Each of these weighs 1.
+    squared_total = s.sums[SQUARED_WEIGHT + class_] + unweighted
+    # A bin's Σ w² is least if its weights are equal. The rest of the total comes from unequal weights within bins,
+    # and is shared out as if they varied by the same proportion in each.
+    means = weights / s.labelled.counts.take(s.cell_of[class_])
+    squares = means * weights
+    least = float(squares.sum())
+    # Heavy events that were taken back leave rounding error in the stored total, so keep it to what is possible.
+    if rest := max(min(squared_total, float(weights @ weights)) - least, 0):
+        room = squares - np.square(means, out=means)
+        if (all_room := float(room.sum())) > 0:
+            room *= rest / all_room
+            squares += room
+    typical = np.minimum(squares / (weights + _TINY), weights)  # The weight of one event of the bin.
+    squares /= np.square(total - typical) + _TINY
+    squares *= (events - 1) / events
+    return Spread(total**2 / (least + rest), squares)
