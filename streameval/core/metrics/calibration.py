@@ -55,13 +55,17 @@ def equal_weight(s: Sweep, buckets: int = 10) -> Reliability:
 
 def _reliability(s: Sweep, ranks: Ints) -> Reliability:
     bounds = np.concatenate([[0], ranks, [len(s.bins)]])[::-1]
-    weight = s.flagged[bounds[:-1]] - s.flagged[bounds[1:]]
+
+    def in_buckets(running: Floats) -> Floats:
+        at_bounds = running.take(bounds)
+        return at_bounds[:-1] - at_bounds[1:]
+
+    weight = in_buckets(s.flagged)
     if not s.holds_probabilities:
         return Reliability(weight, weight * nan, weight * nan)
     scores = np.zeros(len(s.flagged))
-    np.cumsum(s.thresholds[1:] * s.weight_in_bin, out=scores[1:])
-    predicted, observed = (ratio(total[bounds[:-1]] - total[bounds[1:]], weight) for total in (scores, s.tp))
-    return Reliability(weight, predicted, observed)
+    (s.edges * s.weight_in_bin).cumsum(out=scores[1:])
+    return Reliability(weight, ratio(in_buckets(scores), weight), ratio(in_buckets(s.tp), weight))
 
 
 def expected_error(s: Sweep) -> float:

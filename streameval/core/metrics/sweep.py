@@ -67,9 +67,14 @@ class Ranking:
         return self.tp + self.fp
 
     @cached_property
+    def edges(self) -> Floats:
+        """The lower edge of each bin."""
+        return grid.EDGES.take(self.bins)
+
+    @cached_property
     def thresholds(self) -> Floats:
         """The threshold that gives `tp[i]` and `fp[i]`; the first flags nothing."""
-        return np.concatenate([[np.inf], grid.EDGES.take(self.bins)])
+        return np.concatenate([[np.inf], self.edges])
 
     @cached_property
     def roc_auc(self) -> float:
@@ -138,7 +143,7 @@ class Sweep(Ranking):
         ends += [self.unlabelled_bins.item(end) for end in (0, -1) if self.unlabelled_events]
         return min(ends, default=grid.ZERO_BIN), max(ends, default=grid.ZERO_BIN)
 
-    @property
+    @cached_property
     def holds_probabilities(self) -> bool:
         return self.bin_range[0] >= grid.ZERO_BIN and self.bin_range[1] <= grid.ONE_BIN
 

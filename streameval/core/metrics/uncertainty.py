@@ -45,12 +45,12 @@ class Contest(NamedTuple):
 def auc_error_bound(s: Sweep) -> float:
     """Only the pairs that share a bin can be misjudged, each by a half, and not even those if they truly tie."""
     positives, negatives = s.positives_in_bin, s.negatives_in_bin
-    if s.pairs > 0 and not s.overdrawn[0] and s.bins[0] < grid.BINS - 1 and s.bins[-1] > 0:
+    if s.pairs > 0 and not s.overdrawn[0] and s.bins.item(0) < grid.BINS - 1 and s.bins.item(-1) > 0:
         # No score is under its bin's edge. So if the scores add up to what the edges do, each is on its edge, as
         # ratings and rounded scores are. That shows nothing of a bin so narrow that rounding could hide its spread.
-        edges, weights = s.thresholds[1:], s.weight_in_bin
+        edges, weights = s.edges, s.weight_in_bin
         on_edges = float(edges @ weights)
-        rounding = _SUM_PRECISION * (on_edges if edges[-1] >= 0 else float(np.abs(edges) @ weights))
+        rounding = _SUM_PRECISION * (on_edges if edges.item(-1) >= 0 else float(np.abs(edges) @ weights))
         if abs(s.sums[SCORE] - on_edges) <= rounding:
             positives = np.where((grid.EDGES.take(s.bins + 1) - edges) * weights > 100 * rounding, 0, positives)
     return float(ratio(float(positives @ negatives), 2 * s.pairs))
@@ -70,7 +70,7 @@ def auc_stderr(s: Sweep) -> float:
         return nan
     variance = 0.0
     for class_, others, mean in ((POSITIVE, s.fp, 1 - s.roc_auc), (NEGATIVE, s.tp, s.roc_auc)):
-        scale = 2 * float(others[-1])
+        scale = 2 * others.item(-1)
         deviations = others[1:] + others[:-1]
         deviations -= mean * scale
         deviations *= deviations

@@ -78,7 +78,8 @@ class Block(Generic[S]):
         for pane, parts in arrivals.items():
             if any(signs := tuple([int(after.covers(pane)) for _, after in moves])):
                 changes[signs].add(parts.total())
-        self.storage.add((pane, pack(parts.total())) for pane, parts in arrivals.items())
+        if arrivals:
+            self.storage.add((pane, pack(parts.total())) for pane, parts in arrivals.items())
         self.sums = {
             key: (span, slide(total, list(_signed(changes, position))))
             for position, ((key, span), (_, total)) in enumerate(zip(spans.items(), old, strict=True))
