@@ -25,14 +25,14 @@ def of(found):
 
 def metrics_page():
     others = {"events": "`class`", "confusion": "`threshold`, `cell`"}
-    others |= {curve.name: f"`{curve.label}`; group totals only" for curve in FIXED_CURVES}
+    others |= {curve.name: f"`{curve.label}`; model totals only" for curve in FIXED_CURVES}
     others |= dict.fromkeys([gauges.WINDOW_START, gauges.WINDOW_END], "only `window`")
     counts = [[f"`{gauges.PREFIX}{name}`", gauges.HELP[name], labels] for name, labels in others.items()]
     reasons = [[f"`{reason}`", text.replace("*", "&ast;")] for reason, text in REASONS.items()]
     return f"""# Metrics
 {NOTICE}
 A metric has one name: in JSON and the Python API as it stands here, and in Prometheus after `{gauges.PREFIX}` for a
-group's total or `{gauges.SEGMENT_PREFIX}` for a segment. JSON always has them all. `--metric NAME` or `--metric all`
+model's total or `{gauges.SEGMENT_PREFIX}` for a segment. JSON always has them all. `--metric NAME` or `--metric all`
 adds to the default scrape.
 
 P and N are the weights of the positives and negatives. An undefined value is `null` in JSON and absent from
@@ -53,13 +53,13 @@ These carry the label `threshold`. An event is flagged when `score >= threshold`
 
 ## Against a champion
 
-With `--champion model=NAME`, each other group is compared with that one, on the same window and segment. A champion
+With `--champion model=NAME`, each other model is compared with that one, on the same window and segment. A champion
 that matches no model is an error in `evaluate`, `replay` and `query`, and a warning in `run`, where it may yet come.
 
-With further `--by` fields, the champion can be several groups. Of those with events in the window, a challenger faces
+With further `--by` fields, the champion can be several models. Of those with events in the window, a challenger faces
 the one that shares the most of its other values, and of equals the one with the most labelled events. So `region=eu`
 meets `region=eu`, and a challenger with a version of its own meets the champion's busiest version. To fix the choice,
-add `--champion version=7`. JSON names the group under `champion`, and so do the table and the page.
+add `--champion version=7`. JSON names the model under `champion`, and so do the table and the page.
 
 The interval assumes independent samples, as in a traffic split. If both models score the same events, their errors
 mostly go together and the interval is wider than it need be. `all` is a common period only if both began together.
@@ -74,7 +74,7 @@ With a `--reference`; see [drift](drift.md).
 
 ## Counts, curves and bounds
 
-Class totals count events; the cells of the confusion matrix are weighted.
+Class totals count events; the counts of the confusion matrix are weighted.
 
 {table(["Gauge", "Meaning", "Further labels"], counts)}
 
@@ -115,7 +115,7 @@ variables. An unknown name is an error; one that belongs to another command is i
 brokers = "kafka:9092"                 # --brokers, STREAMEVAL_BROKERS
 topic = "scores"
 segment = ["country", "device"]        # STREAMEVAL_SEGMENT=country,device
-threshold = [0.5, "model=fraud:0.9"]   # a group's own thresholds replace the general ones; join fields with &
+threshold = [0.5, "model=fraud:0.9"]   # a model's own thresholds replace the general ones; join fields with &
 
 [kafka]                                # adds up across sources
 "security.protocol" = "ssl"            # --kafka security.protocol=ssl, STREAMEVAL_KAFKA_SECURITY_PROTOCOL

@@ -82,7 +82,7 @@ def table(title, about, columns, *, sort=None, width=12):
 
 
 def curve(title, about, queries, *, along, axes, width=6, **defaults):
-    """Now, a line for each group through the values of the label `along`: y over that label, or y over x."""
+    """Now, a line for each model through the values of the label `along`: y over that label, or y over x."""
     # Grafana splits rows by a column that it is told the name of, so the --by labels are joined into one.
     queries = [f'label_join({query}, "group", " ", ${{by:doublequote}})' for query in queries]
     x, y = [along, *_value_fields(queries)][-2:]

@@ -16,20 +16,20 @@ from streameval.outputs.page.content import FINE, Content, ids_of, worst_first
 from streameval.outputs.page.timeline import Timeline
 from streameval.units import HOUR, SECOND
 
-_KEEP_HISTORY_MS = 12 * HOUR
+_KEEP_TIMELINE_MS = 12 * HOUR
 
 
 class LivePage:
     def __init__(self, settings: Monitor) -> None:
         self._plan = planning.plan(settings.results)
-        self._history = Timeline(_KEEP_HISTORY_MS)
+        self._timeline = Timeline(_KEEP_TIMELINE_MS)
         self._lock = threading.Lock()
         refresh_ms = min(max(settings.sweep_interval, 2 * SECOND), 10 * SECOND)
         self.html = document.live_page(self._plan, ", ".join(settings.input.topic), refresh_ms)
 
     def remember(self, publication: Publication) -> None:
         with self._lock:
-            self._history.add(publication.at_ms, publication.rows)
+            self._timeline.add(publication.at_ms, publication.rows)
 
     def content(self, rows: Sequence[Row], views: Sequence[View], query: Mapping[str, str]) -> dict[str, Any]:
         """A model, segment or window that is not there gives way to the first that is."""
@@ -46,12 +46,12 @@ class LivePage:
         needed = pair | {series.total for series in pair}  # The totals decide what is compared.
         narrowed = [v._replace(histograms={s: v.histograms[s] for s in needed & v.histograms.keys()}) for v in views]
         with self._lock:
-            content = Content(self._plan, views, [*totals, *segments, *compared], self._history)
+            content = Content(self._plan, views, [*totals, *segments, *compared], self._timeline)
             for row in Reporter(self._plan).rows(narrowed) if totals else []:
                 if (row.series, row.window) == (chosen, view.window):
                     content.add_detail(row, FINE, _thresholds(query))
                     for line in [row, *compared, *sorted(segments, key=worst_first)[:1]]:
-                        content.add_history(line.series)
+                        content.add_timeline(line.series)
             return content.as_object()
 
 

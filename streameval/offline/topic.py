@@ -89,7 +89,7 @@ class RangeReader:
                 if builder.full:
                     next_offset = offset_of(records[-1]) + 1
                     counted.deltas.append((builder.flush(), next_offset))
-                    if sum(len(cells) for delta, _ in counted.deltas for cells in delta.panes.values()) > _MOST_CELLS:
+                    if sum(len(pane) for delta, _ in counted.deltas for pane in delta.panes.values()) > _MOST_CELLS:
                         return counted._replace(covered=Range(*range_.where, range_.first_offset, next_offset))
         counted.deltas.append((builder.flush(), range_.next_offset))
         return counted

@@ -68,7 +68,7 @@ def write_views(views: list[View], outputs: Outputs, at_ms: int) -> None:
 
 
 def write(views: StepViews, outputs: Outputs) -> None:
-    """The writer of --format draws the steps through the pass, and the other outputs see them go by."""
+    """The writer of --format iterates over the swept steps. The other outputs are listeners, called with each step."""
     reporter = Reporter(sweeping.plan_for(outputs))
     hints.require_champion(outputs.required_champion, views.series)
     for hint in hints.unmatched(outputs.results, reporter.plan, views.series):
@@ -112,7 +112,7 @@ def write(views: StepViews, outputs: Outputs) -> None:
                 file.writelines(openmetrics.lines(map(scrape, steps), catalogue))
             elif outputs.format:
                 _write_table(file, chain.from_iterable(steps), views, reporter.plan, outputs)
-            else:
+            else:  # Only listeners need the steps.
                 collections.deque(steps, maxlen=0)
         file.flush()  # A full disk must show before any file takes its place.
         if outputs.save_reference:
@@ -125,6 +125,7 @@ def write(views: StepViews, outputs: Outputs) -> None:
 
 
 def _announced(steps: Iterable[list[Row]], listeners: Sequence[_Listener]) -> Iterator[list[Row]]:
+    """The same steps, each after the listeners have had it."""
     for rows in steps:
         for listener in listeners:
             listener(rows)

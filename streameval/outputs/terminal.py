@@ -43,14 +43,14 @@ def model_name(model: Model) -> str:
 def aligned(columns: Columns, left: int, optional: int = 0) -> Iterator[str]:
     """The first `left` columns are names; the rest are numbers, of which the last `optional` ones must fit."""
     padded, used = [], -2
-    for position, (title, cells) in enumerate(columns.items()):
-        cells = [printable(cell) for cell in (title, *cells)]
-        lengths = [len(cell) if cell.isascii() else cell_len(cell) for cell in cells]
+    for position, (title, texts) in enumerate(columns.items()):
+        texts = [printable(text) for text in (title, *texts)]
+        lengths = [len(text) if text.isascii() else cell_len(text) for text in texts]
         width = max(lengths)
         if (used := used + 2 + width) > WIDTH and position >= len(columns) - optional:
             break
         gaps = [" " * (width - length) for length in lengths]
-        padded.append([c + gap if position < left else gap + c for c, gap in zip(cells, gaps, strict=True)])
+        padded.append([text + gap if position < left else gap + text for text, gap in zip(texts, gaps, strict=True)])
     return ("  ".join(line).rstrip() for line in zip(*padded, strict=True))
 
 

@@ -85,14 +85,14 @@ def test_many_steps_make_few_points_that_keep_a_dip():
 
 
 def test_live_history_forgets_old_points_and_old_series():
-    history = Timeline(keep_ms=300)
+    timeline = Timeline(keep_ms=300)
     tracemalloc.start()
     for now in range(10_000):
-        history.add(now, [step(0.9, Series((("model", str(now // 5)),)))])
+        timeline.add(now, [step(0.9, Series((("model", str(now // 5)),)))])
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert 9000 < history.axis()["ends_ms"][0] <= 9700
-    assert not history.of(Series((("model", "0"),))) and history.of(Series((("model", "1999"),)))
+    assert 9000 < timeline.axis()["ends_ms"][0] <= 9700
+    assert not timeline.of(Series((("model", "0"),))) and timeline.of(Series((("model", "1999"),)))
     assert held < 1_000_000
 
 

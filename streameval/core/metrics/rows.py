@@ -107,27 +107,27 @@ class Reporter:
         for series in sorted({series for view in views for series in view.histograms}):
             past, reference = self.plan.past_of(series, saved or {}), None
             for view in views:
-                if (cells := view.histograms.get(series)) is None:
+                if (histogram := view.histograms.get(series)) is None:
                     continue
                 recent = None if past is None else (view.recent or {}).get(series)
                 # Weak references: the cache must not keep a second copy of every window alive.
-                key = (series, *[weakref.ref(part) for part in (cells, recent, past) if part is not None])
+                key = (series, *[weakref.ref(part) for part in (histogram, recent, past) if part is not None])
                 if key not in known:
                     if past is not None and reference is None:
                         reference = Reference(Sweep(past, self.plan.goals))
-                    known[key] = self._measure(series, cells, recent, reference)
+                    known[key] = self._measure(series, histogram, recent, reference)
                 measured[series, view.window] = self._known[key] = known[key]
         return measured
 
     def _measure(
-        self, series: Series, cells: SparseHistogram, recent: SparseHistogram | None, reference: Reference | None
+        self, series: Series, histogram: SparseHistogram, recent: SparseHistogram | None, reference: Reference | None
     ) -> _Measured:
-        sweep = Sweep(cells, self.plan.goals)
+        sweep = Sweep(histogram, self.plan.goals)
         totals = {"positives": sweep.positives, "negatives": sweep.negatives, "unlabelled": sweep.unlabelled_events}
         values = {**totals, **_values(self._of_window, sweep)}
         drift = None
         if reference and recent is not None:
-            drift = Drift(sweep if recent is cells else Sweep(recent, self.plan.goals), reference)
+            drift = Drift(sweep if recent is histogram else Sweep(recent, self.plan.goals), reference)
             values |= _values(self._of_drift, drift)
         thresholds = []
         for threshold in self.plan.thresholds_of(series):

@@ -38,7 +38,7 @@ def _field(name: str, value: str) -> str:
 
 
 class Content:
-    """A summary of each of `rows`. Charts and history are added for the series that need them."""
+    """A summary of each of `rows`. Charts and timelines are added for the series that need them."""
 
     def __init__(self, plan: Plan, views: Sequence[View], rows: Iterable[Row], timeline: Timeline) -> None:
         self._plan, self._timeline = plan, timeline
@@ -74,7 +74,7 @@ class Content:
         self._series[row.series]["details"][row.window] = found
         return found
 
-    def add_history(self, series: Series) -> object:
+    def add_timeline(self, series: Series) -> object:
         found = self._series[series]["history"] = self._timeline.of(series)
         return found
 

@@ -50,8 +50,8 @@ def detail(
         "calibration": {name: _tidied(column) for name, column in calibration.equal_weight(s)._asdict().items()},
         "deciles": {name: _tidied(column) for name, column in curves.gains_table(s).items()},
     }
-    if past and (cells := (view.recent or {}).get(row.series)) is not None:
-        recent = s if cells is view.histograms[row.series] else Sweep(cells, goals)
+    if past and (of_drift := (view.recent or {}).get(row.series)) is not None:
+        recent = s if of_drift is view.histograms[row.series] else Sweep(of_drift, goals)
         estimate = Drift(recent, Reference(past)).estimate
         columns |= _measured(metrics.OF_ESTIMATE, _matrices(estimate, stops))
         found["drift"] = histogram({"now": _events(recent), "reference": _events(past)})[1]

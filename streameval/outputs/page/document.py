@@ -102,7 +102,7 @@ class Report:
             room -= len(to_json(content.add_detail(row, FINE if number < _MOST_FINE_CHARTS else COARSE)))
             if row.series not in charted:
                 charted.add(row.series)
-                room -= len(to_json(content.add_history(row.series)))
+                room -= len(to_json(content.add_timeline(row.series)))
             if room < 0:
                 break
         return file_page(self._plan, self._title, content.as_object())

@@ -72,10 +72,10 @@ def samples(row: Row) -> Iterator[Sample]:
         if value is not None:
             yield ("events", _CLASSES[name], value) if name in _CLASSES else (name, (), value)
     for values in row.thresholds:
-        at, cells = _threshold_labels(values["threshold"])
+        at, of_counts = _threshold_labels(values["threshold"])
         for name, value in values.items():
             if value is not None and name != "threshold":
-                yield ("confusion", cells[name], value) if name in cells else (name, at, value)
+                yield ("confusion", of_counts[name], value) if name in of_counts else (name, at, value)
     for name, curve in row.curves.items():
         for labels, value in zip(_POINTS[name], curve, strict=True):
             if value is not None:
@@ -90,7 +90,7 @@ def bound_samples(window: str, span: Span) -> list[Sample]:
 @lru_cache(1024)
 def _threshold_labels(threshold: float) -> tuple[Labels, dict[str, Labels]]:
     at = (("threshold", repr(threshold).removesuffix(".0")),)
-    return at, {cell: (*at, ("cell", cell)) for cell in CONFUSION_COUNTS}
+    return at, {count: (*at, ("cell", count)) for count in CONFUSION_COUNTS}
 
 
 @lru_cache(32_768)

@@ -119,5 +119,5 @@ def _beside(panels: list[list[str]]) -> Iterator[str]:
     widths = [max(_PANEL_WIDTH if n == 0 else 0, *map(len, panel)) + 4 for n, panel in enumerate(panels)]
     if panels:
         yield ""
-    for cells in zip_longest(*panels, fillvalue=""):
-        yield ("  " + "".join(map(str.ljust, cells, widths))).rstrip()
+    for parts in zip_longest(*panels, fillvalue=""):
+        yield ("  " + "".join(map(str.ljust, parts, widths))).rstrip()

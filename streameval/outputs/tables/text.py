@@ -29,7 +29,7 @@ _AMOUNTS = {*CONFUSION_COUNTS, "events", "positives", "cost", "decile"}
 
 def names(rows: Sequence[Row]) -> Columns:
     """The columns that tell rows apart."""
-    groups = [dict(row.series.model) for row in rows]
+    models = [dict(row.series.model) for row in rows]
     columns = {}
     spans = [row.span for row in rows if row.span]
     if len({span.end_ms for span in spans}) > 1:
@@ -39,8 +39,8 @@ def names(rows: Sequence[Row]) -> Columns:
         times = [row.span[not tiled] for row in rows if row.span]
         columns["start (UTC)" if tiled else "end (UTC)"] = _moments(times)
     # The space keeps a field apart from any column of ours with the same name.
-    for field in sorted({field for group in groups for field in group}):
-        columns[f"{field} "] = [group.get(field, UNDEFINED) for group in groups]
+    for field in sorted({field for model in models for field in model}):
+        columns[f"{field} "] = [model.get(field, UNDEFINED) for model in models]
     if any(row.series.segment for row in rows):
         columns["segment"] = [f"{r.series.segment}={r.series.value}" if r.series.segment else "total" for r in rows]
     if spans:
@@ -81,16 +81,16 @@ def quality(rows: Sequence[Row], extras: Iterable[str] = _OF_WINDOW) -> Iterator
 
 
 def _champions(rows: Sequence[Row]) -> Iterator[str]:
-    """Where the champion has several groups, which of them each challenger faces."""
+    """Where the champion has several models, which of them each challenger faces."""
     contests = [(row.series.model, row.champion, row.window) for row in rows if row.champion]
     if len({champion for _, champion, _ in contests}) < 2:
         yield from (f"The champion is {model_name(champion)}." for _, champion, _ in contests[:1])
         return
     windows: dict[tuple[Model, Model], dict[str, None]] = {}
-    for group, champion, window in contests:
-        windows.setdefault((group, champion), {})[window] = None
-    for (group, champion), found in windows.items():
-        yield f"{model_name(group)} is compared with {model_name(champion)} in window {', '.join(found)}."
+    for model, champion, window in contests:
+        windows.setdefault((model, champion), {})[window] = None
+    for (model, champion), found in windows.items():
+        yield f"{model_name(model)} is compared with {model_name(champion)} in window {', '.join(found)}."
 
 
 def confusion(rows: Sequence[Row]) -> Iterator[str]:
@@ -98,7 +98,7 @@ def confusion(rows: Sequence[Row]) -> Iterator[str]:
     columns = names([row for row in rows for _ in row.thresholds])
     left = len(columns)
     columns["threshold"] = [exact(values["threshold"]) for values in found]
-    columns |= {cell.upper(): [amount(values[cell]) for values in found] for cell in CONFUSION_COUNTS}
+    columns |= {count.upper(): [amount(values[count]) for values in found] for count in CONFUSION_COUNTS}
     if any(values["unresolved_events"] for values in found):
         columns["unresolved"] = [amount(values["unresolved_events"]) for values in found]
     for name, title in _OF_THRESHOLD.items():
