@@ -25,6 +25,7 @@ from streameval.events.columns import Column, text_of, widened
 from streameval.events.decoding import Rows
 from streameval.events.fields import Field
 from streameval.events.rules import Rules
+from streameval.events.times import RecordTimes
 from streameval.service.processes import cores
 
 _EVENTS_PER_TASK = 2_500_000  # Events that one thread counts at a time.
@@ -91,7 +92,7 @@ class Histogram:
             is_label = name == "label"
             columns[Field(name)] = _label_column(piece) if is_label else _number_column(piece, self.thresholds)
         rules = self._weighted_rules if "weight" in arrays else self._rules
-        batch, rejects = rules.apply(Rows(columns, None, {}), np.zeros(1))
+        batch, rejects = rules.apply(Rows(columns, None, {}), RecordTimes(0))
         for reason, rows in rejects.items():
             name, row = reason.partition("_")[2], start + int(rows[0])
             raise ValueError(f"{name}s[{row}] is {arrays[name][row : row + 1].tolist()[0]!r}, which {_REMEDIES[name]}")

@@ -11,9 +11,10 @@ from streameval.check.sample import Sample
 from streameval.config import Config
 from streameval.errors import UsageError
 from streameval.events.columns import Column, length, numbers, texts
-from streameval.events.decoding import Record, timestamps
+from streameval.events.decoding import Record
 from streameval.events.fields import Field
 from streameval.events.reader import Reader
+from streameval.events.times import KafkaTimes
 
 
 class DryRun:
@@ -24,7 +25,7 @@ class DryRun:
         events = reader.events(records)
         self.config, self.now_ms, self.rules, self.fields = config, now_ms, reader.rules, reader.fields
         self.batch, self.rejects, self._columns = events.batch, events.rejects, events.rows.columns
-        self.written_ms = timestamps(records)[events.records()]  # Kafka's time for each event of the batch.
+        self.written_ms = KafkaTimes(records, events.records()).written()  # Kafka's time for each event of the batch.
         self._rows = length(self._columns[self.fields.score])
         self._wanted = np.ones(self._rows, bool)
         if self.fields.where:

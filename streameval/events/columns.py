@@ -46,7 +46,7 @@ def numbers(column: Column, read: Callable[[Any], float] | None = None) -> Float
 
 def packed(values: list[Any]) -> Floats:
     """Thrice as fast as `np.array`, and it refuses text and None."""
-    return np.frombuffer(struct.pack(f"{len(values)}d", *values))
+    return np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))
 
 
 def number_of(value: Any) -> float:
@@ -65,13 +65,17 @@ def coded(column: Column) -> Coded:
     if isinstance(column, np.ndarray):
         values, codes = np.unique(column, return_inverse=True)
         return Coded(codes, values.tolist())
-    if len(column) < 2:
-        return Coded(np.zeros(len(column), np.uint8), column)
+    if _is_constant(column[:: 1 + len(column) // 64]) and _is_constant(column):  # Comparing is quicker than hashing.
+        return Coded(np.zeros(len(column), np.uint8), column[:1])
     table: dict[Any, int] = defaultdict(count().__next__)
     found = itemgetter(*column)(table)
     if len(table) <= 256:
-        return Coded(np.frombuffer(bytes(found), np.uint8), list(table))
+        return Coded(np.frombuffer(bytearray(found), np.uint8), list(table))
     return Coded(np.frombuffer(struct.pack(f"{len(found)}q", *found), np.int64), list(table))
+
+
+def _is_constant(values: list[Any]) -> bool:
+    return not values or values.count(values[0]) == len(values)
 
 
 def texts(column: Column) -> Coded:
@@ -96,7 +100,7 @@ def text_of(value: Any) -> str:
 
 
 def take(values: Sequence[Any], positions: Ints) -> list[Any]:
-    return list(map(values.__getitem__, positions.tolist()))
+    return [values[position] for position in positions.tolist()]
 
 
 def length(column: Column) -> int:

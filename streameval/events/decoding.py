@@ -1,13 +1,12 @@
 """What a decoder is given, records, and what it gives back: a column for each mapped field."""
 
-import struct
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from streameval.core.arrays import Floats, Ints
+from streameval.core.arrays import Ints
 from streameval.errors import Failure
 from streameval.events.columns import Column
 from streameval.events.fields import Field
@@ -102,10 +101,3 @@ def id_header(record: Record) -> bytes:
 
 def payloads_of(records: Sequence[Record]) -> list[Any]:
     return list(map(type(records[0]).value, records)) if records else []
-
-
-def timestamps(records: Sequence[Record]) -> Floats:
-    """Kafka's own time for each record, or NaN."""
-    times_ms = [time_ms for _, time_ms in map(type(records[0]).timestamp, records)] if records else []
-    whole = np.frombuffer(struct.pack(f"{len(times_ms)}q", *times_ms), np.int64)  # Python is slow to make floats.
-    return np.where(whole < 0, np.nan, whole)

@@ -10,7 +10,7 @@ import numpy as np
 
 from streameval.core.arrays import Floats, Ints
 from streameval.core.batch import CLASS_NAMES, MAX_WEIGHT, Batch
-from streameval.events.columns import Column, coded, has_values, numbers
+from streameval.events.columns import Column, coded, has_values, numbers, take
 from streameval.events.decoding import Columns
 from streameval.events.fields import Field
 
@@ -66,12 +66,16 @@ def _weights(column: Column) -> Floats:
 def _originals(columns: Columns, rows: Ints, locate: Locate) -> Ints:
     """`Batch.originals` for these corrections."""
     partitions, offsets = locate(rows)
-    first, previous = (
-        numbers(columns[field])[rows] if has_values(columns.get(field)) else np.full(len(rows), np.nan)
-        for field in (FIRST_OFFSET, PREVIOUS_OFFSET)
-    )
+    first, previous = (_numbers_at(columns.get(field), rows) for field in (FIRST_OFFSET, PREVIOUS_OFFSET))
     previous = np.where(np.isnan(previous), first, previous)
     whole = (first == np.floor(first)) & (previous == np.floor(previous))
     possible = whole & (first >= 0) & (first <= previous) & (previous < offsets)
     found = [np.nan_to_num(partitions), *np.where(possible, [first, previous], -1)]
     return np.column_stack(found).astype(np.int64)
+
+
+def _numbers_at(column: Column | None, rows: Ints) -> Floats:
+    """Only these rows are converted, since the gaps in the others are slow to fill."""
+    if column is None or not has_values(column):
+        return np.full(len(rows), np.nan)
+    return numbers(take(column, rows)) if isinstance(column, list) else numbers(column)[rows]

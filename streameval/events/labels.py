@@ -73,7 +73,7 @@ class LabelClasses:
 def _bits(column: Column) -> Coded | None:
     """The usual labels, 0 and 1 or false and true, are their own codes."""
     try:
-        codes = np.frombuffer(bytes(column) if isinstance(column, list) else b"", np.uint8)
+        codes = np.frombuffer(bytearray(column) if isinstance(column, list) else b"", np.uint8)
     except (TypeError, ValueError):
         return None
     return Coded(codes, [0, 1]) if len(codes) and (codes.min(), codes.max()) == (0, 1) else None

@@ -16,7 +16,7 @@ from streameval.core.batch import Batch
 from streameval.core.windows.corrections import partition_key
 from streameval.events import schemas
 from streameval.events.columns import has_values, numbers, take
-from streameval.events.decoding import Decoder, MeasuredRecords, Record, Rows, headers_of, payloads_of, timestamps
+from streameval.events.decoding import Decoder, MeasuredRecords, Record, Rows, headers_of, payloads_of
 from streameval.events.field_tree import FieldTree, is_positional
 from streameval.events.fields import Field, RecordKind
 from streameval.events.join_fields import JOIN_FIELDS, PLAIN_WEIGHT, WEIGHT
@@ -24,6 +24,7 @@ from streameval.events.json_decoder import JsonDecoder
 from streameval.events.reasons import REASONS, Rejects
 from streameval.events.rules import Events, Rules
 from streameval.events.schemas.transcoding import ViaJson
+from streameval.events.times import KafkaTimes, RecordTimes
 
 
 class Reader:
@@ -49,13 +50,11 @@ class Reader:
 
     def read_payloads(self, payloads: list[Any], written_ms: int) -> tuple[Batch, Rejects]:
         """The same for payloads that come without records."""
-        return self.rules.apply(self.decode(payloads), np.array([written_ms], float))
+        return self.rules.apply(self.decode(payloads), RecordTimes(written_ms))
 
     def events(self, records: Sequence[Record]) -> Events:
-        rows, written_ms = self.decode(payloads_of(records), records), timestamps(records)
-        if rows.record_of_row is not None:
-            written_ms = written_ms[rows.record_of_row]
-        return self.rules.events(rows, written_ms, written_ms)
+        rows = self.decode(payloads_of(records), records)
+        return self.rules.events(rows, KafkaTimes(records, rows.record_of_row))
 
     def decode(self, payloads: list[Any], records: Sequence[Record] | None = None) -> Rows:
         if oversized := self._oversized(payloads, records):

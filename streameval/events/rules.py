@@ -17,6 +17,7 @@ from streameval.events.decoding import Columns, Rows
 from streameval.events.fields import PARSED_TIME, MappedFields, RecordKind
 from streameval.events.labels import UNKNOWN, LabelClasses
 from streameval.events.reasons import MAX_NAME_LENGTH, Rejects, added
+from streameval.events.times import RecordTimes
 from streameval.units import HOUR
 
 log = logging.getLogger(__name__)
@@ -72,15 +73,12 @@ class Rules:
         )
         self._saw_joined_weights = False
 
-    def apply(self, rows: Rows, written_ms: Floats, default_ms: Floats | None = None) -> tuple[Batch, Rejects]:
-        events = self.events(rows, written_ms, default_ms)
+    def apply(self, rows: Rows, record_times: RecordTimes) -> tuple[Batch, Rejects]:
+        events = self.events(rows, record_times)
         return self.to_count(events), events.rejects
 
-    def events(self, rows: Rows, written_ms: Floats, default_ms: Floats | None = None) -> Events:
-        """A time is judged against `written_ms`, and `default_ms` stands in for a missing one.
-
-        Each has a value for every row, or one for all. Without a time column or `default_ms`, the batch has no times.
-        """
+    def events(self, rows: Rows, record_times: RecordTimes) -> Events:
+        """Without a time column or a default time, the batch has no times."""
         fields, columns = self.fields, rows.columns
         checks: list[Check] = []
         if fields.kind == "label":
@@ -93,7 +91,7 @@ class Rules:
         if len(classes) and classes.max() == UNKNOWN:
             checks.append(("unknown_label", classes == UNKNOWN))
         time = columns.get(PARSED_TIME, columns.get(fields.time)) if fields.time in fields.numbers else None
-        times_ms = self._times(time, written_ms, default_ms, checks)
+        times_ms = self._times(time, record_times, checks)
         weights = None
         if fields.weight:
             weights = _checked(numbers(columns.get(fields.weight, absent)), "weight", checks)
@@ -140,19 +138,19 @@ class Rules:
         wanted: Mask = np.logical_and.reduce(passes)
         return wanted
 
-    def _times(
-        self, column: Column | None, written_ms: Floats, default_ms: Floats | None, checks: list[Check]
-    ) -> Floats | None:
-        default_ms = None if self.fields.time_required else default_ms
+    def _times(self, column: Column | None, record_times: RecordTimes, checks: list[Check]) -> Floats | None:
+        optional = not self.fields.time_required
         if column is None:
-            times_ms = default_ms
+            times_ms = record_times.default() if optional else None
         else:
             times_ms = times.milliseconds(column)
-            if default_ms is not None and (missing := np.isnan(times_ms)).any():
-                times_ms = np.where(missing, default_ms, times_ms)
+            if optional and (missing := np.isnan(times_ms)).any() and (default := record_times.default()) is not None:
+                times_ms = np.where(missing, default, times_ms)
         if times_ms is None or not len(times_ms):
             return times_ms
-        if not times_ms.max() <= np.minimum(written_ms.min() + FUTURE_ALLOWANCE_MS, _LATEST_MS):
+        latest_ms = times_ms.max()  # NaN if any is.
+        if not (latest_ms <= _LATEST_MS and record_times.none_before(int(latest_ms) - FUTURE_ALLOWANCE_MS)):
+            written_ms = record_times.written()
             _checked(times_ms, "time", checks)
             ahead = (written_ms >= EARLIEST_WRITTEN_MS) & (times_ms > written_ms + FUTURE_ALLOWANCE_MS)
             checks.append(("future_time", ahead | (times_ms > _LATEST_MS)))

@@ -1,6 +1,10 @@
-"""Event times: epoch numbers in any usual unit, and ISO 8601, which is UTC if it names no zone."""
+"""The times of events, and of the records that hold them.
+
+An event's time is an epoch number in any usual unit, or ISO 8601, which is UTC if it names no zone.
+"""
 
 import struct
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import repeat
 from operator import itemgetter, sub
@@ -8,15 +12,58 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.arrays import Floats
+from streameval.core.arrays import Floats, Ints
 from streameval.core.batch import Coded
 from streameval.events.columns import INVALID, Column, number_of, numbers, packed
+from streameval.events.decoding import Record
 from streameval.units import EPOCH, epoch_ms
 
 # A number's size tells its unit: seconds reach 1e11 in the year 5138, which milliseconds passed in 1973.
 _UNIT_LIMITS = np.array([1e11, 1e14, 1e17])
 _PER_MS = np.array([1e-3, 1, 1e3, 1e6])
 _EARLIEST_MS = epoch_ms(datetime.min)
+
+
+class RecordTimes:
+    """When the rows' records were written, where one time goes for all: a file's is now."""
+
+    def __init__(self, written_ms: float, default_ms: float | None = None) -> None:
+        self._written_ms, self._default_ms = written_ms, default_ms
+
+    def written(self) -> Floats:
+        """For each row, or one value for all. NaN where it is unknown."""
+        return np.array([self._written_ms], float)
+
+    def default(self) -> Floats | None:
+        """What stands in for an event's missing time."""
+        return None if self._default_ms is None else np.array([self._default_ms], float)
+
+    def none_before(self, ms: int) -> bool:
+        return bool(self.written().min() >= ms)
+
+
+class KafkaTimes(RecordTimes):
+    """Kafka's timestamps. The client is slow to give them, so they become a column only if one is needed."""
+
+    def __init__(self, records: Sequence[Record], record_of_row: Ints | None = None) -> None:
+        self._records, self._record_of_row = records, record_of_row
+        self._column: Floats | None = None
+
+    def written(self) -> Floats:
+        if self._column is None:
+            times_ms = [record.timestamp()[1] for record in self._records]
+            whole = np.frombuffer(struct.Struct(f"{len(times_ms)}q").pack(*times_ms), np.int64)
+            found = np.where(whole < 0, np.nan, whole)
+            self._column = found if self._record_of_row is None else found[self._record_of_row]
+        return self._column
+
+    def default(self) -> Floats:
+        return self.written()
+
+    def none_before(self, ms: int) -> bool:
+        if self._column is not None:
+            return super().none_before(ms)
+        return not any(True for record in self._records if record.timestamp()[1] < ms)
 
 
 def milliseconds(column: Column) -> Floats:

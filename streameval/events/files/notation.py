@@ -22,17 +22,17 @@ T = TypeVar("T")
 ABSENT = NO_VALUE | {"none"}  # For numbers and times. As a label, "none" may be a class.
 
 _GAPS = " '\u2019\u00a0\u202f"
-_MARKS = {"point": (".", ","), "comma": (",", ".")}  # The decimal mark, and the one between thousands.
+_PUNCTUATION = {"point": (".", ","), "comma": (",", ".")}  # The decimal mark, and the one between thousands.
 _NUMBERS = {
     name: re.compile(
-        rf"[-+\u2212]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group}{_GAPS}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        rf"[-+\u2212]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{thousands}{_GAPS}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
         r"(?:[eE][-+]?\d+|\s?%)?"
     )
-    for name, (mark, group) in _MARKS.items()
+    for name, (mark, thousands) in _PUNCTUATION.items()
 }
 _TO_PYTHON = {
-    name: str.maketrans({mark: ".", "\u2212": "-", "%": "e-2"} | dict.fromkeys(group + _GAPS, ""))
-    for name, (mark, group) in _MARKS.items()
+    name: str.maketrans({mark: ".", "\u2212": "-", "%": "e-2"} | dict.fromkeys(thousands + _GAPS, ""))
+    for name, (mark, thousands) in _PUNCTUATION.items()
 }
 
 

@@ -4,8 +4,6 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
-import numpy as np
-
 from streameval.config.settings import Files
 from streameval.core.batch import Batch
 from streameval.errors import UsageError, suggestion
@@ -16,6 +14,7 @@ from streameval.events.files.notation import checked_time_style
 from streameval.events.join_fields import JOIN_FIELDS, PLAIN_WEIGHT, WEIGHT
 from streameval.events.reader import Reader
 from streameval.events.reasons import Rejects
+from streameval.events.times import RecordTimes
 
 REASONS = reasons.REASONS | {
     "ragged_row": "the row has more or fewer cells than the header; quote cells that hold the separator",
@@ -54,7 +53,7 @@ class FileReader:
         self.optional = reader.optional([*JOIN_FIELDS, PLAIN_WEIGHT])
         self.numeric = [mapped.score, *filter(None, [mapped.weight])]
         self.time_style = checked_time_style(settings.time_format)
-        self._now_ms = np.array([now_ms], float)
+        self._now_ms = now_ms
         self._needs_time = settings.needs_time
         options: dict[str, Iterable[Field | None]] = {
             "--score": [mapped.score],
@@ -87,7 +86,7 @@ class FileReader:
     def apply(self, rows: Rows) -> tuple[Batch, Rejects]:
         # As in a topic, a time that nobody asked for may be missing; it then has no bearing on the results.
         lenient = PARSED_TIME in rows.columns and not self._needs_time
-        return self.rules.apply(rows, self._now_ms, np.zeros(1) if lenient else None)
+        return self.rules.apply(rows, RecordTimes(self._now_ms, 0 if lenient else None))
 
 
 def loose_name(name: str) -> str:
