@@ -122,6 +122,8 @@ def _without_wrong_types(node: Node, value: Any, arrays: list[list[Any]], bad: s
                     bad.add(index)
         elif step in (value if isinstance(step, str) else range(len(value))):
             value[step] = _without_wrong_types(child, value[step], arrays, bad)
+    if isinstance(value, list) and EACH not in node.children:  # `convert` takes only Raw for the elements it skips.
+        return [element if index in node.children else msgspec.Raw() for index, element in enumerate(value)]
     return value
 
 

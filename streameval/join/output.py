@@ -86,7 +86,7 @@ class OutputBuffer:
         )
 
     def _marks(self, prediction: Prediction, former: int) -> bytes:
-        """events/marks.py reads them."""
+        """events/join_fields.py reads them."""
         marks = b""
         if former != UNSENT:
             marks = _REPLACES[former]

@@ -317,3 +317,8 @@ def test_sums_are_undefined_after_taking_back_what_was_never_seen():
     view = View("all", None, {Series(): count(batch)}, None)
     values = Reporter(Plan()).rows([view])[0].values
     assert (values["positives"], values["negatives"], values["log_loss"], values["mean_score"]) == (2, 0, None, None)
+
+
+def test_an_unusable_default_field_costs_nothing_beside_an_indexed_score():
+    batch, rejects = read([{"p": [0.1, 0.9], "label": 1, "model": {"name": "m"}}], score="p[1]")
+    assert (batch.scores.tolist(), rejects) == ([0.9], {})
