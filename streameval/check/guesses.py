@@ -9,8 +9,7 @@ import numpy as np
 from streameval.check.survey import FieldValues, Survey
 from streameval.config.settings import FieldMapping, Texts
 from streameval.errors import UsageError
-from streameval.events.field_tree import FieldTree
-from streameval.events.fields import Field
+from streameval.events.fields import Field, FieldTree
 from streameval.events.labels import canonical
 
 SCORE, LABEL, MODEL, TIME = "score", "label", "model or version", "time"

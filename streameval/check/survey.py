@@ -24,7 +24,7 @@ from streameval.events.decoding import (
     looks_framed,
     payloads_of,
 )
-from streameval.events.field_tree import EVERYTHING
+from streameval.events.fields import EVERYTHING
 
 _MOST_FIELDS, _MOST_LEVELS, _MOST_ELEMENTS = 2000, 12, 50
 _RECENT_MS = (946_684_800_000, 4_102_444_800_000)  # From 2000 to 2100.

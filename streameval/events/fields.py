@@ -1,6 +1,7 @@
 """Where a value is in a record (`a.b[1]`, `items[*].score`, `["odd.key"]`, `header:NAME`), and which is which."""
 
 import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -104,3 +105,110 @@ def _by_name(option: str, texts: tuple[str, ...]) -> dict[str, Field]:
     if len(dict(found)) < len(found) or not all(name for name, _ in found):
         raise UsageError(f"{option}: each field needs a name of its own; write NAME=FIELD")
     return dict(found)
+
+
+class Node:
+    """A place in an event, and the mapped fields at or under it."""
+
+    def __init__(self, children: Iterable[tuple[Step, "Node"]] = ()) -> None:
+        self.children = dict(children)
+        self.fields: list[Field] = []  # Several, if one path is spelled in several ways.
+        self.is_text = False  # Otherwise its value is a number or a time.
+        self.is_segment = False
+        self.required = False  # A value of the wrong type here costs the event.
+
+    def __bool__(self) -> bool:
+        return bool(self.children or self.fields)
+
+    def walk(self) -> Iterator["Node"]:
+        yield self
+        for child in self.children.values():
+            yield from child.walk()
+
+    def all_fields(self) -> list[Field]:
+        return [field for node in self.walk() for field in node.fields]
+
+    def has_room_for(self, steps: tuple[Step, ...]) -> bool:
+        """A place holds a single value, an object or an array, but only one of them."""
+        if not steps:
+            return not self.children
+        if self.fields or any(type(step) is not type(steps[0]) for step in self.children):
+            return False
+        return steps[0] not in self.children or self.children[steps[0]].has_room_for(steps[1:])
+
+    # A schema gives all the elements of an array one type, so these look through arrays.
+
+    @property
+    def keys(self) -> set[str]:
+        return {key for key, _ in self._members()}
+
+    def under(self, key: str | None) -> "Node":
+        """What is mapped under a key. None stands for any key."""
+        found = [child for its_key, child in self._members() if key in (None, its_key)]
+        return Node(enumerate(found)) if len(found) > 1 else found[0] if found else NOTHING
+
+    def _members(self) -> Iterator[tuple[str, "Node"]]:
+        for step, child in self.children.items():
+            yield from [(step, child)] if isinstance(step, str) else child._members()
+
+
+class _Everything(Node):
+    def __bool__(self) -> bool:
+        return True
+
+    def under(self, key: str | None) -> Node:
+        return self
+
+
+NOTHING, EVERYTHING = Node(), _Everything()
+
+
+class FieldTree:
+    """The mapped fields as one tree of their paths. Every decoder follows it, and skips whatever lies off it."""
+
+    def __init__(
+        self,
+        numbers: Sequence[Field],
+        texts: Sequence[Field],
+        optional: Iterable[Field] = (),
+        segments: Iterable[Field] = (),
+    ) -> None:
+        """`optional` fields are those that the user did not ask for, so they never cost an event or a mapping.
+
+        One that holds the wrong type is missing, and one that clashes with another field is left out. `segments`
+        may hold anything too. The first of `numbers` is the score.
+        """
+        paths, optional, segments = _paths_of([*numbers, *texts]), set(optional), set(segments)
+        self.is_positional = is_positional(paths)
+        self.scores_are_spread = not numbers or EACH in paths.get(numbers[0], ())
+        self.root = Node()
+        self.root.required = True
+        for field, steps in sorted(paths.items(), key=lambda item: item[0] in optional):
+            if steps.count(EACH) > 1:
+                raise UsageError(f"{field.text} has more than one [*]; a record can hold one level of batch")
+            if field in optional and not self.root.has_room_for(steps):
+                continue
+            node = self.root
+            for step in steps:
+                node = node.children.setdefault(step, Node())
+                node.required |= field not in optional and field not in segments
+            node.fields.append(field)
+            node.is_text, node.is_segment = node.fields[0] in texts, field in segments
+        for node in self.root.walk():
+            if node.children and (node.fields or len(set(map(type, node.children))) > 1):
+                names = ", ".join(field.text for field in node.all_fields())
+                raise UsageError(f"the fields {names} cannot all be in one record")
+
+
+def _paths_of(fields: Iterable[Field]) -> dict[Field, tuple[Step, ...]]:
+    """Within one event. An array of events is a batch whether or not the mapping says so."""
+    try:
+        paths = {field: field.steps for field in fields if not field.header}
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    return {field: steps[1:] if steps[0] is EACH and steps[1:] else steps for field, steps in paths.items()}
+
+
+def is_positional(fields: Iterable[Field]) -> bool:
+    """Whether an event with these fields is an array, not an object."""
+    return any(not isinstance(steps[0], str) for steps in _paths_of(fields).values())

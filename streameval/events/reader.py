@@ -17,8 +17,7 @@ from streameval.core.windows.corrections import partition_key
 from streameval.events import schemas
 from streameval.events.columns import has_values, numbers, take
 from streameval.events.decoding import Decoder, MeasuredRecords, Record, Rows, headers_of, payloads_of
-from streameval.events.field_tree import FieldTree, is_positional
-from streameval.events.fields import Field, RecordKind
+from streameval.events.fields import Field, FieldTree, RecordKind, is_positional
 from streameval.events.join_fields import JOIN_FIELDS, PLAIN_WEIGHT, WEIGHT
 from streameval.events.json_decoder import JsonDecoder
 from streameval.events.reasons import REASONS, Rejects

@@ -7,7 +7,7 @@ import re
 
 from streameval.config.settings import Decoding
 from streameval.errors import needs_extra
-from streameval.events.field_tree import Node
+from streameval.events.fields import Node
 from streameval.events.schemas.transcoding import Transcoder
 
 

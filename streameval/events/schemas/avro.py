@@ -14,7 +14,7 @@ import fastavro
 from fastavro.read import LOGICAL_READERS
 
 from streameval.events.columns import float32_as_written
-from streameval.events.field_tree import Node
+from streameval.events.fields import Node
 from streameval.events.schemas import transcoding
 from streameval.events.schemas.transcoding import BadSchema, ToJson, encode, transcode_each
 

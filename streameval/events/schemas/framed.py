@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 
 from streameval.config.settings import Decoding
 from streameval.events.decoding import PREFIX_LENGTH, Record, headers_of, id_header
-from streameval.events.field_tree import Node
+from streameval.events.fields import Node
 from streameval.events.schemas import avro, protobuf
 from streameval.events.schemas.registry import NoSuchSchema, RegisteredSchema, Registry
 from streameval.events.schemas.transcoding import BadSchema, ToJson, Transcoded, all_begin_with, gathered

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 
 from streameval.errors import UsageError, needs_extra, suggestion
 from streameval.events.decoding import PREFIX_LENGTH, Record, looks_framed
-from streameval.events.field_tree import Node
+from streameval.events.fields import Node
 from streameval.events.schemas import avro, protobuf
 from streameval.events.schemas.transcoding import BadSchema, ToJson, Transcoded, Transcoder, gathered
 
