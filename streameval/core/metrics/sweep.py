@@ -19,7 +19,7 @@ from streameval.core.histogram.keys import (
     UNLABELLED,
     first_cut_subkey,
 )
-from streameval.core.histogram.sparse import SparseHistogram, merge
+from streameval.core.histogram.sparse import EMPTY, SparseHistogram, merge
 from streameval.core.metrics.rates import Confusion, Goals, ratio
 
 Compute = TypeVar("Compute", bound=Callable[..., Any])
@@ -45,31 +45,13 @@ class Ranking:
 
     def __init__(self, bins: Ints, tp: Floats, fp: Floats, goals: Goals) -> None:
         self.bins, self.tp, self.fp, self.goals = bins, tp, fp, goals
-        self.positive_weight, self.negative_weight = float(tp[-1]), float(fp[-1])
+        self.positive_weight, self.negative_weight = tp.item(-1), fp.item(-1)
         self.weight = self.positive_weight + self.negative_weight
         self.pairs = self.positive_weight * self.negative_weight
+        self.positives_in_bin, self.negatives_in_bin = tp[1:] - tp[:-1], fp[1:] - fp[:-1]
+        self.weight_in_bin, self.flagged = self.positives_in_bin + self.negatives_in_bin, tp + fp
+        self.edges: Floats = grid.EDGES.take(bins)  # The lower edge of each bin.
         self.known: dict[Any, Any] = {}  # See `shared`.
-
-    @cached_property
-    def positives_in_bin(self) -> Floats:
-        return self.tp[1:] - self.tp[:-1]
-
-    @cached_property
-    def negatives_in_bin(self) -> Floats:
-        return self.fp[1:] - self.fp[:-1]
-
-    @cached_property
-    def weight_in_bin(self) -> Floats:
-        return self.positives_in_bin + self.negatives_in_bin
-
-    @cached_property
-    def flagged(self) -> Floats:
-        return self.tp + self.fp
-
-    @cached_property
-    def edges(self) -> Floats:
-        """The lower edge of each bin."""
-        return grid.EDGES.take(self.bins)
 
     @cached_property
     def thresholds(self) -> Floats:
@@ -96,7 +78,7 @@ class Ranking:
 
     def at(self, threshold: float) -> Confusion:
         rank = self.rank_of(threshold)
-        return self.matrix(float(self.tp[rank]), float(self.fp[rank]))
+        return self.matrix(self.tp.item(rank), self.fp.item(rank))
 
 
 class Sweep(Ranking):
@@ -106,8 +88,8 @@ class Sweep(Ranking):
         cells = SparseHistogram(histogram.keys & SUBKEY_MASK, histogram.counts, histogram.weights)
         a, b, c = cells.keys.searchsorted(_REGIONS).tolist()
         self.labelled, labelled_overdrawn = _events(cells[:a])
-        self.unlabelled, unlabelled_overdrawn = _events(cells[a:b])
-        self._digits, self._cuts = cells[b:c], cells[c:]
+        self.unlabelled, unlabelled_overdrawn = _events(cells[a:b] if b > a else EMPTY)
+        self._digits, self._cuts = cells[b:c], cells[c:] if c < len(cells) else EMPTY
         # An event was taken back that this monitor never saw: the bins can leave that out, but the sums cannot.
         self.overdrawn = labelled_overdrawn, unlabelled_overdrawn
         self.weighted = cells.weights is not None
