@@ -89,25 +89,22 @@ class Matcher(TransactionalLoop):
     def _restore(self, number: int, shard: Shard, first_routed: int, committed: int) -> None:
         """Bring the shard up to date, and make up for what its topics have lost. `committed` is the group's offset."""
         topics, where = self._join, (self._join.routed.name, number)
-        incomplete, up_to_date = self._read_state(number, shard, committed)
+        reached = self._restore_state(number, shard, committed)
         if self._stop.is_set():
             return
-        reached = shard.positions if up_to_date else None
         new_routed, new_state = (topics.recreated(topic, shard.committed) for topic in (topics.routed, topics.state))
-        if incomplete:
-            shard.recover()
         if new_routed or new_state:
             ids = {topic.name: topic.id for topic in (topics.routed, topics.state)}
             shard.move_to(ids, new_routed=new_routed, new_state=new_state)
         # If the last changes are among the lost, their events are in the output and must not go there again. An offset
         # beyond the end is one of an earlier routed topic.
-        if not up_to_date and committed <= self._cluster.end_offsets([where], stable=False)[where]:
+        if reached is None and committed <= self._cluster.end_offsets([where], stable=False)[where]:
             shard.seek(max(shard.next_offset, committed))
         if (gone := range(shard.next_offset, first_routed)) or new_routed:
             topics.skipped.deleted(where, gone or range(1), lost=not self._route_again(number, reached))
 
-    def _read_state(self, number: int, shard: Shard, committed: int) -> tuple[bool, bool]:
-        """Whether the state topic lacks something that is needed, and whether the shard has it all nonetheless."""
+    def _restore_state(self, number: int, shard: Shard, committed: int) -> Positions | None:
+        """Catch up with the state topic. Returns how far the shard has the inputs, unless a loss leaves that unsure."""
         topics, where = self._join, (self._join.state.name, number)
         # Before the state is read: a later owner may trim the topic meanwhile, which is no loss.
         first = self._cluster.first_offsets([where])[where]
@@ -124,7 +121,7 @@ class Matcher(TransactionalLoop):
         assembler, last_damaged = Assembler(), -1
         for message in read_to_end(self._cluster, topics.state.name, max(start, first), end, number):
             if self._stop.is_set():
-                break
+                return None
             try:
                 if (data := assembler.add(message.key(), message.value() or b"")) is not None:
                     shard.store(read_changes(data, number), topics.join_id, offset_of(message) + 1)
@@ -135,10 +132,11 @@ class Matcher(TransactionalLoop):
                 last_damaged = offset_of(message)
         self._state_ends[number] = end
         gone = range(1) if topics.recreated(topics.state, shard.committed) else range(shard.first_needed, first)
-        if not self._stop.is_set():
-            topics.skipped.deleted(where, gone, lost=not kept)
-        unreadable = last_damaged >= shard.first_needed
-        return unreadable or bool(gone), not unreadable and (kept or not gone)
+        topics.skipped.deleted(where, gone, lost=not kept)
+        damaged, reached = last_damaged >= shard.first_needed, shard.positions
+        if damaged or gone:
+            shard.recover()
+        return None if damaged or (gone and not kept) else reached
 
     def _route_again(self, number: int, reached: Positions | None) -> bool:
         """Before the shard commits anything that comes after the loss. False if some events are gone for good."""

@@ -48,16 +48,21 @@ class Matching:
             self.totals.rejected["too_many_predictions"] += 1
             return
         if state.labels and not state.predictions:
-            late = (abs(label.time_ms - prediction.time_ms) > self._horizon_ms for label in state.labels)
-            self.totals.counts["late_labels"] += sum(late)
+            for label in state.labels:
+                if abs(label.time_ms - prediction.time_ms) > self._horizon_ms:
+                    self.totals.counts["late_labels"] += 1
         prediction.due_ms = self._set_deadlines(state, prediction.time_ms, now_ms)
         state.predictions.append(prediction)
         self.totals.pending += 1
 
     def add_label(self, state: IdState, label: Label, now_ms: int) -> None:
         label.due_ms = self._set_deadlines(state, label.time_ms, now_ms)
-        if state.predictions and all(abs(label.time_ms - p.time_ms) > self._horizon_ms for p in state.predictions):
-            self.totals.counts["late_labels"] += 1
+        for prediction in state.predictions:
+            if abs(label.time_ms - prediction.time_ms) <= self._horizon_ms:
+                break
+        else:
+            if state.predictions:
+                self.totals.counts["late_labels"] += 1
         insort(state.labels, label)
         if len(state.labels) > MOST_PER_ID and state.labels.pop(0).due_ms:
             self.totals.counts["orphan_labels"] += 1
@@ -71,10 +76,11 @@ class Matching:
         if time_ms > now_ms + MOST_AHEAD_MS:  # One wrong time must not keep the state from being trimmed.
             time_ms = now_ms + MOST_AHEAD_MS
         # A second horizon, for a label or prediction that is in time but slow to reach Kafka.
-        forget_ms = -((max(time_ms, now_ms) + 2 * horizon_ms) // -step_ms) * step_ms
+        forget_ms = -(((time_ms if time_ms > now_ms else now_ms) + 2 * horizon_ms) // -step_ms) * step_ms
         if forget_ms > state.forget_ms:
             state.forget_ms = forget_ms
-        return max(-((time_ms + horizon_ms) // -step_ms) * step_ms, now_ms)
+        due_ms = -((time_ms + horizon_ms) // -step_ms) * step_ms
+        return due_ms if due_ms > now_ms else now_ms  # This runs for every event, and `max` is slower.
 
     def latest_deadline_ms(self, now_ms: int) -> int:
         """No event that has been added by now is remembered for longer."""

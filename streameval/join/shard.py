@@ -70,7 +70,7 @@ class Shard:
         self._id_prefix, self._deadline_prefix = self._prefix + b"c", self._prefix + b"a"
         self._record_prefix = self._prefix + b"r"
         self._progress_key, self._checkpoint_key = self._prefix + b"p", self._prefix + b"x"
-        self._recovered: bytes | None = None  # A `ShardProgress` that is yet to be committed.
+        self._recovered: bytes | None = None  # Its progress as changed after a loss, until that is committed.
         self.drop()
 
     def drop(self) -> None:
@@ -124,7 +124,7 @@ class Shard:
             if (due_ms := next_due_ms(state)) < state.forget_ms or id_ in new:
                 self._new_deadlines[due_ms].append(id_)
         self._changed_ids |= known
-        progress.forget_ms = max([progress.forget_ms, *(state.forget_ms for state in known.values())])
+        progress.forget_ms = max([progress.forget_ms, *[state.forget_ms for state in known.values()]])
         progress.pending += matching.totals.pending - pending
         progress.next_offset = next_offset
         for events in routed:
