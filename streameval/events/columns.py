@@ -75,7 +75,10 @@ def coded(column: Column) -> Coded:
 
 
 def _is_constant(values: list[Any]) -> bool:
-    return not values or values.count(values[0]) == len(values)
+    try:
+        return not values or values.count(values[0]) == len(values)
+    except TypeError:  # pandas' NA refuses to be compared.
+        return False
 
 
 def texts(column: Column) -> Coded:

@@ -8,8 +8,8 @@ from streameval.config import Config
 from streameval.kafka import topics
 from streameval.kafka.cluster import Cluster
 from streameval.kafka.embedded import EmbeddedBroker
+from streameval.kafka.source import Source
 from streameval.monitor.formats import ENTRY, Counts
-from streameval.monitor.ledger import source_of
 from streameval.monitor.store import Store
 from streameval.units import HOUR, MINUTE
 from tests.support.clock import MovableClock
@@ -49,9 +49,10 @@ def test_an_empty_weight_gives_the_unweighted_result(brokers):
 
 def test_a_group_that_stored_an_empty_weight_keeps_its_meaning(brokers):
     produce(brokers, topic := create_topic(brokers), weighted_output(5))
-    cluster, group = Cluster(config := Config.of({"brokers": [brokers], "weight": [""]})), unique()
+    cluster, group = Cluster(Config.of({"brokers": [brokers]}).connection), unique()
     (store := Store(cluster, group)).create()
-    founding = Counts(source_of(config, cluster.topics([topic])), [], int(time.time() * 1000), 0)
+    source = Source({found.name: found.id for found in cluster.topics([topic])}, {"weight": [""]})
+    founding = Counts(source, [], int(time.time() * 1000), 0)
     produce(brokers, store.delta_topic, [ENTRY.seal(founding)])
     options = ["--brokers", brokers, "--group", group]
     with Replica("run", *options, "--topic", topic, "--weight", "", *QUICK) as replica:
