@@ -6,7 +6,7 @@ It applies the deltas, writes snapshots, and shows the state only while it holds
 import logging
 import threading
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, TopicPartition
 
@@ -18,9 +18,10 @@ from streameval.kafka.reading import positions, raise_errors
 from streameval.kafka.source import Binding
 from streameval.kafka.transactions import Transactor, membership_of
 from streameval.monitor.lease import Lease
-from streameval.monitor.restore import Restored, restore
+from streameval.monitor.restore import Restored, restore, snapshot_records
+from streameval.monitor.snapshots import SnapshotWriter
 from streameval.monitor.state import GroupState
-from streameval.monitor.store import NeedsUpgrade, Store
+from streameval.monitor.store import DeltaReader, NeedsUpgrade, Store
 from streameval.units import MINUTE, SECOND
 
 log = logging.getLogger(__name__)
@@ -29,11 +30,20 @@ _TRANSACTION_TIMEOUT_MS = 60_000
 _DRAIN_S = 3
 
 
+class _Owned(NamedTuple):
+    """What a replica has while it is the aggregator."""
+
+    state: GroupState
+    deltas: DeltaReader
+    writer: SnapshotWriter
+    lease: Lease
+
+
 class Aggregator:
     def __init__(self, settings: Monitor, binding: Binding, store: Store, stop: threading.Event) -> None:
         self._settings, self._binding, self._store, self._stop = settings, binding, store, stop
         self._cluster: Cluster = store.cluster
-        self._owned: tuple[Restored, Lease] | None = None
+        self._owned: _Owned | None = None
         self._membership: Any = None
         self._snapshot_timer = Timer(settings.snapshot_interval)
         # The group lets a silent member go after its session timeout, counted from its last heartbeat.
@@ -48,7 +58,7 @@ class Aggregator:
     @property
     def state(self) -> GroupState | None:
         owned = self._owned
-        return owned[0].state if owned and owned[1].held else None
+        return owned.state if owned and owned.held else None
 
     @property
     def snapshot_age_s(self) -> float | None:
@@ -75,9 +85,9 @@ class Aggregator:
                 while not self._stop.is_set():
                     self._step(consumer)
                     if self._owned:
-                        self._owned[1].raise_failure()
-                        if self._owned[0].state.ledger.gaps and self._gap_timer.due():
-                            self._owned[0].state.write_off_deleted()
+                        self._owned.raise_failure()
+                        if self._owned.state.ledger.gaps and self._gap_timer.due():
+                            self._owned.state.write_off_deleted()
                     if self._between_entries() and self._snapshot_timer.due():
                         self._snapshot()
                 self._finish(consumer)
@@ -90,18 +100,17 @@ class Aggregator:
             return
         raise_errors([message])
         if self._owned:
-            restored = self._owned[0]
-            restored.deltas.apply(message, restored.state)
+            self._owned.deltas.apply(message, self._owned.state)
 
     def _between_entries(self) -> bool:
-        return self._owned is not None and self._owned[0].deltas.between_entries(self._owned[0].state)
+        return self._owned is not None and self._owned.deltas.between_entries(self._owned.state)
 
     def _finish(self, consumer: Consumer) -> None:
         """Take in the last flush of this process's counters, which have stopped, and snapshot."""
         if not self._owned:
             return
         where, deadline = (self._store.delta_topic, 0), time.monotonic() + _DRAIN_S
-        starts, ends = {where: self._owned[0].deltas.next_offset}, self._cluster.end_offsets([where], stable=False)
+        starts, ends = {where: self._owned.deltas.next_offset}, self._cluster.end_offsets([where], stable=False)
         while self._owned and time.monotonic() < deadline:
             if self._between_entries() and positions(consumer, starts)[where] >= ends[where]:
                 break
@@ -130,7 +139,7 @@ class Aggregator:
         self._snapshot_s, self._took_over_s = None, time.monotonic()
         where = (self._store.delta_topic, 0)
         lease = Lease(transactor, self._lease_s, lambda: ({where: restored.deltas.next_offset}, self._membership))
-        self._owned = restored, lease
+        self._owned = _Owned(*restored, lease)
         self._snapshot_timer = Timer(self._settings.snapshot_interval, due=True)
         log.info(
             "this replica is the aggregator; restored %d series from %s records in %.1f s",
@@ -145,18 +154,18 @@ class Aggregator:
 
     def _give_up(self) -> None:
         if self._owned:
-            self._owned[1].release()
+            self._owned.release()
         self._owned = None
 
     def _snapshot(self) -> None:
         assert self._owned
-        restored, lease = self._owned
-        if restored.writer.damaged and restored.state.ledger.gaps:
+        state, deltas, writer, lease = self._owned
+        if writer.damaged and state.ledger.gaps:
             return  # What is left of the damaged snapshot stays until it has been rebuilt in full.
-        self._binding.require_same(restored.state.ledger.source)
+        self._binding.require_same(state.ledger.source)
         where = (self._store.snapshot_topic, 0)
         end_offset = self._cluster.end_offsets([where], stable=False)[where]
-        restored.writer.write_to(self._cluster.current(where[0]).id, end_offset)
-        if lease.commit(restored.snapshot_records(self._store.snapshot_topic, self._settings.stored_results)):
-            restored.writer.committed()
+        writer.write_to(self._cluster.current(where[0]).id, end_offset)
+        if lease.commit(snapshot_records(Restored(state, deltas, writer), where[0], self._settings.stored_results)):
+            writer.committed()
             self._snapshot_s = time.monotonic()

@@ -31,18 +31,19 @@ class Restored(NamedTuple):
     deltas: DeltaReader
     writer: snapshots.SnapshotWriter
 
-    def snapshot_records(self, topic: str, options: Texts) -> Iterator[Outgoing]:
-        """The records that bring the stored snapshot up to date."""
-        state, deltas, writer = self
-        with state.lock:
-            state.panes.advance(now_ms())
-            contents, kept = writer.capture(state.panes), copy.deepcopy(state.ledger)
-        manifest = Manifest(now_ms(), deltas.topic.id or NO_TOPIC_ID, deltas.next_offset, kept, options, contents)
-        return (Outgoing(topic, *change, partition=0) for change in writer.changes(manifest))
+
+def snapshot_records(restored: Restored, topic: str, options: Texts) -> Iterator[Outgoing]:
+    """The records that bring the stored snapshot up to date."""
+    state, deltas, writer = restored
+    with state.lock:
+        state.panes.advance(now_ms())
+        contents, kept = writer.capture(state.panes), copy.deepcopy(state.ledger)
+    manifest = Manifest(now_ms(), deltas.topic.id or NO_TOPIC_ID, deltas.next_offset, kept, options, contents)
+    return (Outgoing(topic, *change, partition=0) for change in writer.changes(manifest))
 
 
 def restore(store: Store, results: Results, *, as_aggregator: bool = False) -> Restored:
-    """The aggregator has fenced its predecessor, and waits for all that it committed. It alone has gaps counted again."""
+    """The aggregator waits for all that its fenced predecessor committed, and it alone has gaps counted again."""
     topic_id = store.cluster.current(store.snapshot_topic).id
     records = store.read_snapshot(stable=not as_aggregator)
     first_offsets = store.cluster.first_offsets if as_aggregator else nothing_retained
@@ -77,7 +78,7 @@ def salvage(store: Store, settings: Monitor) -> tuple[list[Outgoing], str] | Non
         state, deltas = _rebuilt(store, settings.results, manifest, store.cluster.first_offsets)
         loss = "the counts that neither the deltas nor the input still hold"
     restored = Restored(state, deltas, snapshots.SnapshotWriter(records, damaged=True))
-    return list(restored.snapshot_records(store.snapshot_topic, settings.stored_results)), loss
+    return list(snapshot_records(restored, store.snapshot_topic, settings.stored_results)), loss
 
 
 def stored_ledger(store: Store) -> Ledger:

@@ -139,7 +139,7 @@ class Store:
         return records
 
     def read_deltas(self, manifest: Manifest | None) -> tuple[DeltaReader, Iterator[Message]]:
-        """Those since the snapshot. Deltas that are gone are passed over here; the ledger shows what they covered as gaps."""
+        """Those since the snapshot. If some are gone, the ledger will show what they covered as gaps."""
         topic = self.cluster.current(self.delta_topic)
         first, end = self._bounds(self.delta_topic, stable=False)
         if manifest and same_id(manifest.delta_topic_id, topic.id):
