@@ -27,8 +27,7 @@ def main(config: Config) -> None:
     _check(config)
     server, cluster = Server(config.listen), Cluster(config.connection)
     with closing(open_local_store(config.state_dir, settings.group)) as store:
-        with cluster.explained("starting"):
-            replica = JoinReplica(JoinTopics(settings, cluster), store, stop)
+        replica = cluster.start_up(lambda: JoinReplica(JoinTopics(settings, cluster), store, stop))
         topics.warn_of_compaction(cluster, [*config.topic, *config.label_topic])
         _announce(config, server.url)
         server.start(replica.routes())

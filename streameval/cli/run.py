@@ -25,22 +25,26 @@ def main(config: Config) -> None:
     _check(config)
     server = Server(config.listen)
     cluster = Cluster(config.connection)
-    with cluster.explained("starting"):
-        topics = cluster.topics(config.topic)
-        own_topics.warn_of_compaction(cluster, config.topic)
-        if config.group:
-            (store := Store(cluster, config.group)).create()
-            if config.weight == "" and stored_options(store).get("weight") == [""]:
-                # The group began under a release in which this meant the default, and must go on as it began.
-                log.warning("group %s applies a join's weights despite --weight ''; use a new --group", config.group)
-                config = config.without("weight")
-        if config.dead_letter_topic:
-            own_topics.ensure(cluster, config.dead_letter_topic, own_topics.DEAD_LETTERS)
-        replica = Replica(config.monitor, cluster)
+    topics = cluster.start_up(lambda: cluster.topics(config.topic))
+    own_topics.warn_of_compaction(cluster, config.topic)
+    replica = cluster.start_up(lambda: _replica(config, cluster))
     _announce(config, topics, server.url)
     server.start(routes(replica))
     replica.run(stop)
     log.info("stopped")
+
+
+def _replica(config: Config, cluster: Cluster) -> Replica:
+    """With the topics that it writes made."""
+    if config.group:
+        (store := Store(cluster, config.group)).create()
+        if config.weight == "" and stored_options(store).get("weight") == [""]:
+            # The group began under a release in which this meant the default, and must go on as it began.
+            log.warning("group %s applies a join's weights despite --weight ''; use a new --group", config.group)
+            config = config.without("weight")
+    if config.dead_letter_topic:
+        own_topics.ensure(cluster, config.dead_letter_topic, own_topics.DEAD_LETTERS)
+    return Replica(config.monitor, cluster)
 
 
 def _check(config: Config) -> None:

@@ -1,10 +1,10 @@
 """A Kafka cluster: makes clients, and answers questions about topics and groups."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from confluent_kafka import (
     OFFSET_INVALID,
@@ -24,12 +24,14 @@ from streameval.kafka import client_settings as settings
 from streameval.kafka.consumers import Member, Outsider
 from streameval.kafka.faults import error_of, lasting
 
+T = TypeVar("T")
 Partition = tuple[str, int]
 Offsets = dict[Partition, int]
 
 TIMEOUT_S = 5.0
 NO_TOPIC_ID = "A" * 22  # The zero UUID, which a broker without topic IDs reports.
 
+_START_UP_TRIES = 5
 _NO_SUCH_RECORD = -1  # Kafka's answer for a time that is after every record.
 
 
@@ -64,6 +66,7 @@ class Cluster:
         self._user = settings.user_settings(connection)
         errors: dict[int, str] = {}
         self._errors = errors  # Since the last good answer, by code.
+        self._has_answered = False
         self.admin: AdminClient = self._client(
             AdminClient, {"error_cb": lambda error: errors.update({error.code(): error.str()})}
         )
@@ -99,6 +102,18 @@ class Cluster:
         except KafkaException as exception:
             raise lasting(error_of(exception), doing) or self._unreachable(error_of(exception), doing) from None
 
+    def start_up(self, work: Callable[[], T]) -> T:
+        """A cluster that has never answered is taken for a mistake in the options. One that has gets a few tries."""
+        with self.explained("starting"):
+            for _ in range(_START_UP_TRIES - 1):
+                try:
+                    return work()
+                except KafkaException as exception:
+                    if not self._has_answered or lasting(error_of(exception), ""):
+                        raise
+                time.sleep(1)
+            return work()
+
     def _unreachable(self, error: KafkaError, doing: str) -> Failure:
         self.admin.poll(0)
         if cause := self._errors.get(KafkaError._AUTHENTICATION):
@@ -119,6 +134,7 @@ class Cluster:
                 raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
         result = future.result()
         self._errors.clear()
+        self._has_answered = True
         return result
 
     def find(self, name: str) -> Topic | None:

@@ -53,6 +53,8 @@ def _create(cluster: Cluster, name: str, needs: Needs) -> None:
         log.info("created topic %s", name)
     except KafkaException as exception:
         error = error_of(exception)
+        if error.code() in (KafkaError._TRANSPORT, KafkaError._TIMED_OUT):
+            raise
         if error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
             raise lasting(error, f"creating {name}") or Failure(
                 f"cannot create topic {name} ({error.str()}); create it yourself with cleanup.policy={needs.cleanup}"

@@ -58,7 +58,7 @@ class Aggregator:
     @property
     def state(self) -> GroupState | None:
         owned = self._owned
-        return owned.state if owned and owned.held else None
+        return owned.state if owned and owned.lease.held else None
 
     @property
     def snapshot_age_s(self) -> float | None:
@@ -85,7 +85,7 @@ class Aggregator:
                 while not self._stop.is_set():
                     self._step(consumer)
                     if self._owned:
-                        self._owned.raise_failure()
+                        self._owned.lease.raise_failure()
                         if self._owned.state.ledger.gaps and self._gap_timer.due():
                             self._owned.state.write_off_deleted()
                     if self._between_entries() and self._snapshot_timer.due():
@@ -154,7 +154,7 @@ class Aggregator:
 
     def _give_up(self) -> None:
         if self._owned:
-            self._owned.release()
+            self._owned.lease.release()
         self._owned = None
 
     def _snapshot(self) -> None:

@@ -50,6 +50,12 @@ def test_a_failed_request_for_offsets_is_never_taken_for_an_offset(brokers):
             ask()
 
 
+def test_start_up_outlasts_a_failed_request(brokers):
+    cluster, where = Cluster(Config.of({"brokers": [brokers]}).connection), (create_topic(brokers), 0)
+    cluster.admin = LeaderAway(cluster.admin, 2)
+    assert cluster.start_up(lambda: cluster.first_offsets([where])) == {where: 0}
+
+
 def test_what_could_not_be_read_back_is_not_written():
     with pytest.raises(msgspec.ValidationError):
         ENTRY.seal(Counts(Source({}, {}), [Range("scores", 0, OFFSET_INVALID, 5)], 0))
