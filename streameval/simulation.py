@@ -1,15 +1,16 @@
-"""Simulated traffic: two fraud models in four countries. After a while, the challenger goes wrong in one."""
+"""What the demo runs on: an embedded broker, and traffic from two fraud models, one of which goes wrong."""
 
 import threading
 import time
+from collections.abc import Iterable
 from statistics import NormalDist
 
 import numpy as np
 import orjson
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaError, KafkaException, Producer
 
 from streameval.clock import now_ms
-from streameval.kafka.cluster import Cluster
+from streameval.kafka.cluster import TIMEOUT_S, Cluster, Partition, Topic
 
 DEGRADES_FROM_S, DEGRADES_UNTIL_S = 15, 35
 DEGRADING = ("challenger", "br")
@@ -18,6 +19,30 @@ _AUCS = {"champion": 0.90, "challenger": 0.92}
 _COUNTRIES = {"us": 0.35, "br": 0.3, "de": 0.2, "in": 0.15}
 _BASE_RATE = 0.1
 _TICK_S = 0.05
+
+
+class EmbeddedBroker:
+    """librdkafka's mock cluster, which speaks enough of the protocol but keeps none of its promises.
+
+    The cluster lives as long as the client that made it, and so as long as this object."""
+
+    def __init__(self) -> None:
+        self._host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+        (broker,) = self._host.list_topics(timeout=TIMEOUT_S).brokers.values()
+        self.address = f"{broker.host}:{broker.port}"
+
+    def create_topic(self, name: str) -> None:
+        self._host.list_topics(name, TIMEOUT_S)
+
+
+class EmbeddedCluster(Cluster):
+    """It has no controller to describe topics or groups."""
+
+    def find(self, name: str) -> Topic:
+        return Topic(name, "", len(self.admin.list_topics(name, TIMEOUT_S).topics[name].partitions))
+
+    def newest_time(self, partitions: Iterable[Partition]) -> None:
+        return None
 
 
 def events(rng: np.random.Generator, size: int, elapsed_s: float, time_ms: int) -> list[bytes]:

@@ -63,10 +63,12 @@ def _as_score(name: str, seen: FieldValues) -> float:
     if seen.numbers is None or seen.is_time or not ((seen.numbers % 1).any() or len(seen.counts) > _MOST_CLASSES):
         return 0
     in_name, is_probability = words(name), seen.numbers.min() >= 0 and seen.numbers.max() <= 1
-    merit = 2 * bool(_SCORE_WORDS.search(in_name)) + bool(_OUTPUT_WORDS.search(in_name)) + is_probability
+    merit = (2 if _SCORE_WORDS.search(in_name) else 0) + bool(_OUTPUT_WORDS.search(in_name)) + is_probability
+    if not merit:
+        return 0
     # Of two classes, the positive is by custom the second, and is usually the rarer.
     second = 1 if name.endswith("[1]") else (1 - seen.numbers.mean()) / 10 if is_probability else 0
-    return float(merit and merit + second - 3 * bool(_INPUT_WORDS.search(in_name)))
+    return float(merit + second - (3 if _INPUT_WORDS.search(in_name) else 0))
 
 
 def _as_label(name: str, seen: FieldValues) -> float:
@@ -82,12 +84,12 @@ def _as_label(name: str, seen: FieldValues) -> float:
 
 def _as_model(name: str, seen: FieldValues) -> float:
     fractional = any(isinstance(value, float) and value % 1 for value in seen.values) and len(seen.counts) > 3
-    return 2 * bool(_MODEL_WORDS.search(words(name)) and len(seen.counts) <= _MOST_MODELS and not fractional)
+    return 2 if _MODEL_WORDS.search(words(name)) and len(seen.counts) <= _MOST_MODELS and not fractional else 0
 
 
 def _as_time(name: str, seen: FieldValues) -> float:
     """A large number may be an ID, so it needs a name like a time's."""
-    return 2 * bool(seen.is_time and (seen.numbers is None or _TIME_WORDS.search(words(name))))
+    return 2 if seen.is_time and (seen.numbers is None or _TIME_WORDS.search(words(name))) else 0
 
 
 def for_fields(as_given: Callable[[str], object], survey: Survey, likely: dict[str, dict[str, float]]) -> list[Guess]:

@@ -3,8 +3,8 @@
 import sys
 
 from streameval import planning
-from streameval.check import config_file, report, sample
-from streameval.check.findings import Findings
+from streameval.check import config_file, report
+from streameval.check.findings import Findings, take_sample
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.events.reader import Reader
@@ -15,7 +15,7 @@ from streameval.kafka.cluster import Cluster
 def main(config: Config) -> None:
     Reader(config.input)  # Wrong options are named before Kafka is waited for.
     planning.schedule(config.results)
-    found = Findings.of(config, sample.take(config.connection, config.topic, config.sample), now_ms())
+    found = Findings.of(config, take_sample(config.connection, config.topic, config.sample), now_ms())
     risks = topics.compaction_risks(Cluster(config.connection), config.topic)
     # Sent to a file, the report becomes comments, so that the whole of it can be given to --config.
     margin = "" if sys.stdout.isatty() else "# "

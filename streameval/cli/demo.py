@@ -12,7 +12,6 @@ from rich.text import Text
 from streameval import simulation
 from streameval.clock import Timer
 from streameval.config import Config
-from streameval.kafka.embedded import EmbeddedBroker, EmbeddedCluster
 from streameval.monitor.publisher import Publication
 from streameval.monitor.replica import Replica
 from streameval.monitor.routes import routes
@@ -20,6 +19,7 @@ from streameval.monitor.store import Store
 from streameval.outputs.tables.text import quality
 from streameval.service.http import Server
 from streameval.service.threads import stop_event
+from streameval.simulation import EmbeddedBroker, EmbeddedCluster
 from streameval.units import SECOND
 
 _TOPIC, _GROUP = "scores", "demo"

@@ -33,7 +33,9 @@ class Option(NamedTuple):
     @property
     def described(self) -> str:
         default = ", ".join(self.default) if isinstance(self.default, tuple) else self.default
-        notes = ["repeatable"] * self.repeatable + [f"default: {default}"] * bool(default and self.metavar)
+        notes = ["repeatable"] if self.repeatable else []
+        if default and self.metavar:
+            notes.append(f"default: {default}")
         return f"{self.help} ({'; '.join(notes)})" if notes else self.help
 
     def value_of(self, texts: Iterable[str]) -> Any:
@@ -79,8 +81,8 @@ class Config:
     label: str = _mapping("FIELD", "the true class", str, "label")
     time: str | None = _mapping("FIELD", "the event's time (default: timestamp, else Kafka's)")
     weight: str | None = _mapping("FIELD", "the event's weight; '' for none (default: what join wrote, else 1)")
-    by: tuple[str, ...] = _mapping("[NAME=]FIELD", "identifies a model; groups are never merged", str, ("model",))
-    segment: tuple[str, ...] = _mapping("[NAME=]FIELD", "adds a breakdown of each group", str, ())
+    by: tuple[str, ...] = _mapping("[NAME=]FIELD", "identifies a model; models are never merged", str, ("model",))
+    segment: tuple[str, ...] = _mapping("[NAME=]FIELD", "adds a breakdown of each model", str, ())
     positive: tuple[str, ...] = _mapping(
         "VALUE", "a positive label; without --negative, the rest is negative (default: 1, true, yes)", str, ())
     negative: tuple[str, ...] = _mapping("VALUE", "a negative label (default: 0, false, no)", str, ())
@@ -118,7 +120,7 @@ class Config:
     max_rejected: float = _history("SHARE", "fail if more of the records than this are rejected", values.share, "5%")
 
     threshold: tuple[values.Threshold, ...] = _results(
-        "X", "where to count the confusion matrix; model=fraud:0.9 sets one for a group",
+        "X", "where to count the confusion matrix; model=fraud:0.9 sets one for a model",
         values.threshold, (str(DEFAULT_THRESHOLD),))
     window: tuple[int, ...] = _results(
         "DURATION", "a window; `all` is always there", values.window, ("5m", "1h", "24h"))
@@ -129,11 +131,11 @@ class Config:
     min_precision: float = _results("SHARE", "precision for recall_at_precision", values.share, "0.9")
     top_share: float = _results("SHARE", "share of events for precision_at_top", values.share, "0.1")
     champion: tuple[tuple[str, str], ...] = _results(
-        "NAME=VALUE", "the group that the others' AUC is compared with", values.pair, ())
+        "NAME=VALUE", "the model that the others' AUC is compared with", values.pair, ())
     reference: str | None = _results(
         "FILE|WINDOW", "what drift and estimates compare with: a file from --save-reference, or a window")
     metric: tuple[str, ...] = _results("NAME", "export this metric to Prometheus too, or `all`", str, ())
-    max_series: int = _results("N", "the most live groups and segment values", values.whole(1, 100_000), "2000")
+    max_series: int = _results("N", "the most live models and segment values", values.whole(1, 100_000), "2000")
 
     listen: tuple[str, int] = _monitor("HOST:PORT", "where to serve HTTP", values.address, "127.0.0.1:9841")
     read_only: bool = _monitor("", "join no group and write nothing", values.switch, "false")
@@ -145,7 +147,7 @@ class Config:
     jobs: int | None = _monitor(
         "N", "counting processes (default: one per core, up to 2 for run and 4 for replay)", values.whole(1, 1024))
     match: tuple[tuple[str, str], ...] = _monitor(
-        "NAME=VALUE", "selects the groups to drop; * stands for any text", values.pair, ())
+        "NAME=VALUE", "selects the models to drop; * stands for any text", values.pair, ())
     damaged: bool = _monitor("", "discard only what cannot be read of a damaged snapshot", values.switch, "false")
     breakdown: tuple[str, ...] = _monitor("NAME", "drop only this --segment breakdown", str, ())
     yes: bool = _monitor("", "really delete; without it, only say what would go", values.switch, "false")

@@ -13,7 +13,7 @@ import numpy as np
 from streameval.config.settings import Input
 from streameval.core.arrays import Floats, Ints
 from streameval.core.batch import Batch
-from streameval.core.windows.corrections import partition_key
+from streameval.core.windows.admission import partition_key
 from streameval.events import schemas
 from streameval.events.columns import has_values, numbers, take
 from streameval.events.decoding import Decoder, MeasuredRecords, Record, Rows, headers_of, payloads_of

@@ -9,8 +9,7 @@ import numpy as np
 from streameval.core.batch import MAX_WEIGHT, NO_LABEL, Batch, Coded
 from streameval.core.envelope import Count, Format, reader
 from streameval.core.histogram.codec import compress, decompress, pack, unpack_checked
-from streameval.core.windows.corrections import Corrections
-from streameval.core.windows.delta import Delta
+from streameval.core.windows.delta import Corrections, Delta
 from streameval.core.windows.schedule import EVER, Schedule, Span
 from streameval.core.windows.series import Series
 from streameval.errors import Unreadable

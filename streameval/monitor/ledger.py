@@ -3,7 +3,7 @@
 import copy
 from dataclasses import replace
 
-from streameval.core.windows.corrections import Coverage, partition_key
+from streameval.core.windows.admission import Coverage, partition_key
 from streameval.core.windows.schedule import Schedule
 from streameval.kafka.cluster import NO_TOPIC_ID, Offsets
 from streameval.kafka.ranges import Range

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from streameval.config.settings import Period
-from streameval.core.windows.corrections import WHOLE, Coverage
+from streameval.core.windows.admission import WHOLE, Coverage
 from streameval.core.windows.delta import Delta
 from streameval.core.windows.panes import PaneStore, View, Window
 from streameval.core.windows.schedule import ALL, EVER, Span

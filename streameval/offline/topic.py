@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from streameval.clock import now_ms
 from streameval.config.settings import Connection, Input, Outputs, Period
-from streameval.core.windows.corrections import Coverage, partition_key
+from streameval.core.windows.admission import Coverage, partition_key
 from streameval.core.windows.delta import Delta
 from streameval.core.windows.schedule import EVER
 from streameval.core.windows.series_index import Position

@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streameval.check import config_file, report
-from streameval.check.findings import Findings
-from streameval.check.sample import Sample
+from streameval.check.findings import Findings, Sample
 from streameval.units import DAY, MINUTE
 from tests.schemas.reading import NOW_MS, config, events, messages
 from tests.schemas.standin import StandIn

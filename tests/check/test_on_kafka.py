@@ -4,7 +4,7 @@ from collections import Counter
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient
 
-from streameval.check import sample
+from streameval.check.findings import take_sample
 from tests.schemas.reading import config, events
 from tests.schemas.standin import StandIn
 from tests.schemas.writers import Writers, avro_record
@@ -22,7 +22,7 @@ def test_the_sample_is_the_latest_committed_records_of_every_partition(brokers):
         producer.produce(topic, b"aborted", partition=0)
     producer.flush(60)
     producer.abort_transaction(60)
-    records = sample.take(config(brokers=brokers).connection, (topic,), 44).records
+    records = take_sample(config(brokers=brokers).connection, (topic,), 44).records
     assert Counter(record.partition() for record in records) == {0: 20, 1: 20, 2: 4}
     assert {record.offset() for record in records if record.partition() < 2} == set(range(80, 100))
 

@@ -1,8 +1,7 @@
 import pytest
 
 from streameval import planning
-from streameval.cli.commands import COMMANDS
-from streameval.cli.parser import parse
+from streameval.cli.parser import COMMANDS, parse
 from streameval.config.options import OPTIONS
 from streameval.core.windows.series import Series
 from streameval.errors import UsageError

@@ -7,10 +7,10 @@ import pytest
 from streameval.config import Config
 from streameval.kafka import topics
 from streameval.kafka.cluster import Cluster
-from streameval.kafka.embedded import EmbeddedBroker
 from streameval.kafka.source import Source
 from streameval.monitor.formats import ENTRY, Counts
 from streameval.monitor.store import Store
+from streameval.simulation import EmbeddedBroker
 from streameval.units import HOUR, MINUTE
 from tests.support.clock import MovableClock
 from tests.support.replica import QUICK, Replica, json_rows, streameval

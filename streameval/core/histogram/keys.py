@@ -1,4 +1,4 @@
-"""What a cell's key means: `series << 32 | slot`, where the slot lies in one of four regions.
+"""What a cell's key means: `series << 32 | subkey`, where the subkey lies in one of four regions.
 
     labelled events     bin * 2 + class
     unlabelled events   UNLABELLED + bin
@@ -27,11 +27,11 @@ SQUARED_WEIGHT, WEIGHTED_EVENTS = 4, 6  # Add the class, negative or positive.
 
 
 def event_subkeys(bins: Ints, classes: Ints) -> Ints:
-    slots: Ints = bins + bins
-    slots += classes.astype(bins.dtype)
+    subkeys: Ints = bins + bins
+    subkeys += classes.astype(bins.dtype)
     if classes.max() == NO_LABEL:
-        return np.where(classes == NO_LABEL, bins + UNLABELLED, slots)
-    return slots
+        return np.where(classes == NO_LABEL, bins + UNLABELLED, subkeys)
+    return subkeys
 
 
 def first_cut_subkey(threshold: float) -> int:

@@ -14,7 +14,7 @@ from streameval.core.histogram.keys import SERIES_SHIFT, SUBKEY_MASK, SUMS
 
 @dataclass(frozen=True, eq=False)
 class SparseHistogram:
-    """Counts by key (see `slots`), for one series or many. Keys are sorted and unique; arrays never change."""
+    """Counts by key (see keys.py), for one series or many. Keys are sorted and unique; arrays never change."""
 
     keys: Ints
     counts: Ints

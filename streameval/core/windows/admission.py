@@ -1,15 +1,83 @@
-"""From a counter's delta, whose series have names, to cells under the ids of the series index."""
+"""From a counter's delta, whose series have names, to histograms under the ids of the series index.
+
+A correction applies only to an event that was counted, and only in the series that it was counted in. A counter cannot
+know which those are, so it counts every correction and also lists them in its delta. Those that do not apply are
+undone here.
+"""
 
 import collections
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from streameval.core.arrays import Ints, Mask
+from streameval.core.histogram.counting import count
 from streameval.core.histogram.sparse import SparseHistogram, merge
-from streameval.core.windows.corrections import Coverage, amendments, proper_ids
-from streameval.core.windows.delta import TOO_MANY_SERIES, Delta
+from streameval.core.windows.delta import TOO_MANY_SERIES, Corrections, Delta
 from streameval.core.windows.schedule import EVER, Span
-from streameval.core.windows.series_index import Moment, Offer, SeriesIndex
+from streameval.core.windows.series import Series
+from streameval.core.windows.series_index import Moment, Offer, Position, SeriesIndex
+
+
+def partition_key(topics: Sequence[str], topic: str, partition: int) -> int:
+    """One number for an input partition. `topics` are all the monitor's, sorted."""
+    return topics.index(topic) << 32 | partition
+
+
+class Coverage(NamedTuple):
+    """Which of the input has been counted."""
+
+    position: Position
+    missing: Mapping[int, Sequence[tuple[int, int]]]  # By partition, the ranges of offsets that never will be.
+    has_gaps: bool = False  # Earlier offsets are still to be counted.
+
+
+WHOLE = Coverage({}, {})
+
+
+def _proper_ids(corrections: Corrections, names: Sequence[Series], index: SeriesIndex, coverage: Coverage) -> Ints:
+    """The ids under which each correction's event was counted, or -1, in the shape of `corrections.series`."""
+    events = corrections.events
+    assert events.originals is not None and events.times_ms is not None
+    partitions, partition_codes = np.unique(events.originals[:, 0], return_inverse=True)
+    first, previous = events.originals[:, 1:2], events.originals[:, 2:3]
+    located = first >= 0
+
+    def counted_in(series: Sequence[Series]) -> Ints:
+        ids = np.array([index.id_of(each) for each in series], np.int64)
+        activities = [index.activity.get(id_) for id_ in ids.tolist()]
+        froms = [(activity and activity.complete_from) or {} for activity in activities]
+        offsets = np.array([[position.get(key, 0) for key in partitions.tolist()] for position in froms])
+        earliest_ms = np.array([activity.earliest_ms if activity else 0 for activity in activities])
+        # A correction from an earlier release does not say where its event is. All that is sure then is that an
+        # event from before the first one counted was not counted.
+        in_time = coverage.has_gaps | (events.times_ms[:, None] >= earliest_ms[corrections.series])  # type: ignore[index]
+        counted = np.where(located, first >= offsets[corrections.series, partition_codes[:, None]], in_time)
+        return np.where(counted, ids[corrections.series], -1)
+
+    own, overflow = counted_in(names), counted_in([series.overflow for series in names])
+    found: Ints = np.where(own >= 0, own, overflow)
+    for code, key in enumerate(partitions.tolist()):
+        for start, end in coverage.missing.get(key, ()):
+            found[(partition_codes == code) & (located & (first < end) & (previous >= start))[:, 0]] = -1
+    return found
+
+
+def _amendments(corrections: Corrections, counted_under: Ints, proper: Ints) -> Iterator[tuple[Span, SparseHistogram]]:
+    """Cells that move each correction from the ids that it was counted under to the proper ones."""
+    misplaced: Mask = counted_under != proper
+    for ids, sign in ((counted_under, -1), (proper, 1)):
+        rows, columns = (misplaced & (ids >= 0)).nonzero()
+        pane_codes = corrections.panes.codes[rows]
+        for code in np.unique(pane_codes).tolist():
+            here = pane_codes == code
+            events = corrections.events.take(rows[here])
+            assert events.signs is not None
+            used, numbers = np.unique(ids[rows[here], columns[here]], return_inverse=True)
+            cells = count(replace(events, signs=events.signs * sign), corrections.thresholds, [numbers])
+            yield corrections.panes.values[code], cells.renumbered(used)
 
 
 class Admitted(NamedTuple):
@@ -37,9 +105,9 @@ def admit(delta: Delta, index: SeriesIndex, moment: Moment, coverage: Coverage) 
     parts: dict[Span, list[SparseHistogram]] = {pane: [cells.renumbered(ids)] for pane, cells in delta.panes.items()}
     ignored = 0
     for corrections in delta.corrections:
-        proper = proper_ids(corrections, delta.series, index, coverage)
+        proper = _proper_ids(corrections, delta.series, index, coverage)
         ignored += int((proper[:, 0] < 0).sum()) // 2
-        for pane, cells in amendments(corrections, ids[corrections.series], proper):
+        for pane, cells in _amendments(corrections, ids[corrections.series], proper):
             parts.setdefault(pane, []).append(cells)
 
     is_total = np.array([not series.segment for series in delta.series], bool)

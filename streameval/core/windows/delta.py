@@ -4,7 +4,7 @@ import collections
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count as numbers
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,13 +13,21 @@ from streameval.core.batch import ARRAYS, Batch, Coded
 from streameval.core.histogram.counting import count
 from streameval.core.histogram.keys import SERIES_SHIFT, SUBKEY_MASK
 from streameval.core.histogram.sparse import SparseHistogram, Sum
-from streameval.core.windows.corrections import Corrections
 from streameval.core.windows.schedule import EVER, Placement, Span
 from streameval.core.windows.series import Series
 
 TOO_MANY_SERIES = "too_many_series"
 
 _FEW_CODES = 1024  # Below this, finding which codes occur costs more than leaving room for them all.
+
+
+class Corrections(NamedTuple):
+    """Two rows for each: the event in its new class, and the one that is taken back."""
+
+    events: Batch  # With times, signs and originals, and without names.
+    panes: Coded
+    series: Ints  # A column for the model's total and one for each breakdown: positions among the delta's series.
+    thresholds: Sequence[float]  # Those that the counter made exact.
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from streameval.core.arrays import Ints
 from streameval.core.histogram.codec import pack, unpack
 from streameval.core.histogram.sparse import Sum
-from streameval.core.windows.corrections import WHOLE, Coverage
+from streameval.core.windows.admission import WHOLE, Coverage
 from streameval.core.windows.delta import Delta
 from streameval.core.windows.panes import PaneStore, View, Window
 from streameval.core.windows.schedule import ALL, EVER, Placement, Schedule, Span

@@ -10,8 +10,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from streameval.core.histogram.codec import pack, unpack
 from streameval.core.histogram.sparse import EMPTY, SparseHistogram, Sum, slide
-from streameval.core.windows.admission import admit
-from streameval.core.windows.corrections import Coverage
+from streameval.core.windows.admission import Coverage, admit
 from streameval.core.windows.delta import Delta
 from streameval.core.windows.schedule import EVER, NEVER, Span
 from streameval.core.windows.series import Series

@@ -18,7 +18,7 @@ from streameval.core.arrays import Ints
 from streameval.core.windows.series import OVERFLOW, Series
 from streameval.units import DAY
 
-Position = dict[int, int]  # The next offset of each input partition, by `corrections.partition_key`.
+Position = dict[int, int]  # The next offset of each input partition, by `admission.partition_key`.
 
 _HALF_LIFE_MS = DAY
 _ESTABLISHED = 10  # Recent events. A name with fewer may be junk, such as a request id in the wrong field.
