@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from streameval.cli.commands import COMMANDS
+from streameval.cli.parser import COMMANDS
 from streameval.config.options import OPTIONS, flag
 from streameval.core.metrics import table as metrics
 from streameval.core.metrics.curves import FIXED_CURVES
