@@ -10,6 +10,7 @@ from pytest import approx
 
 from streameval.core.batch import Batch, Coded
 from streameval.core.metrics.rows import Plan, Reporter
+from streameval.core.windows import live
 from streameval.core.windows.delta import DeltaBuilder
 from streameval.core.windows.live import LivePanes
 from streameval.core.windows.schedule import Schedule
@@ -94,6 +95,14 @@ def test_panes_and_chunks_level_off():
         sizes.append(sum(map(len, state.blocks[0].storage.panes.values())))
     assert max(sizes[300:]) <= max(sizes[100:300]) + 3 < 70
     assert positives(state, now_ms)["all"] == 2400
+
+
+def test_panes_from_a_clock_that_stays_far_ahead_do_not_pile_up(monkeypatch):
+    monkeypatch.setattr(live, "_MANY_PANES", 100)
+    state = LivePanes(DEFAULT, 10)
+    feed(state, START, [START, START + HOUR, *(START + 365 * DAY + SECOND * np.arange(200))])
+    assert positives(state, START) == {"5m": 1, "1h": 1, "24h": 1, "all": 202}
+    assert len(state.blocks[0].storage.panes) == 3 and positives(state, START + HOUR)["5m"] == 1
 
 
 def test_a_window_that_kept_panes_cannot_resolve_is_withheld_until_they_can():

@@ -12,7 +12,7 @@ from streameval.core.histogram.sparse import Sum
 from streameval.core.windows.admission import WHOLE, Coverage
 from streameval.core.windows.delta import Delta
 from streameval.core.windows.panes import PaneStore, View, Window
-from streameval.core.windows.schedule import ALL, EVER, Placement, Schedule, Span
+from streameval.core.windows.schedule import ALL, EVER, NEVER, Placement, Schedule, Span, even_panes
 from streameval.core.windows.series import Series
 from streameval.core.windows.series_index import Moment, Position
 from streameval.units import DAY, HOUR
@@ -20,6 +20,7 @@ from streameval.units import DAY, HOUR
 SERIES_PER_BLOCK = 16  # Snapshots depend on it.
 
 _MOST_WAITING_CELLS = 8_000_000
+_MANY_PANES = 15_000  # In one block. A clock that is wrong only briefly does not make so many.
 
 
 class MemoryStorage:
@@ -126,4 +127,11 @@ class LivePanes(PaneStore[MemoryStorage]):
             self._rolled_hour, changed = confirmed_ms // HOUR, list(self.blocks.values())
         for block in changed:
             block.storage.roll_up(partial(schedule.place, now_ms=confirmed_ms))
+            if len(block.storage.panes) > _MANY_PANES:
+                block.storage.roll_up(self._place_far_ahead)
         return windows
+
+    def _place_far_ahead(self, times_ms: Ints) -> Placement:
+        """A producer whose clock stays far ahead would otherwise pile up a narrow pane every second."""
+        hours, indexes = even_panes(times_ms, HOUR)
+        return [hour if hour.start_ms > self.input_ms + 3 * HOUR else NEVER for hour in hours], indexes
