@@ -9,6 +9,7 @@ from streameval.core.windows.series import Series
 from streameval.errors import Failure, UsageError
 from streameval.events.fields import named
 from streameval.kafka.cluster import Cluster
+from streameval.monitor import ledger
 from streameval.monitor.formats import Drop
 from streameval.monitor.restore import restore, stored_options
 from streameval.monitor.store import Store
@@ -20,8 +21,10 @@ def main(config: Config) -> None:
         raise UsageError("drop needs --match NAME=VALUE to select a model, or --breakdown NAME")
     store = Store(Cluster(config.connection), str(config.group))
     with store.cluster.explained(f"dropping from group {config.group}"):
-        stored = restore(store, config.with_defaults(stored_options(store)).results).state.panes.index.names.values()
+        state = restore(store, config.with_defaults(stored_options(store)).results).state
+        stored = state.panes.index.names.values()
         order = _order(config, stored)
+        order.position = ledger.coverage(state.ledger).position
         doomed = list(filter(order.test(), stored))
         breakdowns = f" by {', '.join(order.segments)}" if order.segments else ""
         what = f"{len(doomed)} series{breakdowns} of {model_names(doomed)}"

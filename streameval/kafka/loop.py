@@ -86,7 +86,7 @@ class TransactionalLoop(ABC):
         self._release()
         self._membership = membership_of(consumer)
         partitions = [(where.topic, where.partition) for where in assigned]
-        self.starts = self._resume(consumer, partitions, _committed(consumer, partitions))
+        self.starts = self._resume(consumer, partitions, committed_offsets(consumer, partitions))
         consumer.assign(as_positions(self.starts))
 
     def _release(self, *_: object) -> None:
@@ -107,7 +107,7 @@ class TransactionalLoop(ABC):
                 self._rewind(consumer)
 
 
-def _committed(consumer: Consumer, partitions: list[Partition]) -> Offsets:
+def committed_offsets(consumer: Consumer, partitions: list[Partition]) -> Offsets:
     """Waits for the outcome of any transaction that a former owner has under way."""
     asked = [TopicPartition(*partition) for partition in partitions]
     return as_offsets(consumer.committed(asked, _COMMITTED_TIMEOUT_S)) if asked else {}

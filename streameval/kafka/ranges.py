@@ -94,7 +94,7 @@ def _resume_unless_deleted(consumer: Consumer, position: TopicPartition) -> None
     if (watermarks := consumer.get_watermark_offsets(position, TIMEOUT_S)) and watermarks[0] > position.offset:
         raise Failure(
             f"Kafka deleted records of {position.topic} before they could be read; "
-            "give a later --from, or raise the topic's retention while replaying"
+            "raise the topic's retention, or for a replay give a later --from"
         )
     time.sleep(0.5)
     consumer.unassign()

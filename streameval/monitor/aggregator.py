@@ -77,6 +77,7 @@ class Aggregator:
             self.standing_by = True
 
     def _session(self) -> None:
+        self._store.create_missing()
         # A sticky strategy: the owner stays the owner as others come and go.
         ours = {"partition.assignment.strategy": "cooperative-sticky"}
         with self._cluster.consumer(self._store.aggregator_group, ours) as consumer:
@@ -86,7 +87,7 @@ class Aggregator:
                     self._step(consumer)
                     if self._owned:
                         self._owned.lease.raise_failure()
-                        if self._owned.state.ledger.gaps and self._gap_timer.due():
+                        if self._gap_timer.due():
                             self._owned.state.write_off_deleted()
                     if self._between_entries() and self._snapshot_timer.due():
                         self._snapshot()
@@ -163,6 +164,7 @@ class Aggregator:
         if writer.damaged and state.ledger.gaps:
             return  # What is left of the damaged snapshot stays until it has been rebuilt in full.
         self._binding.require_same(state.ledger.source)
+        self._store.create_missing()
         where = (self._store.snapshot_topic, 0)
         end_offset = self._cluster.end_offsets([where], stable=False)[where]
         writer.write_to(self._cluster.current(where[0]).id, end_offset)

@@ -16,7 +16,7 @@ from streameval.kafka import ranges
 from streameval.kafka.cluster import Cluster, Offsets, Partition, as_positions, partitions_of
 from streameval.kafka.consumers import offset_of
 from streameval.kafka.faults import keep_running
-from streameval.kafka.loop import Commit, TransactionalLoop
+from streameval.kafka.loop import Commit, TransactionalLoop, committed_offsets
 from streameval.kafka.ranges import Range
 from streameval.kafka.reading import BATCH_SIZE, patience_s, positions, raise_errors, within_log
 from streameval.kafka.source import Binding
@@ -74,8 +74,17 @@ class GroupCounter(TransactionalLoop):
         stored = stored_ledger(self._store).source
         if stored is None:
             partitions = partitions_of(map(self._cluster.current, self._topics))
-            # Offsets that the group has committed beyond these will show as a gap, and be counted again.
             starts = self._cluster.offsets_at(partitions, self._start)
+            with self._cluster.consumer(self._group) as consumer:
+                committed = committed_offsets(consumer, partitions)
+            # Offsets that the group has committed beyond its start will show as a gap, and be counted again.
+            if earlier := {where: offset for where, offset in committed.items() if offset <= starts[where] > 0}:
+                log.warning(
+                    "group %s has offsets but no stored counts; it goes on from those offsets, and what it counted "
+                    "before --start is gone. To count that again, use `streameval reset` and an earlier --start",
+                    self._group,
+                )
+            starts |= earlier
             self._store.append(Counts(self._binding.source, ledger.ranges(starts, starts), now_ms(), founding=True))
             stored = stored_ledger(self._store).source
         self._binding.require_same(stored)

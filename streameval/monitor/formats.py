@@ -84,6 +84,7 @@ class Counts(msgspec.Struct, tag="counts"):
     earliest_ms: Time = EVER.start_ms
     windows: Windows | None = None
     corrections: list[PackedCorrections] = []
+    before_start: list[Range] = []  # What the group passed over as it began, for a ledger that has to be rebuilt.
 
     def holding(self, delta: Delta) -> "Counts":
         return msgspec.structs.replace(
@@ -107,6 +108,7 @@ class Drop(msgspec.Struct, tag="drop"):
     model: dict[str, str] = msgspec.field(name="group")
     segments: list[str] = []
     other_values: list[list[str]] = []  # More models: each gives the fields of `model` other values.
+    position: dict[Count, Count] = {}  # How far the input had been counted, by partition key.
 
     def test(self) -> Callable[[Series], bool]:
         wanted = {tuple(self.model.values()), *map(tuple, self.other_values)}
@@ -134,6 +136,8 @@ class Ledger(msgspec.Struct):
     events: Count = 0
     skipped: dict[str, Count] = {}  # Records on the delta topic, by reason.
     windows: list[Windows] = []
+    former_gaps: list[Range] = []  # The latest, whether filled yet or not.
+    drops: list[Drop] = []  # The latest, so that counting again does not undo them.
 
 
 class Blob(msgspec.Struct, array_like=True, frozen=True):

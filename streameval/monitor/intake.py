@@ -31,6 +31,7 @@ class Intake:
         # Panes are widened by age, so a clock that jumped ahead would blur them for good. Age is therefore judged
         # by this time, which both the clock and a timestamp in the input have reached.
         self._input_ms = 0
+        self._before_start: list[Range] = []
         self._builder = DeltaBuilder(
             lambda times: self._schedule.place(times, self._input_ms - _CLOCK_SLACK_MS),
             planning.thresholds(settings.results),
@@ -47,7 +48,7 @@ class Intake:
 
     def prepare(self, stored: Ledger, newest_ms: int | None) -> None:
         """Before reading: the group's ledger, and the latest timestamp in the input, if it is known."""
-        self._schedule = ledger.with_windows_of(stored, self._schedule)
+        self._schedule, self._before_start = ledger.with_windows_of(stored, self._schedule), ledger.before_start(stored)
         self._input_ms = max(self._input_ms, min(newest_ms or 0, now_ms()))
 
     def take(self, messages: Sequence[Message]) -> None:
@@ -74,6 +75,7 @@ class Intake:
         counts = Counts(
             source, ranges, now_ms(), self._records, truncated=list(truncated), events=self._events,
             input_ms=self._input_ms, windows=Windows(list(schedule.lengths_ms), schedule.delay_ms, self._input_ms),
+            before_start=self._before_start,
         )  # fmt: skip
         self._records = self._events = 0
         self._explain_empty_windows(delta)

@@ -1,17 +1,24 @@
 """The ledger says which offsets of the input are counted, so that none is counted twice and none goes missing."""
 
 import copy
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
+
+from msgspec import structs
 
 from streameval.core.windows.admission import Coverage, partition_key
 from streameval.core.windows.schedule import Schedule
+from streameval.core.windows.series_index import Position
 from streameval.kafka.cluster import NO_TOPIC_ID, Offsets
 from streameval.kafka.ranges import Range
 from streameval.kafka.source import Source
-from streameval.monitor.formats import Counts, Ledger
+from streameval.monitor.formats import Counts, Drop, Ledger
 
 SKIP_REASONS = FOREIGN, DAMAGED, REPEATED = "foreign", "damaged", "repeated"
 
+# The ledger must fit one record.
+_MOST_FORMER_GAPS, _MOST_DROPS, _MOST_MODELS_IN_A_DROP = 2000, 20, 100
 _MOST_LOST_RANGES = 20  # For each partition.
 
 
@@ -36,7 +43,7 @@ def beginning(ledger: Ledger) -> Ledger:
     """The same group's ledger before it had counted anything."""
     firsts = ledger.first_offsets
     source = ledger.source if firsts else None  # Without them, only the founding delta can say where it began.
-    return Ledger(source, copy.deepcopy(firsts), first_offsets=firsts, windows=ledger.windows)
+    return Ledger(source, copy.deepcopy(firsts), first_offsets=firsts, windows=ledger.windows, drops=ledger.drops)
 
 
 def objection(ledger: Ledger, counts: Counts) -> str | None:
@@ -62,7 +69,7 @@ def gaps_before(ledger: Ledger, counts: Counts) -> list[Range]:
 
 
 def _ends(ledger: Ledger, counts: Counts) -> Offsets:
-    ends = counted(ledger)
+    ends = {part.where: part.next_offset for part in counts.before_start} | counted(ledger)
     for part in counts.truncated:
         if part.first_offset < ends.get(part.where, 0) <= part.next_offset:
             ends[part.where] = part.first_offset
@@ -72,7 +79,10 @@ def _ends(ledger: Ledger, counts: Counts) -> Offsets:
 def enter(ledger: Ledger, counts: Counts) -> None:
     """For counts to which there is no objection."""
     ends = _ends(ledger, counts)
-    ledger.gaps = ledger.gaps + gaps_before(ledger, counts)
+    if gaps := gaps_before(ledger, counts):
+        ledger.gaps, ledger.former_gaps = ledger.gaps + gaps, (ledger.former_gaps + gaps)[-_MOST_FORMER_GAPS:]
+    for part in counts.before_start:
+        ledger.first_offsets.setdefault(part.topic, {}).setdefault(part.partition, part.next_offset)
     for part in (*counts.truncated, *counts.ranges, *counts.recounted):
         ledger.gaps = [rest for gap in ledger.gaps for rest in gap.without(part)]
     for part in (*counts.ranges, *counts.recounted):
@@ -107,15 +117,51 @@ def write_off(ledger: Ledger, retained_from: Offsets) -> list[Range]:
     return lost
 
 
-def coverage(ledger: Ledger) -> Coverage:
-    topics = sorted(ledger.source.topic_ids) if ledger.source else []
+def note_drop(ledger: Ledger, drop: Drop) -> Position:
+    """Gives how far the input had been counted. The command may have seen deltas that have been lost since."""
+    position = {key: max(offset, drop.position.get(key, 0)) for key, offset in coverage(ledger).position.items()}
+    if len(drop.other_values) < _MOST_MODELS_IN_A_DROP:
+        ledger.drops = [*ledger.drops, structs.replace(drop, position=drop.position | position)][-_MOST_DROPS:]
+    return drop.position | position
+
+
+def before_start(ledger: Ledger) -> list[Range]:
     firsts = _flat(ledger.first_offsets)
-    missing: dict[int, list[tuple[int, int]]] = {}
-    for part in (*ranges(dict.fromkeys(firsts, 0), firsts), *ledger.lost):
-        if part.size and part.topic in topics:
-            missing.setdefault(partition_key(topics, *part.where), []).append((part.first_offset, part.next_offset))
-    position = {partition_key(topics, *where): end for where, end in counted(ledger).items() if where[0] in topics}
-    return Coverage(position, missing, bool(ledger.gaps))
+    return [part for part in ranges(dict.fromkeys(firsts, 0), firsts) if part.size]
+
+
+def to_recount(ledger: Ledger) -> list[Range]:
+    """The gaps, cut so that each lies wholly before or after every drop."""
+    topics, parts = _topics(ledger), []
+    for gap in ledger.gaps:
+        cuts = {drop.position.get(partition_key(topics, *gap.where), 0) for drop in ledger.drops}
+        inside = sorted(cut for cut in cuts if gap.first_offset < cut < gap.next_offset)
+        parts += [Range(*gap.where, *bounds) for bounds in pairwise([gap.first_offset, *inside, gap.next_offset])]
+    return parts
+
+
+def coverage(ledger: Ledger, recounted: Sequence[Range] = ()) -> Coverage:
+    topics = _topics(ledger)
+
+    def by_key(parts: Iterable[Range]) -> dict[int, list[tuple[int, int]]]:
+        found: dict[int, list[tuple[int, int]]] = {}
+        for part in parts:
+            if part.topic in topics:
+                found.setdefault(partition_key(topics, *part.where), []).append((part.first_offset, part.next_offset))
+        return found
+
+    return Coverage(
+        {partition_key(topics, *where): end for where, end in counted(ledger).items() if where[0] in topics},
+        by_key([*before_start(ledger), *ledger.lost]),
+        bool(ledger.gaps),
+        by_key(ledger.former_gaps),
+        [(drop.test(), drop.position) for drop in ledger.drops],
+        next(((partition_key(topics, *part.where), part.first_offset) for part in recounted), None),
+    )
+
+
+def _topics(ledger: Ledger) -> list[str]:
+    return sorted(ledger.source.topic_ids) if ledger.source else []
 
 
 def with_windows_of(ledger: Ledger, own: Schedule) -> Schedule:

@@ -14,6 +14,7 @@ from streameval import planning
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.config.settings import Monitor, Results, Texts
+from streameval.core.windows.live import SERIES_PER_BLOCK
 from streameval.errors import Failure, Unreadable, UsageError
 from streameval.kafka.cluster import NO_TOPIC_ID
 from streameval.kafka.transactions import Outgoing
@@ -60,7 +61,9 @@ def restore(store: Store, results: Results, *, as_aggregator: bool = False) -> R
         writer = snapshots.SnapshotWriter(records, topic_id, damaged=True)
         return Restored(*_rebuilt(store, results, manifest, first_offsets), writer)
     state = GroupState(panes, _ledger_in(manifest), first_offsets)
-    return Restored(state, _apply_deltas(store, state, manifest), snapshots.SnapshotWriter(records, topic_id))
+    deltas = _apply_deltas(store, state, manifest)
+    state.write_off_deleted()
+    return Restored(state, deltas, snapshots.SnapshotWriter(records, topic_id))
 
 
 def salvage(store: Store, settings: Monitor) -> tuple[list[Outgoing], str] | None:
@@ -72,8 +75,15 @@ def salvage(store: Store, settings: Monitor) -> tuple[list[Outgoing], str] | Non
             if not (manifest and (damaged := snapshots.restore(manifest, records, panes, salvage=True))):
                 return None
         state = GroupState(panes, _ledger_in(manifest), store.cluster.first_offsets)
+        # Which events were in those chunks is unknown, so no earlier event of their series may be corrected.
+        position = ledger.coverage(state.ledger).position
+        for id_, activity in panes.index.activity.items():
+            if ends_ms := [pane.end_ms for block, pane in damaged if block == id_ // SERIES_PER_BLOCK]:
+                activity.complete_from, activity.earliest_ms = position, max(ends_ms)
+        state.ledger.former_gaps = []
         deltas = _apply_deltas(store, state, manifest)
-        loss = f"{len(damaged)} chunks of counts, of events before {format_instant(max(p.end_ms for p in damaged))}"
+        end_ms = max(pane.end_ms for _, pane in damaged)
+        loss = f"{len(damaged)} chunks of counts, of events before {format_instant(end_ms)}"
     except Unreadable:
         state, deltas = _rebuilt(store, settings.results, manifest, store.cluster.first_offsets)
         loss = "the counts that neither the deltas nor the input still hold"

@@ -100,10 +100,10 @@ def manifest_in(records: Records) -> Manifest | None:
     return MANIFEST.unseal(records[MANIFEST_KEY])
 
 
-def restore(manifest: Manifest, records: Records, panes: LivePanes, *, salvage: bool = False) -> list[Span]:
+def restore(manifest: Manifest, records: Records, panes: LivePanes, *, salvage: bool = False) -> list[tuple[int, Span]]:
     """Fill empty panes, checking every chunk against the manifest.
 
-    With `salvage`, chunks that cannot be read are left out, and their panes are returned.
+    With `salvage`, chunks that cannot be read are left out, and their blocks and panes are returned.
     """
 
     def read(blob: Blob) -> bytes:
@@ -127,7 +127,7 @@ def restore(manifest: Manifest, records: Records, panes: LivePanes, *, salvage: 
             except Unreadable:
                 if not salvage:
                     raise
-                incomplete.append(pane)
+                incomplete.append((number, pane))
     return incomplete
 
 

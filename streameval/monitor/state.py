@@ -46,7 +46,7 @@ class GroupState:
     def apply(self, entry: Entry, where: str = "a delta") -> None:
         if isinstance(entry, Drop):
             with self.lock:
-                self.panes.drop(entry.test(), ledger.coverage(self.ledger).position)
+                self.panes.drop(entry.test(), ledger.note_drop(self.ledger, entry))
         elif entry.founding and self.ledger.source:
             pass  # Replicas that start together each found the group, and the first one's offsets stand.
         elif reason := ledger.objection(self.ledger, entry):
@@ -62,7 +62,7 @@ class GroupState:
 
     def write_off_deleted(self) -> None:
         """Give up on the parts of the gaps that the input no longer holds."""
-        retained_from = self._first_offsets({gap.where for gap in self.ledger.gaps})
+        retained_from = self._first_offsets({gap.where for gap in self.ledger.gaps}) if self.ledger.gaps else {}
         with self.lock:
             lost = ledger.write_off(self.ledger, retained_from)
         self._report(lost)
@@ -76,7 +76,7 @@ class GroupState:
             ledger.enter(self.ledger, counts)
             lost = ledger.write_off(self.ledger, retained_from)
             panes.schedule = ledger.with_windows_of(self.ledger, panes.schedule)
-            panes.apply(delta, counts.written_ms, counts.input_ms, ledger.coverage(self.ledger))
+            panes.apply(delta, counts.written_ms, counts.input_ms, ledger.coverage(self.ledger, counts.recounted))
             if panes.crowded:
                 panes.advance(now_ms())
         self._report(lost)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from confluent_kafka import Message
 
@@ -89,6 +89,12 @@ class Store:
     def create(self) -> None:
         topics.ensure(self.cluster, self.delta_topic, _DELTAS)
         topics.ensure(self.cluster, self.snapshot_topic, _SNAPSHOTS)
+
+    def create_missing(self) -> None:
+        """For a running monitor, whose topics may be deleted behind its back."""
+        if not (self.cluster.find(self.delta_topic) and self.cluster.find(self.snapshot_topic)):
+            with suppress(Failure):  # A broker that has just started may only not know them yet.
+                self.create()
 
     def require(self) -> None:
         for name in (self.delta_topic, self.snapshot_topic):

@@ -1,7 +1,7 @@
 """Offsets, topics and stored state that are changed behind the monitor's back."""
 
 import pytest
-from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from tests.kafka import tally
@@ -68,14 +68,15 @@ def test_another_topic_or_mapping_is_refused_and_so_is_a_recreated_topic(site):
     assert tally.in_rows(site.query()) == site.tally.events
 
 
-def test_a_snapshot_topic_that_is_recreated_under_a_running_monitor_is_filled_again(site):
+def test_a_snapshot_topic_that_is_deleted_under_a_running_monitor_is_filled_again(site):
     site.send(90)
     replica = site.run("--snapshot-interval", "200ms")
     site.tally.await_in(replica)
     wait_for(lambda: replica.scrape().value("snapshot_age_seconds") is not None)
-    site.delete_topic(site.snapshots)
-    create_topic(site.brokers, 1, {"cleanup.policy": "compact"}, name=site.snapshots)
-    wait_for(lambda: read_all(site.brokers, site.snapshots))
+    site.delete_records(site.deltas), site.delete_records(site.topic)
+    site.admin.delete_topics([site.snapshots])[site.snapshots].result()
+    wait_for(lambda: replica.log.count(f"created topic {site.snapshots}") == 2)
+    wait_for(lambda: read_all(site.brokers, site.snapshots), retry_on=(KeyError, KafkaException))
     replica.stop()
     assert tally.in_rows(site.query()) == site.tally.events
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.kafka import tally
-from tests.support.topics import Record, end_offsets, produce, read_all, wait_for
+from tests.support.topics import Record, create_topic, end_offsets, produce, read_all, wait_for
 
 
 def skipped(replica):
@@ -95,6 +95,52 @@ def test_counts_that_are_gone_with_both_topics_are_counted_again(site):
     exact(site, site.run())
 
 
+def test_a_delta_topic_that_is_deleted_under_a_running_monitor_is_made_again(site):
+    site.send(90)
+    replica = site.run()
+    site.tally.await_in(replica)
+    site.admin.delete_topics([site.deltas])[site.deltas].result()
+    site.send(30)
+    exact(site, replica)
+
+
+def test_counting_again_undoes_no_drop_and_keeps_the_corrections_of_other_models(new_site, brokers):
+    site = new_site(brokers, partitions=1)
+    replica = site.run()
+    wait_for(lambda: replica.scrape().value("snapshot_age_seconds") is not None)
+    event = {"country": "de", "score": 0.9}
+    corrections = [{"streameval": {"replaces": "unlabelled", "first_offset": n}, "label": n % 2} for n in range(20)]
+    produce(brokers, site.topic, [event | {"model": "b"} | each for each in [{}] * 20 + corrections])
+    produce(brokers, site.topic, [event | {"model": "dropped", "label": 1}] * 10)
+    replica.scrape_after(50)
+    replica.stop()
+    site.command("drop", "--match", "model=dropped", "--yes")
+    drop = read_all(brokers, site.deltas)[-1].value()
+    site.delete_topic(site.deltas), site.delete_topic(site.snapshots)
+    create_topic(brokers, name=site.deltas)
+    produce(brokers, site.deltas, [drop])
+    for n in range(20):
+        site.tally.add("b", "de", n % 2, 0.9)
+    assert tally.in_scrape(site.run().scrape_after(50)) == site.tally.counts
+
+
+def test_a_group_that_began_late_neither_skips_nor_adds_events_when_it_loses_its_state(new_site, brokers):
+    site = new_site(brokers, partitions=1)
+    produce(brokers, site.topic, tally.Tally(1).draw(50))
+    replica = site.run("--start", "latest").wait_until_ready()
+    site.send(20)
+    site.tally.await_in(replica)
+    replica.stop()
+    site.delete_records(site.deltas, 1)  # The entry that founded it.
+    produce(brokers, site.snapshots, [b"junk"], key="manifest")
+    site.count_and_stop("--start", "latest")
+
+    site.delete_topic(site.deltas), site.delete_topic(site.snapshots)
+    site.tally = tally.Tally(2)
+    site.send(30)
+    assert "has offsets but no stored counts" in site.count_and_stop("--start", "latest")[1]
+
+
 def stored_snapshot(site):
     stored = {message.key(): message.value() for message in read_all(site.brokers, site.snapshots)}
     chunks = [key for key, value in stored.items() if value and not value.startswith(b"SEVL")]
@@ -141,5 +187,8 @@ def test_a_snapshot_that_cannot_be_rebuilt_is_left_as_it_is_until_the_damage_is_
     produce(site.brokers, site.snapshots, [b"damaged"], key=chunks[0])
     assert "add --yes" in site.command("reset", "--damaged", status=2).stderr
     site.command("reset", "--damaged", "--yes")
-    assert tally.in_rows(site.query()) in (old, site.tally.events - old)
-    site.run().scrape_after(120)
+    assert (kept := tally.in_rows(site.query())) in (old, site.tally.events - old)
+    correction = {"model": "a", "score": 0.5, "label": 1, "streameval": {"replaces": "negative", "first_offset": 3}}
+    produce(site.brokers, site.topic, [correction])
+    assert site.run().scrape_after(121).value("ignored_corrections_total") == 1
+    assert tally.in_rows(site.query()) == kept

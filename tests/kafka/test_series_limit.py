@@ -47,3 +47,5 @@ def test_a_flood_in_one_segment_field_starves_no_other(site):
     produce(site.brokers, site.topic, [event | {"user": 0, "country": country} for country in COUNTRIES])
     samples = replica.scrape_after(1005).select("segment_events", window="all", segment="country", class_="positive")
     assert {s.labels["value"]: s.value for s in samples} == {"de": 1000} | dict.fromkeys(COUNTRIES, 1)
+    replica.stop()
+    assert site.run("--segment", "user", "--max-series", "20").scrape_after(1005).value("series") <= 20

@@ -6,8 +6,10 @@ undone here.
 """
 
 import collections
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress, repeat
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +22,8 @@ from streameval.core.windows.schedule import EVER, Span
 from streameval.core.windows.series import Series
 from streameval.core.windows.series_index import Moment, Offer, Position, SeriesIndex
 
+OffsetRanges = Mapping[int, Sequence[tuple[int, int]]]  # By partition: first and next offsets.
+
 
 def partition_key(topics: Sequence[str], topic: str, partition: int) -> int:
     """One number for an input partition. `topics` are all the monitor's, sorted."""
@@ -30,8 +34,14 @@ class Coverage(NamedTuple):
     """Which of the input has been counted."""
 
     position: Position
-    missing: Mapping[int, Sequence[tuple[int, int]]]  # By partition, the ranges of offsets that never will be.
+    missing: OffsetRanges  # These never will be.
     has_gaps: bool = False  # Earlier offsets are still to be counted.
+    out_of_turn: OffsetRanges = MappingProxyType({})  # These were gaps, so they are counted after later offsets.
+    drops: Sequence[tuple[Callable[[Series], bool], Position]] = ()  # What each deleted, and up to where.
+    recounted: tuple[int, int] | None = None  # If the delta at hand fills a gap, its partition and first offset.
+
+    def dropped_until(self, series: Series, partition: int) -> int:
+        return max((position.get(partition, 0) for covers, position in self.drops if covers(series)), default=0)
 
 
 WHOLE = Coverage({}, {})
@@ -45,6 +55,15 @@ def _proper_ids(corrections: Corrections, names: Sequence[Series], index: Series
     first, previous = events.originals[:, 1:2], events.originals[:, 2:3]
     located = first >= 0
 
+    def touching(ranges: OffsetRanges, lowest: Ints, highest: Ints) -> Mask:
+        found = np.zeros(first.shape, bool)
+        for code, key in enumerate(partitions.tolist()):
+            for start, end in ranges.get(key, ()):
+                found |= (partition_codes == code)[:, None] & (lowest < end) & (highest >= start)
+        return found
+
+    out_of_turn = touching(coverage.out_of_turn, first, first)
+
     def counted_in(series: Sequence[Series]) -> Ints:
         ids = np.array([index.id_of(each) for each in series], np.int64)
         activities = [index.activity.get(id_) for id_ in ids.tolist()]
@@ -54,15 +73,14 @@ def _proper_ids(corrections: Corrections, names: Sequence[Series], index: Series
         # A correction from an earlier release does not say where its event is. All that is sure then is that an
         # event from before the first one counted was not counted.
         in_time = coverage.has_gaps | (events.times_ms[:, None] >= earliest_ms[corrections.series])  # type: ignore[index]
-        counted = np.where(located, first >= offsets[corrections.series, partition_codes[:, None]], in_time)
-        return np.where(counted, ids[corrections.series], -1)
+        counted_from = offsets[corrections.series, partition_codes[:, None]]
+        if out_of_turn.any():  # Refusals at later offsets say nothing of these events, but drops do.
+            dropped = np.array([[coverage.dropped_until(each, key) for key in partitions.tolist()] for each in series])
+            counted_from = np.where(out_of_turn, dropped[corrections.series, partition_codes[:, None]], counted_from)
+        return np.where(np.where(located, first >= counted_from, in_time), ids[corrections.series], -1)
 
     own, overflow = counted_in(names), counted_in([series.overflow for series in names])
-    found: Ints = np.where(own >= 0, own, overflow)
-    for code, key in enumerate(partitions.tolist()):
-        for start, end in coverage.missing.get(key, ()):
-            found[(partition_codes == code) & (located & (first < end) & (previous >= start))[:, 0]] = -1
-    return found
+    return np.where(touching(coverage.missing, first, previous), -1, np.where(own >= 0, own, overflow))
 
 
 def _amendments(corrections: Corrections, counted_under: Ints, proper: Ints) -> Iterator[tuple[Span, SparseHistogram]]:
@@ -96,11 +114,13 @@ def admit(delta: Delta, index: SeriesIndex, moment: Moment, coverage: Coverage) 
     # Corrections add no events, so by themselves they bring no series into being. The exception is where their
     # events may be yet to come: in another piece of a file, or in a gap that is still to be counted.
     claims = events if delta.corrections and not coverage.has_gaps else np.maximum(events, 1)
-    offers = [
-        Offer(series, claim, delta.earliest_ms, latest)
-        for series, claim, latest in zip(delta.series, claims.tolist(), latest_ms.tolist(), strict=True)
-    ]
-    ids = index.admit(offers, moment, coverage.position)
+    wanted = np.ones(len(delta.series), bool)
+    if coverage.recounted and coverage.drops:  # What was dropped stays dropped.
+        partition, offset = coverage.recounted
+        wanted[:] = [coverage.dropped_until(series, partition) <= offset for series in delta.series]
+    offers = map(Offer, delta.series, claims.tolist(), repeat(delta.earliest_ms), latest_ms.tolist())
+    ids = np.full(len(delta.series), -1)
+    ids[wanted] = index.admit(list(compress(offers, wanted)), moment, coverage.position)
 
     parts: dict[Span, list[SparseHistogram]] = {pane: [cells.renumbered(ids)] for pane, cells in delta.panes.items()}
     ignored = 0
@@ -110,7 +130,7 @@ def admit(delta: Delta, index: SeriesIndex, moment: Moment, coverage: Coverage) 
         for pane, cells in _amendments(corrections, ids[corrections.series], proper):
             parts.setdefault(pane, []).append(cells)
 
-    is_total = np.array([not series.segment for series in delta.series], bool)
+    is_total = wanted & np.array([not series.segment for series in delta.series], bool)
     refused = collections.Counter({TOO_MANY_SERIES: int(events[is_total & (ids < 0)].sum())})
     return Admitted(
         {pane: cells for pane, each in parts.items() if len(cells := merge(each))},

@@ -100,6 +100,12 @@ class SeriesIndex:
             self._store(series, activity, id_)
             if live and series.value != OVERFLOW:
                 self._live[series.segment].add(id_)
+        if self._places() > self.limit:  # It has been lowered.
+            for id_ in sorted(
+                self.live_ids(), key=lambda id_: (not self.names[id_].segment, self.activity[id_].events)
+            ):
+                if self._places() > self.limit:
+                    self._unseat(id_)
 
     def admit(self, offers: Sequence[Offer], moment: Moment, position: Position) -> Ints:
         """The id that each series counts under: its own, its overflow value's, or -1. `position` is after them."""
