@@ -21,7 +21,7 @@ from streameval.kafka.ranges import Range
 from streameval.kafka.reading import BATCH_SIZE, patience_s, positions, raise_errors, within_log
 from streameval.kafka.source import Binding
 from streameval.monitor import ledger
-from streameval.monitor.formats import Counts, Ledger
+from streameval.monitor.formats import Ledger
 from streameval.monitor.intake import Intake
 from streameval.monitor.restore import stored_ledger
 from streameval.monitor.store import NeedsUpgrade, Store
@@ -85,7 +85,7 @@ class GroupCounter(TransactionalLoop):
                     self._group,
                 )
             starts |= earlier
-            self._store.append(Counts(self._binding.source, ledger.ranges(starts, starts), now_ms(), founding=True))
+            self._store.append(ledger.founding(self._binding.source, starts, now_ms()))
             stored = stored_ledger(self._store).source
         self._binding.require_same(stored)
 

@@ -34,6 +34,11 @@ def ranges(first: Offsets, next_: Offsets) -> list[Range]:
     return [Range(*partition, first[partition], next_[partition]) for partition in next_]
 
 
+def founding(source: Source, starts: Offsets, now_ms: int) -> Counts:
+    """Where a new group begins. It has read no input, so it confirms no time."""
+    return Counts(source, ranges(starts, starts), now_ms, founding=True, input_ms=0)
+
+
 def truncations(wanted: Offsets, starts: Offsets) -> list[Range]:
     """Where reading has to begin earlier than it had got to, since the partition has lost its end."""
     return [part for part in ranges(starts, wanted) if part.size > 0]

@@ -53,7 +53,7 @@ class Replica:
         else:
             self._starts = cluster.offsets_at(partitions_of(topics), settings.start)
             self._own_state = GroupState(planning.live_panes(settings.results))
-            self._apply(Counts(binding.source, ledger.ranges(self._starts, self._starts), now_ms(), founding=True))
+            self._apply(ledger.founding(binding.source, self._starts, now_ms()))
         self._ends = InputEnds(cluster, binding, settings.flush_interval + 2 * settings.sweep_interval)
         self._watch = BrokerWatch(self._ends.refresh)
 

@@ -11,7 +11,6 @@ DAY_MS = 86_400_000
 def test_a_clock_that_jumps_ahead_leaves_no_trace(site, tmp_path):
     clock = MovableClock(tmp_path)
     site.send(100)
-    site.count_and_stop()
     clock.set(40 * DAY_MS)  # Wrong from the very start, so that there is no jump to notice.
     replica = site.run("--snapshot-interval", "100ms", env=clock.environment)
     site.send(100)

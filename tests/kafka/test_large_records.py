@@ -108,7 +108,7 @@ def test_a_position_is_never_past_a_record_that_is_held_back(brokers, topic):
 def test_a_range_comes_in_the_same_batches_whatever_the_fetches(brokers, topic):
     def lengths(settings):
         with Cluster(Config(brokers=brokers).connection).consumer(ours=ranges.SETTINGS | settings) as consumer:
-            return list(map(len, ranges.batches(consumer, ranges.Range((topic, 0), 0, (SMALL + LARGE) // 3))))
+            return list(map(len, ranges.batches(consumer, ranges.Range(topic, 0, 0, (SMALL + LARGE) // 3))))
 
     slowly = {"fetch.max.bytes": 1000, "queued.min.messages": 1, "fetch.queue.backoff.ms": 80}
     assert lengths({}) == lengths(slowly) == [SMALL // 3 + 5, 5, 5, 5]
@@ -119,9 +119,9 @@ def test_records_are_reported_deleted_only_if_they_are(brokers):
     with Cluster(Config(brokers=brokers).connection).consumer(ours=ranges.SETTINGS) as consumer:
         # To ask past the end is what happens when a new leader is behind.
         (catch_up := threading.Timer(1, produce, (brokers, topic, [b"{}"] * 10))).start()
-        (records,) = ranges.batches(consumer, ranges.Range((topic, 0), 15, 20))
+        (records,) = ranges.batches(consumer, ranges.Range(topic, 0, 15, 20))
         catch_up.join()
         assert len(records) == 5
         delete_before(brokers, topic, 0, 3)
         with pytest.raises(Failure, match="Kafka deleted records"):
-            list(ranges.batches(consumer, ranges.Range((topic, 0), 2, 20)))
+            list(ranges.batches(consumer, ranges.Range(topic, 0, 2, 20)))
