@@ -13,11 +13,12 @@ LENIENT = {"STREAMEVAL_MAX_REJECTED": "50%"}  # The events sent include bad ones
 
 @pytest.fixture(scope="module")
 def stopped(brokers, tmp_path_factory):
-    """A monitor whose reference file is gone, whose champion never came, and whose events are days old."""
+    """A monitor whose reference file is gone, whose champion never came, and most of whose events are days old."""
     reference = tmp_path_factory.mktemp("monitor") / "holdout.ref"
     streameval("evaluate", "-", "--save-reference", reference, stdin=b"score,label\n0.2,0\n0.8,1\n")
     with Site(brokers, partitions=1) as site:
         site.send(90, timestamp_ms=ms_ago(3 * 86_400))
+        site.send(10)  # Panes are rolled up only as far as the input confirms that time has passed.
         site.count_and_stop("--reference", reference, "--champion", "model=later")
         reference.unlink()
         yield site

@@ -166,10 +166,11 @@ def test_a_rolling_change_of_windows_and_thresholds(site):
     thresholds = (*tally.THRESHOLDS, 0.25)
     site.tally = tally.Tally(thresholds=thresholds)
     site.send(100, timestamp_ms=ms_ago(90 * 60))
-    site.send(100, timestamp_ms=ms_ago(600 * 60))
+    site.send(90, timestamp_ms=ms_ago(600 * 60))
+    before = site.tally.events
+    site.send(10)  # Panes are rolled up only as far as the input confirms that time has passed.
     old = site.run("--window", "1h")
     old.scrape_after(200)
-    before = site.tally.events
     new = site.run("--window", "10m", "--window", "2h", "--threshold", "0.25").wait_until_ready()
     site.send(100)
     old.scrape_after(300)
