@@ -19,8 +19,8 @@ from streameval.kafka.consumers import offset_of
 from streameval.kafka.ranges import Range
 from streameval.offline.extent import Extent, read_patiently, survey
 from streameval.offline.results import deliver, prepare
-from streameval.offline.steps import Steps
 from streameval.outputs.terminal import progress
+from streameval.periods.steps import Steps
 from streameval.service import processes
 from streameval.units import format_instant
 

@@ -1,0 +1,1 @@
+"""Past periods: where their steps lie, and the walk over those steps in any store of panes."""
