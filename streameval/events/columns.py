@@ -106,6 +106,16 @@ def take(values: Sequence[Any], positions: Ints) -> list[Any]:
     return [values[position] for position in positions.tolist()]
 
 
+def rows_of(column: Column, positions: Ints) -> Column:
+    if isinstance(column, Coded):
+        return Coded(column.codes.take(positions), column.values)
+    return take(column, positions) if isinstance(column, list) else column.take(positions)
+
+
+def constant(value: Any, size: int) -> Coded:
+    return Coded(np.zeros(size, np.uint8), [value])
+
+
 def length(column: Column) -> int:
     return len(column.codes if isinstance(column, Coded) else column)
 

@@ -22,6 +22,7 @@ class Record(Protocol):
     """What is used of a Kafka message."""
 
     def value(self) -> Any: ...
+    def key(self) -> Any: ...
     def topic(self) -> Any: ...
     def headers(self) -> Any: ...
     def timestamp(self) -> tuple[int, int]: ...
@@ -46,6 +47,13 @@ class Rows(NamedTuple):
 
     def records_of(self, rows: Ints) -> Ints:
         return rows if self.record_of_row is None else self.record_of_row[rows]
+
+    def only_row_of_each(self, records: int) -> Ints:
+        """For each of that many records its row, or -1 if it gave none or several."""
+        if self.record_of_row is None:
+            return np.arange(records)
+        counts = np.bincount(self.record_of_row, minlength=records)
+        return np.where(counts == 1, counts.cumsum() - 1, -1)
 
     def with_faults(self, faults: dict[int, str]) -> "Rows":
         """The records at these positions gave no rows, for these reasons and no other."""

@@ -1,4 +1,8 @@
-"""Where a value is in a record (`a.b[1]`, `items[*].score`, `["odd.key"]`, `header:NAME`), and which is which."""
+"""Where a value is in a record, and which is which.
+
+A field is a path into the payload (`a.b[1]`, `items[*].score`, `["odd.key"]`), or one of `header:NAME`, `kafka:topic`,
+`kafka:key`, `kafka:key.PATH` and `value:TEXT`.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +18,7 @@ Step = str | int | None
 # An event has a score and a label. Each of the join's two inputs has only one of them.
 RecordKind = Literal["event", "prediction", "label"]
 
-_HEADER = "header:"
+_HEADER, _KAFKA, _VALUE = PREFIXES = ("header:", "kafka:", "value:")
 _STEP = re.compile(r"""(?:^|(?<=.)\.)([^.\[\]]+)|\[(\d{1,4})\]|\[(\*)\]|\["([^"]+)"\]|\['([^']+)'\]""")
 _MOST_STEPS = 32
 
@@ -25,6 +29,20 @@ class Field(NamedTuple):
     @property
     def header(self) -> str | None:
         return self.text.removeprefix(_HEADER) if self.text.startswith(_HEADER) else None
+
+    @property
+    def constant(self) -> str | None:
+        return self.text.removeprefix(_VALUE) if self.text.startswith(_VALUE) else None
+
+    @property
+    def within_key(self) -> "Field | None":
+        """The path of `kafka:key.PATH`."""
+        inside = self.text.startswith((f"{KEY.text}.", f"{KEY.text}["))
+        return Field(self.text.removeprefix(KEY.text).removeprefix(".")) if inside else None
+
+    @property
+    def in_payload(self) -> bool:
+        return not self.text.startswith(PREFIXES)
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -40,13 +58,16 @@ class Field(NamedTuple):
         )
 
 
+TOPIC, KEY = Field("kafka:topic"), Field("kafka:key")
 PARSED_TIME = Field("")  # Holds a file's times once they are read, since their own column may also serve as text.
 
 
 def named(text: str) -> tuple[str, Field]:
-    """`NAME=FIELD`, or a field that is its own name."""
+    """`NAME=FIELD`, or a field that is its own name. A constant has none."""
+    if text.startswith(_VALUE):
+        return "", Field(text)
     name, equals, field = text.partition("=")
-    return (name, Field(field)) if equals else (text.removeprefix(_HEADER), Field(text))
+    return (name, Field(field)) if equals else (re.sub(f"^({_HEADER}|{_KAFKA})", "", text), Field(text))
 
 
 @dataclass(frozen=True)
@@ -203,7 +224,7 @@ class FieldTree:
 def _paths_of(fields: Iterable[Field]) -> dict[Field, tuple[Step, ...]]:
     """Within one event. An array of events is a batch whether or not the mapping says so."""
     try:
-        paths = {field: field.steps for field in fields if not field.header}
+        paths = {field: field.steps for field in fields if field.in_payload}
     except ValueError as error:
         raise UsageError(str(error)) from None
     return {field: steps[1:] if steps[0] is EACH and steps[1:] else steps for field, steps in paths.items()}

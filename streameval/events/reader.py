@@ -5,22 +5,24 @@ A decoder makes rows of the payloads, and the rules make events of the rows.
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from streameval.config.settings import Input
+from streameval.config.settings import Decoding, Input
 from streameval.core.arrays import Floats, Ints
 from streameval.core.batch import Batch
 from streameval.core.windows.admission import partition_key
 from streameval.events import schemas
-from streameval.events.columns import has_values, numbers, take
-from streameval.events.decoding import Decoder, MeasuredRecords, Record, Rows, headers_of, payloads_of
+from streameval.events.columns import has_values, numbers, rows_of, take
+from streameval.events.decoding import Decoder, MeasuredRecords, Record, Rows, payloads_of
 from streameval.events.fields import Field, FieldTree, RecordKind, is_positional
 from streameval.events.join_fields import JOIN_FIELDS, PLAIN_WEIGHT, WEIGHT
 from streameval.events.json_decoder import JsonDecoder
 from streameval.events.reasons import REASONS, Rejects
+from streameval.events.record_fields import RecordFields
 from streameval.events.rules import Events, Rules
 from streameval.events.schemas.transcoding import ViaJson
 from streameval.events.times import KafkaTimes, RecordTimes
@@ -32,10 +34,11 @@ class Reader:
         self.rules = Rules(settings.mapping, kind)
         self.fields = fields = self.rules.fields
         self._settings, self._extra, self._texts = settings, extra, [*extra, *fields.texts]
-        self._headers = [field for field in (*fields.numbers, *self._texts) if field.header]
+        self.outside = RecordFields([*fields.numbers, *self._texts], self._key_decoder_of)
+        self._outside_where = RecordFields(fields.where, self._key_decoder_of)
         self._join_fields: tuple[Field, ...] = JOIN_FIELDS
         self._decoder = self._new_decoder()
-        where = [field for field in fields.where if not field.header]
+        where = [field for field in fields.where if field.in_payload]
         self._where_decoder = self._decoder_of(FieldTree([], where)) if where else None
 
     def read(self, records: Sequence[Record]) -> tuple[Batch, Rejects]:
@@ -65,9 +68,8 @@ class Reader:
             self._decoder = self._new_decoder()
             rows = self._decoder.decode(payloads, records)
         rows, columns = rows.with_faults(oversized), dict(rows.columns)
-        for field, values in _header_columns(records or [], self._headers).items():
-            values = values or [None] * len(payloads)
-            columns[field] = values if rows.record_of_row is None else take(values, rows.record_of_row)
+        for field, values in self.outside.columns(records, len(payloads)).items():
+            columns[field] = values if rows.record_of_row is None else rows_of(values, rows.record_of_row)
         return Rows(columns, rows.record_of_row, self._wanted_only(rows.rejects, payloads, records))
 
     def explain(self, reason: str, payload: bytes | None) -> str:
@@ -85,15 +87,21 @@ class Reader:
 
     def _new_decoder(self) -> Decoder:
         fields, optional = self.fields, self.optional(self._join_fields)
+        if not any(field.in_payload for field in (*fields.numbers, *self._texts)):
+            return _Unread()
         texts = [*self._texts, *(field for field in self._join_fields if field in optional)]
         if not self._settings.mapping.label_required and is_positional([*fields.numbers, *self._texts]):
             optional.append(fields.label)
         segments = fields.only_segments - set(self._extra)
         return self._decoder_of(FieldTree(fields.numbers, texts, optional, segments))
 
-    def _decoder_of(self, tree: FieldTree) -> Decoder:
-        transcoder = schemas.transcoder(self._settings.decoding, tree.root)
+    def _decoder_of(self, tree: FieldTree, decoding: Decoding | None = None) -> Decoder:
+        transcoder = schemas.transcoder(decoding or self._settings.decoding, tree.root)
         return ViaJson(transcoder, JsonDecoder(tree)) if transcoder else JsonDecoder(tree)
+
+    def _key_decoder_of(self, tree: FieldTree) -> Decoder:
+        """A registry has the schemas of keys too, but a --schema file is the payload's."""
+        return self._decoder_of(tree, replace(self._settings.decoding, schema=None))
 
     def _oversized(self, payloads: list[Any], records: Sequence[Record] | None) -> dict[int, str]:
         limit = self._settings.decoding.max_payload
@@ -105,12 +113,11 @@ class Reader:
     def _wanted_only(self, undecoded: Rejects, payloads: list[Any], records: Sequence[Record] | None) -> Rejects:
         """On a shared topic, a record that --where leaves out is no fault, whatever else it holds."""
         rejects = {}
-        where_headers = [field for field in self.fields.where if field.header]
         for reason, positions in undecoded.items():
             theirs = None if records is None else take(records, positions)
             wanted = np.ones(len(positions), bool)
-            if theirs and where_headers:
-                wanted &= self.rules.wanted(_header_columns(theirs, where_headers))
+            if theirs and self._outside_where.fields:
+                wanted &= self.rules.wanted(self._outside_where.columns(theirs, len(theirs)))
             if self._where_decoder and reason in ("wrong_type", "uneven_arrays"):
                 second = self._where_decoder.decode(take(payloads, positions), theirs)
                 passing = self.rules.wanted(second.columns)
@@ -121,12 +128,15 @@ class Reader:
         return rejects
 
 
-def _header_columns(records: Sequence[Record], fields: Sequence[Field]) -> dict[Field, list[Any]]:
-    found = [dict(headers_of(record)) for record in records] if fields else []
-    return {
-        field: [(each.get(str(name)) or b"").decode(errors="replace") for each in found]
-        for field, name in ((field, field.header) for field in fields)
-    }
+class _Unread:
+    """The decoder for a mapping that wants nothing of the payload, which may then hold anything but a tombstone."""
+
+    def decode(self, payloads: list[Any], records: Sequence[Record] | None) -> Rows:
+        there = np.array([payload is not None for payload in payloads], bool)
+        return Rows({}, there.nonzero()[0], {} if there.all() else {"empty": (~there).nonzero()[0]})
+
+    def type_fault(self, payload: bytes | None) -> str:
+        return ""
 
 
 def _locate(topics: list[str], records: Sequence[Record], rows: Rows, chosen: Ints) -> tuple[Floats, Floats]:

@@ -106,7 +106,7 @@ def _kept(ids: list[bytes], events: Events) -> list[bytes]:
 
 
 def _spreads(field: Field) -> bool:
-    return not field.header and EACH in field.steps
+    return field.in_payload and EACH in field.steps
 
 
 def _used(columns: dict[str, Coded]) -> dict[str, Coded]:

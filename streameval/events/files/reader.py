@@ -8,6 +8,7 @@ from streameval.config.settings import Files
 from streameval.core.batch import Batch
 from streameval.errors import UsageError, suggestion
 from streameval.events import reasons
+from streameval.events.columns import constant, length
 from streameval.events.decoding import Rows
 from streameval.events.fields import PARSED_TIME, Field
 from streameval.events.files.notation import checked_time_style
@@ -49,7 +50,9 @@ class FileReader:
         reader = Reader(settings.input)
         self.decode, self.rules = reader.decode, reader.rules
         self.mapped = mapped = reader.fields
-        self.fields = list(dict.fromkeys([*mapped.numbers, *mapped.texts, *JOIN_FIELDS]))
+        fields = dict.fromkeys([*mapped.numbers, *mapped.texts, *JOIN_FIELDS])
+        self._constants = {field: field.constant for field in fields if field.constant is not None}
+        self.fields = [field for field in fields if field not in self._constants]
         self.optional = reader.optional([*JOIN_FIELDS, PLAIN_WEIGHT])
         self.numeric = [mapped.score, *filter(None, [mapped.weight])]
         self.time_style = checked_time_style(settings.time_format)
@@ -73,7 +76,7 @@ class FileReader:
 
     def require(self, found: Iterable[Field], names: Sequence[str], noun: str = "column") -> None:
         """`names` are what the file does have."""
-        found = set(found)
+        found = {*found, *self._constants}
         missing = [(option, field.text) for option, field in self._required if field not in found]
         if missing:
             names = [name if name.isprintable() and len(name) < 80 else ascii(name[:80]) for name in names if name]
@@ -84,6 +87,9 @@ class FileReader:
             )
 
     def apply(self, rows: Rows) -> tuple[Batch, Rejects]:
+        size = length(rows.columns[self.mapped.score])
+        constants = {field: constant(text, size) for field, text in self._constants.items()}
+        rows = rows._replace(columns={**rows.columns, **constants})
         # As in a topic, a time that nobody asked for may be missing; it then has no bearing on the results.
         lenient = PARSED_TIME in rows.columns and not self._needs_time
         return self.rules.apply(rows, RecordTimes(self._now_ms, 0 if lenient else None))
