@@ -40,7 +40,7 @@ def thresholds(results: Results) -> list[float]:
 
 
 def plan(results: Results, names: Collection[str] = frozenset(METRICS)) -> Plan:
-    by = MappedFields.of(results.mapping).by
+    by = MappedFields.of(results.mapping).model_fields
     for option, fields in (("--champion", results.champion), *(("--threshold", t.model) for t in results.threshold)):
         for name, _ in fields:
             if name not in by:

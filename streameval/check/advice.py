@@ -68,7 +68,8 @@ def _fields(found: Findings) -> Iterator[str]:
 def _classes(dry_run: DryRun) -> Iterator[str]:
     if "unknown_label" in dry_run.rejects:
         yield "Say what the unknown labels mean with --positive, --negative or --unlabelled; each can be repeated."
-    positives, negatives = (dry_run.batch.scores[dry_run.batch.classes == class_] for class_ in (POSITIVE, NEGATIVE))
+    batch = next(dry_run.batch.each_model(), dry_run.batch)
+    positives, negatives = (batch.scores[batch.classes == class_] for class_ in (POSITIVE, NEGATIVE))
     if bool(len(positives)) != bool(len(negatives)):
         lacking = "negatives" if len(positives) else "positives"
         yield f"The sample has no {lacking}, and AUC needs both classes. If they are rare, raise --sample."

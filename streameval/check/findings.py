@@ -12,6 +12,7 @@ from confluent_kafka import Consumer, Message
 from streameval.check import guesses, survey
 from streameval.config import Config
 from streameval.config.settings import Connection
+from streameval.core.arrays import Floats
 from streameval.errors import UsageError
 from streameval.events.columns import Column, length, numbers, texts
 from streameval.events.decoding import Record
@@ -91,6 +92,10 @@ class DryRun:
         codes, values = texts(self._column(field))
         return [values[code] for code in codes[self._wanted]]
 
+    def scores(self) -> dict[Field, Floats]:
+        """Those of the valid events, with a row for each event."""
+        return dict(zip(self.fields.scores, np.hsplit(np.c_[self.batch.scores], len(self.fields.scores)), strict=True))
+
     def scores_by_label(self) -> dict[str, list[float]]:
         scores = numbers(self._column(self.fields.score))[self._wanted]
         found = defaultdict(list)
@@ -135,7 +140,7 @@ class Findings:
         by_option = {
             "where": mapping.where, "segment": mapping.segments.values(), "by": mapping.by.values(),
             "weight": filter(None, [mapping.weight]), "time": [mapping.time], "label": [mapping.label],
-            "score": [mapping.score],
+            "score": mapping.scores,
         }  # fmt: skip
         return {field.text.removeprefix("[*]."): option for option, fields in by_option.items() for field in fields}
 

@@ -97,12 +97,13 @@ def _values(seen: FieldValues, may_show: bool) -> str:
 
 def _roles(dry_run: DryRun) -> Iterator[tuple[str, str, str]]:
     mapped, batch = dry_run.fields, dry_run.batch
-    read = "no valid events"
-    if len(batch):
-        low, median, high = np.quantile(batch.scores, [0, 0.5, 1], method="lower")
-        read = f"{low:.4g} to {high:.4g}, median {median:.4g}"
-        read += "" if low >= 0 and high <= 1 else "; not probabilities, so no log loss, Brier score or calibration"
-    yield "score", ("1 - " if dry_run.config.score_of == "negative" else "") + short(mapped.score.text), read
+    for field, scores in dry_run.scores().items():
+        read = "no valid events"
+        if len(scores := scores[~np.isnan(scores)]):
+            low, median, high = np.quantile(scores, [0, 0.5, 1], method="lower")
+            read = f"{low:.4g} to {high:.4g}, median {median:.4g}"
+            read += "" if low >= 0 and high <= 1 else "; not probabilities, so no log loss, Brier score or calibration"
+        yield "score", ("1 - " if dry_run.config.score_of == "negative" else "") + short(field.text), read
     positives, negatives = (int((batch.classes == class_).sum()) for class_ in (POSITIVE, NEGATIVE))
     labelled = positives + negatives
     read = f"{percent(labelled, len(batch))} labelled, base rate {percent(positives, labelled)}"

@@ -56,7 +56,7 @@ def _check(config: Config) -> None:
     names = [*config.topic, config.dead_letter_topic, f"{config.group}-deltas", f"{config.group}-snapshots"]
     if clash := next((name for name in names if names.count(name) > 1), None):
         raise UsageError(f"topic {clash} would have two uses; choose another --dead-letter-topic or --group")
-    check_label_names(list(Reader(config.input).fields.by))
+    check_label_names(Reader(config.input).fields.model_fields)
     planning.schedule(config.results)
     planning.gauge_plan(config.results)
 
@@ -66,7 +66,7 @@ def _announce(config: Config, topics: list[Topic], url: str) -> None:
     mode = f"as group {config.group}" if config.group else "read-only: nothing is stored"
     log.info("reading %s on %s, %s", inputs, config.brokers, mode)
     fields = {
-        "score": config.score,
+        "score": ", ".join(config.score),
         "label": config.label,
         "time": config.time or "timestamp, else Kafka's",
         "weight": config.weight,

@@ -77,7 +77,8 @@ class Config:
         "KEY=FILE", "a librdkafka setting whose value, such as a password, is in a file", values.pair, ())
 
     # These give counts their meaning, so they are fixed for the life of a group.
-    score: str = _mapping("FIELD", "the score: a.b[1], items[*].score or header:NAME", str, "score")
+    score: tuple[str, ...] = _mapping(
+        "[NAME=]FIELD", "the score: a.b[1], items[*].score or header:NAME; each of several is a model", str, ("score",))
     label: str = _mapping("FIELD", "the true class", str, "label")
     time: str | None = _mapping("FIELD", "the event's time (default: timestamp, else Kafka's)")
     weight: str | None = _mapping("FIELD", "the event's weight; '' for none (default: what join wrote, else 1)")

@@ -31,7 +31,7 @@ class Connection:
 class FieldMapping:
     """It gives counts their meaning, so it is fixed for the life of a group."""
 
-    score: str
+    score: tuple[str, ...]
     label: str
     time: str | None
     weight: str | None

@@ -1,8 +1,10 @@
 """The columnar batch that every payload format and file ends in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from streameval.core.arrays import Floats, Ints, Mask
 
@@ -10,6 +12,7 @@ NEGATIVE, POSITIVE, NO_LABEL = range(3)
 CLASS_NAMES = ("negative", "positive", "unlabelled")
 
 MAX_WEIGHT = 1e12
+MODEL = "model"  # The field of a model whose values are the names of an event's scores.
 
 
 class Coded(NamedTuple):
@@ -24,7 +27,7 @@ class Coded(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """Valid events only: scores are finite, and weights lie in [0, MAX_WEIGHT]."""
+    """A row for each event, and valid events only: scores are finite, and weights lie in [0, MAX_WEIGHT]."""
 
     scores: Floats
     classes: Ints
@@ -36,9 +39,16 @@ class Batch:
     # For both rows of a correction: its partition key, and the offsets there of the prediction's first record and of
     # the record that it replaces, or -1 where unknown. Other rows hold -1 thrice. None without corrections from Kafka.
     originals: Ints | None = None
+    # If scores have names, `scores` has a column for each, with NaN where an event has only some of them.
+    models: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.scores)
+
+    @property
+    def events(self) -> int:
+        """A correction adds none."""
+        return len(self) if self.signs is None else int(self.signs.sum())
 
     def take(self, rows: Ints | Mask | slice) -> "Batch":
         return replace(
@@ -48,6 +58,16 @@ class Batch:
             by={name: column.take(rows) for name, column in self.by.items()},
             segments={name: column.take(rows) for name, column in self.segments.items()},
         )
+
+    def each_model(self) -> Iterator["Batch"]:
+        """For each named score, the events that have it, as if only its model had written them."""
+        if not self.models:
+            yield self
+        for name, scores in zip(self.models, self.scores.T, strict=False):
+            by = self.by | {MODEL: Coded(np.zeros(len(self), np.uint8), [name])}
+            part = replace(self, scores=np.ascontiguousarray(scores), by=dict(sorted(by.items())), models=())
+            if not (missing := np.isnan(part.scores)).all():
+                yield part.take(~missing) if missing.any() else part
 
 
 ARRAYS = ("scores", "classes", "times_ms", "weights", "signs")

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from streameval.config.settings import UNWEIGHTED, FieldMapping
+from streameval.core.batch import MODEL
 from streameval.errors import UsageError
 from streameval.events.columns import text_of
 
@@ -21,6 +22,7 @@ RecordKind = Literal["event", "prediction", "label"]
 _HEADER, _KAFKA, _VALUE = PREFIXES = ("header:", "kafka:", "value:")
 _STEP = re.compile(r"""(?:^|(?<=.)\.)([^.\[\]]+)|\[(\d{1,4})\]|\[(\*)\]|\["([^"]+)"\]|\['([^']+)'\]""")
 _MOST_STEPS = 32
+_MOST_SCORES = 100
 
 
 class Field(NamedTuple):
@@ -73,7 +75,8 @@ def named(text: str) -> tuple[str, Field]:
 @dataclass(frozen=True)
 class MappedFields:
     kind: RecordKind
-    score: Field
+    scores: list[Field]
+    models: tuple[str, ...]  # The names of the scores, unless there is just one and it has none.
     label: Field
     time: Field
     time_required: bool  # The default time field may be absent.
@@ -87,23 +90,40 @@ class MappedFields:
         where: dict[Field, set[str]] = {}
         for field, value in mapping.where:
             where.setdefault(Field(field), set()).update([value, _as_events_spell(value)])
+        scores, by = _scores_by_name(mapping.score), _by_name("--by", mapping.by)
+        if (models := tuple(filter(None, scores))) and by.pop(MODEL, None) and mapping.by_required:
+            raise UsageError(
+                f"the names of the scores are the values of {MODEL}, so --by cannot have that name too; "
+                f"give it another, as in --by family={MODEL}"
+            )
         return cls(
             kind=kind,
-            score=Field(mapping.score),
+            scores=list(scores.values()),
+            models=models,
             label=Field(mapping.label),
             time=Field(mapping.time or "timestamp"),
             time_required=mapping.time is not None,
             weight=Field(mapping.weight) if mapping.weight and mapping.weight != UNWEIGHTED else None,
-            by=_by_name("--by", mapping.by),
+            by=by,
             segments=_by_name("--segment", mapping.segment),
             where=where,
         )
 
     @property
+    def score(self) -> Field:
+        """The first, to stand for them all."""
+        return self.scores[0]
+
+    @property
+    def model_fields(self) -> list[str]:
+        """The names of all that identifies a model."""
+        return sorted([*self.by, MODEL] if self.models else self.by)
+
+    @property
     def numbers(self) -> list[Field]:
         if self.kind == "label":  # Its time is Kafka's, unless a field is named.
             return [self.time] if self.time_required else []
-        return [self.score, self.time, *filter(None, [self.weight])]
+        return [*self.scores, self.time, *filter(None, [self.weight])]
 
     @property
     def texts(self) -> list[Field]:
@@ -118,6 +138,16 @@ class MappedFields:
 def _as_events_spell(value: str) -> str:
     """The number 2.0 in an event reads as 2."""
     return text_of(float(value)) if re.fullmatch(r"-?\d+\.\d+", value) else value
+
+
+def _scores_by_name(texts: tuple[str, ...]) -> dict[str, Field]:
+    """A single score needs no name. Columns such as `P(y=1)` and `prob_class=1` are not NAME=FIELD."""
+    found = [named(text) if re.match(r"[\w .-]+=(?!\d+$)", text) else (text, Field(text)) for text in texts]
+    if len(found) == 1 and found[0][1].text == texts[0]:
+        return {"": found[0][1]}
+    if len(dict(found)) < len(found) or not 0 < len(found) <= _MOST_SCORES or not all(f.text for _, f in found):
+        raise UsageError(f"--score: give 1 to {_MOST_SCORES} fields, each with a name of its own; write NAME=FIELD")
+    return dict(sorted(found))
 
 
 def _by_name(option: str, texts: tuple[str, ...]) -> dict[str, Field]:

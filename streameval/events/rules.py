@@ -83,6 +83,10 @@ class Rules:
         checks: list[Check] = []
         if fields.kind == "label":
             scores = np.zeros(length(columns[fields.label]))
+        elif fields.models:
+            scores = np.column_stack([numbers(columns[field]) for field in fields.scores])
+            if not np.isfinite(scores).all():  # A shadow may score only some of the events.
+                checks += [("missing_score", np.isnan(scores).all(axis=1)), ("bad_score", np.isinf(scores).any(axis=1))]
         else:
             scores = _checked(numbers(columns[fields.score]), "score", checks)
         absent = Coded(np.zeros(len(scores), np.uint8), [None])
@@ -112,6 +116,7 @@ class Rules:
                 weights=weights,
                 by=by,
                 segments=segments,
+                models=() if fields.kind == "label" else fields.models,
             )
         return Events(unchecked, rows, slice(None), rows.rejects).without(checks, wanted)
 

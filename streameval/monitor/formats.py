@@ -85,6 +85,7 @@ class Counts(msgspec.Struct, tag="counts"):
     windows: Windows | None = None
     corrections: list[PackedCorrections] = []
     before_start: list[Range] = []  # What the group passed over as it began, for a ledger that has to be rebuilt.
+    repeats: Count = 0
 
     def holding(self, delta: Delta) -> "Counts":
         return msgspec.structs.replace(
@@ -94,12 +95,13 @@ class Counts(msgspec.Struct, tag="counts"):
             rejected=delta.rejected,
             earliest_ms=delta.earliest_ms,
             corrections=list(map(PackedCorrections.of, delta.corrections)),
+            repeats=delta.repeats,
         )
 
     def delta(self) -> Delta:
         panes = {span(start, end): unpack_checked(cells, len(self.series)) for start, end, cells in self.panes}
         corrections = [packed.unpacked(len(self.series)) for packed in self.corrections]
-        return Delta(self.series, panes, self.rejected, self.earliest_ms, corrections)
+        return Delta(self.series, panes, self.rejected, self.earliest_ms, corrections, self.repeats)
 
 
 class Drop(msgspec.Struct, tag="drop"):

@@ -43,7 +43,7 @@ def check(outputs: Outputs) -> None:
     """Refuse now what would otherwise fail after all the input has been read."""
     planning.gauge_plan(outputs.results)
     if outputs.for_prometheus:
-        fields = list(MappedFields.of(outputs.results.mapping).by)
+        fields = MappedFields.of(outputs.results.mapping).model_fields
         gauges.check_label_names(fields)
         samples.check_extra_labels(outputs.extra_label, fields)
     if outputs.remote_write:

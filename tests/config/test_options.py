@@ -24,7 +24,7 @@ def configured(tmp_path):
 def test_flags_win_then_variables_then_the_file(configured):
     toml = 'score = "file"\nlabel = "file"\nweight = "file"\nwindow = ["1m", "7d"]\nread-only = true\nstep = "1d"'
     config = configured("--score", "flag", toml=toml, SCORE="env", LABEL="env", SEGMENT="a, b")
-    assert (config.score, config.label, config.weight, config.segment) == ("flag", "env", "file", ("a", "b"))
+    assert (config.score, config.label, config.weight, config.segment) == (("flag",), "env", "file", ("a", "b"))
     assert (config.window, config.read_only, config.step) == ((60_000, 604_800_000), True, None)
 
 
@@ -36,8 +36,8 @@ def test_flags_win_then_variables_then_the_file(configured):
         ([], {"toml": "windows = []"}, "did you mean window"),
         ([], {"SEGMENTS": "a"}, "did you mean STREAMEVAL_SEGMENT"),
         ([], {"toml": "score = ["}, "is not TOML"),
-        ([], {"toml": "score = ['a', 'b']"}, "one value"),
-        (["--score", "a", "--score", "b"], {}, "one value"),
+        ([], {"toml": "label = ['a', 'b']"}, "one value"),
+        (["--label", "a", "--label", "b"], {}, "one value"),
         (["--window", "5"], {}, "--window: '5' is not a duration"),
         (["--threshold", "nan"], {}, "not a finite number"),
         (["--score-of", "postive"], {}, "did you mean positive"),

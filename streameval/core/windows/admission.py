@@ -15,11 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.core.arrays import Ints, Mask
+from streameval.core.batch import MODEL
 from streameval.core.histogram.counting import count
 from streameval.core.histogram.sparse import SparseHistogram, merge
 from streameval.core.windows.delta import TOO_MANY_SERIES, Corrections, Delta
 from streameval.core.windows.schedule import EVER, Span
-from streameval.core.windows.series import Series
+from streameval.core.windows.series import Model, Series
 from streameval.core.windows.series_index import Moment, Offer, Position, SeriesIndex
 
 OffsetRanges = Mapping[int, Sequence[tuple[int, int]]]  # By partition: first and next offsets.
@@ -131,10 +132,21 @@ def admit(delta: Delta, index: SeriesIndex, moment: Moment, coverage: Coverage) 
             parts.setdefault(pane, []).append(cells)
 
     is_total = wanted & np.array([not series.segment for series in delta.series], bool)
-    refused = collections.Counter({TOO_MANY_SERIES: int(events[is_total & (ids < 0)].sum())})
+    refused = _refused_events(delta, events * (is_total & (ids < 0)))
     return Admitted(
         {pane: cells for pane, each in parts.items() if len(cells := merge(each))},
-        int(events[is_total & (ids >= 0)].sum()),
-        dict(collections.Counter(delta.rejected) + refused),
+        int(events[is_total].sum()) - delta.repeats - refused,
+        dict(collections.Counter(delta.rejected) + collections.Counter({TOO_MANY_SERIES: refused})),
         ignored,
     )
+
+
+def _refused_events(delta: Delta, refused: Ints) -> int:
+    """From the number in each series. Where models differ only in the name of their score, they share events."""
+    if not delta.repeats:
+        return int(refused.sum())
+    most: dict[Model, int] = collections.defaultdict(int)
+    for position in refused.nonzero()[0].tolist():
+        rest = tuple(pair for pair in delta.series[position].model if pair[0] != MODEL)
+        most[rest] = max(most[rest], refused.item(position))
+    return sum(most.values())

@@ -37,6 +37,7 @@ class Delta:
     rejected: dict[str, int] = field(default_factory=dict)
     earliest_ms: int = EVER.start_ms  # No event is earlier, corrections aside.
     corrections: list[Corrections] = field(default_factory=list)  # They are in the panes too.
+    repeats: int = 0  # An event with several scores is counted in several models. These are the counts beyond one.
 
 
 class DeltaBuilder:
@@ -63,6 +64,7 @@ class DeltaBuilder:
         self._waiting = 0
         self._earliest_ms = EVER.end_ms
         self._corrections: list[Corrections] = []
+        self._repeats = 0
 
     @property
     def full(self) -> bool:
@@ -74,14 +76,15 @@ class DeltaBuilder:
         self._batches.append(batch)
         # A distinct name costs about as much memory as four events.
         names = sum(len(column.values) for column in (*batch.by.values(), *batch.segments.values()))
-        self._waiting += max(len(batch), 4 * min(names, len(batch)))
+        self._waiting += max(batch.scores.size, 4 * min(names, len(batch)))
         if self._waiting >= self._fold_size:
             self._fold()
 
     def flush(self) -> Delta:
         self._fold()
         panes = {pane: parts.total() for pane, parts in self._panes.items()}
-        delta = Delta(list(self._series), panes, dict(self.rejected), self._earliest_ms, self._corrections)
+        series, rejected = list(self._series), dict(self.rejected)
+        delta = Delta(series, panes, rejected, self._earliest_ms, self._corrections, self._repeats)
         self.clear()
         return delta
 
@@ -90,6 +93,12 @@ class DeltaBuilder:
             return
         batch = _joined(self._batches)
         self._batches, self._waiting = [], 0
+        parts = list(batch.each_model())
+        self._repeats += sum(part.events for part in parts) - batch.events
+        for part in parts:
+            self._count(part)
+
+    def _count(self, batch: Batch) -> None:
         panes, pane_codes = [EVER], None
         if self._place and batch.times_ms is not None:
             panes, pane_codes = self._place(batch.times_ms)
@@ -196,6 +205,7 @@ def _joined(batches: list[Batch]) -> Batch:
         arrays["originals"] = np.concatenate(originals)
     return Batch(
         **arrays,
+        models=batches[0].models,
         by={name: _joined_column([batch.by[name] for batch in batches]) for name in batches[0].by},
         segments={name: _joined_column([b.segments[name] for b in batches]) for name in batches[0].segments},
     )

@@ -54,12 +54,12 @@ class FileReader:
         self._constants = {field: field.constant for field in fields if field.constant is not None}
         self.fields = [field for field in fields if field not in self._constants]
         self.optional = reader.optional([*JOIN_FIELDS, PLAIN_WEIGHT])
-        self.numeric = [mapped.score, *filter(None, [mapped.weight])]
+        self.numeric = [*mapped.scores, *filter(None, [mapped.weight])]
         self.time_style = checked_time_style(settings.time_format)
         self._now_ms = now_ms
         self._needs_time = settings.needs_time
         options: dict[str, Iterable[Field | None]] = {
-            "--score": [mapped.score],
+            "--score": mapped.scores,
             "--label": [mapped.label] if settings.needs_label else [],
             "--time": [mapped.time] if self._needs_time else [],
             "--weight": [mapped.weight],
