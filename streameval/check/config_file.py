@@ -46,7 +46,8 @@ def _left_out(client: str, key: str) -> str:
 
 
 def _line(name: str, texts: list[str]) -> str:
-    value = f"[{', '.join(map(_quoted, texts))}]" if OPTIONS[name].repeatable else _quoted(texts[-1])
+    is_list = len(texts) > 1 if name == SCORE else OPTIONS[name].repeatable
+    value = f"[{', '.join(map(_quoted, texts))}]" if is_list else _quoted(texts[-1])
     return f"{key_of(name)} = {value}"
 
 
