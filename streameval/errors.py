@@ -1,5 +1,7 @@
 """Faults that a user can mend. Each message names the cause and the remedy, and is shown without a traceback."""
 
+import shlex
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -33,7 +35,12 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
+        # The libraries are named, since only the user knows whether streameval came from a checkout, a wheel or a URL.
+        from importlib.metadata import requires
+
+        listed = (line.partition(";") for line in requires("streameval") or ())
+        libraries = [library for library, _, marker in listed if f"extra == '{extra}'" in marker.replace('"', "'")]
         raise UsageError(
-            f"{purpose} needs {error.name or 'a library'}, which is not installed; "
-            f"install streameval with its '{extra}' extra: pip install '.[{extra}]' in its checkout"
+            f"{purpose} needs {error.name or 'a library'}, which is not installed; add the libraries of the "
+            f"'{extra}' extra: {shlex.join([sys.executable, '-m', 'pip', 'install', *libraries])}"
         ) from error

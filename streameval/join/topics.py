@@ -13,7 +13,7 @@ from streameval.join.formats import FOUNDING_KEY, FOUNDING_RECORD, JoinLedger, S
 from streameval.join.health import SkippedRecords
 from streameval.kafka import topics
 from streameval.kafka.cluster import TIMEOUT_S, Cluster, Offsets, Partition, Topic, as_positions, partitions_of
-from streameval.kafka.faults import error_of, lasting
+from streameval.kafka.faults import error_of
 from streameval.kafka.reading import read_to_end
 from streameval.kafka.source import Binding, Source, same_id
 from streameval.kafka.transactions import Outgoing, write_plainly
@@ -146,11 +146,10 @@ class JoinTopics:
             try:
                 self.cluster.answer(future)
             except KafkaException as exception:
-                error = error_of(exception)
-                if failure := lasting(error, f"trimming {where.topic}"):
-                    raise failure from None
                 if self._throttle.due(where.topic):
-                    log.warning("cannot trim %s (%s); it grows until that works", where.topic, error.str())
+                    log.warning(
+                        "cannot trim %s (%s); it grows until that works", where.topic, error_of(exception).str()
+                    )
                 return  # The rest may each take as long to fail.
 
     def ledger_record(self, partition: Partition, next_offset: int) -> Outgoing:

@@ -5,6 +5,7 @@ from typing import Any
 from streameval.config.settings import Connection
 from streameval.config.sources import client_settings
 from streameval.errors import UsageError
+from streameval.kafka import aws_iam
 
 Settings = dict[str, Any]
 
@@ -49,6 +50,11 @@ def user_settings(connection: Connection) -> Settings:
     for key in settings:
         if key.removeprefix("topic.") in RESERVED:
             raise UsageError(f"--kafka {key} cannot be set: exact counting depends on it; leave it out")
+        if key.endswith("_cb") or key in ("logger", "on_commit", "on_delivery", "default.topic.config"):
+            raise UsageError(
+                f"--kafka {key} cannot be set: it takes a Python object; to sign in with a token, set "
+                f"sasl.mechanism={aws_iam.MECHANISM} or sasl.oauthbearer.method=oidc"
+            )
     if "debug" in settings:
         settings = {"log_level": 7, "log.queue": False} | settings
-    return {"bootstrap.servers": connection.brokers, **settings}
+    return aws_iam.with_login({"bootstrap.servers": connection.brokers, **settings})

@@ -9,6 +9,7 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message
 from msgspec import Struct
 
+from streameval.errors import Failure
 from streameval.kafka.cluster import Cluster, Offsets, as_positions
 from streameval.kafka.faults import error_of, lasting
 from streameval.logs import Throttle
@@ -20,6 +21,10 @@ _OF_A_REBALANCE = (KafkaError.ILLEGAL_GENERATION, KafkaError.UNKNOWN_MEMBER_ID, 
 _NO_COORDINATOR = (
     "no transaction coordinator answers; a cluster of fewer than 3 brokers needs "
     "transaction.state.log.replication.factor=1 and transaction.state.log.min.isr=1"
+)
+_NO_TRANSACTIONS = (
+    "this Kafka service has no transactions, which exact counting in a group needs; use a tier that has them, or "
+    "`run --read-only`, which stores nothing"
 )
 
 
@@ -83,6 +88,8 @@ class Transactor:
         try:
             self._producer.init_transactions(_CALL_TIMEOUT_S)
         except KafkaException as exception:
+            if error_of(exception).code() == KafkaError._UNSUPPORTED_FEATURE:
+                raise Failure(_NO_TRANSACTIONS) from None
             if error_of(exception).retriable():
                 raise KafkaException(KafkaError(error_of(exception).code(), _NO_COORDINATOR)) from None
             raise

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from confluent_kafka import Consumer, KafkaException, Message
-from confluent_kafka.admin import ConfigResource, ResourceType
+from confluent_kafka import Consumer, Message
 
 from streameval.config.settings import Input
 from streameval.core.arrays import Ints
@@ -20,6 +19,7 @@ from streameval.events.rules import EARLIEST_WRITTEN_MS, FUTURE_ALLOWANCE_MS
 from streameval.kafka import ranges
 from streameval.kafka.cluster import Cluster, partitions_of
 from streameval.kafka.ranges import Range
+from streameval.kafka.topics import settings_of
 
 log = logging.getLogger(__name__)
 
@@ -122,9 +122,4 @@ def _latest_lost(times_ms: Ints) -> int:
 
 def _expired_before(cluster: Cluster, topic: str, now_ms: int) -> int:
     """For a partition with no record left to judge by. Without a time limit, any event so far may be gone."""
-    (future,) = cluster.admin.describe_configs([ConfigResource(ResourceType.TOPIC, topic)]).values()
-    try:
-        retention_ms = int(cluster.answer(future)["retention.ms"].value)
-    except (KafkaException, KeyError, TypeError, ValueError):  # A broker may leave the setting out, or hide its value.
-        retention_ms = -1
-    return now_ms - max(retention_ms, 0)
+    return now_ms - max(int(settings_of(cluster, topic).get("retention.ms", -1)), 0)

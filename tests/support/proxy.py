@@ -20,18 +20,34 @@ class Api(enum.IntEnum):
     LIST_OFFSETS = 2
     METADATA = 3
     SYNC_GROUP = 14
+    SASL_HANDSHAKE = 17
     API_VERSIONS = 18
+    CREATE_TOPICS = 19
+    DELETE_RECORDS = 21
     INIT_PRODUCER_ID = 22
     ADD_PARTITIONS_TO_TXN = 24
     ADD_OFFSETS_TO_TXN = 25
     END_TXN = 26
     TXN_OFFSET_COMMIT = 28
     DESCRIBE_CONFIGS = 32
+    SASL_AUTHENTICATE = 36
 
 
 class Fate(enum.Enum):
     CUT = "the connection is closed, as when a broker dies"
     DROP = "no answer ever comes"
+
+
+class Rewrite(NamedTuple):
+    """The broker gets this in place of the request's body."""
+
+    body: bytes
+
+
+class Answer(NamedTuple):
+    """The client gets this as the body of a response, and the broker gets nothing."""
+
+    body: bytes
 
 
 class Request(NamedTuple):
@@ -75,7 +91,7 @@ class Proxy:
 
     @contextlib.contextmanager
     def applying(self, rule):
-        """`rule(request)` sees each request before its broker does, and returns a `Fate` or None to let it pass."""
+        """`rule(request)` sees each request before its broker does, and gives a `Fate`, `Rewrite`, `Answer` or None."""
         self._rules.append(rule)
         try:
             yield
@@ -128,13 +144,13 @@ class Proxy:
             from_broker, to_broker = await asyncio.open_connection("127.0.0.1", port, limit=1 << 20)
             handshakes = set()  # The correlation IDs of requests for API versions.
             await asyncio.gather(
-                _relay(from_client, to_broker, partial(self._request, f"{host}:{port}", handshakes)),
+                _relay(from_client, to_broker, partial(self._request, f"{host}:{port}", handshakes, to_client)),
                 _relay(from_broker, to_client, partial(self._response, handshakes)),
             )
         to_client.close()
         self._clients.remove(to_client)
 
-    def _request(self, broker, handshakes, frame):
+    def _request(self, broker, handshakes, to_client, frame):
         api, _, correlation_id, length = struct.unpack_from(">hh4sh", frame)
         if api == Api.API_VERSIONS:
             handshakes.add(correlation_id)
@@ -142,6 +158,11 @@ class Proxy:
         fates = [rule(request) for rule in list(self._rules)]
         if Fate.CUT in fates:
             raise ConnectionAbortedError
+        for fate in fates:
+            if isinstance(fate, Rewrite):
+                return frame[: 10 + length] + fate.body
+            if isinstance(fate, Answer):
+                return to_client.write((4 + len(fate.body)).to_bytes(4) + correlation_id + fate.body)
         return None if Fate.DROP in fates else frame
 
     def _response(self, handshakes, frame):
@@ -158,7 +179,7 @@ async def _relay(reader, writer, change):
         while True:
             size = await reader.readexactly(4)
             if frame := change(await reader.readexactly(int.from_bytes(size))):
-                writer.write(size + frame)
+                writer.write(len(frame).to_bytes(4) + frame)
                 await writer.drain()
 
 
