@@ -1,19 +1,15 @@
 """Payloads that name their schema, in a prefix or a header. Each is read with the very schema that wrote it."""
 
-import base64
 import logging
 import uuid
 from collections import abc
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from google.protobuf.descriptor_pb2 import FileDescriptorProto
-from google.protobuf.message import DecodeError
-
 from streameval.config.settings import Decoding
 from streameval.events.decoding import PREFIX_LENGTH, Record, headers_of, id_header
 from streameval.events.fields import Node
-from streameval.events.schemas import avro, protobuf
+from streameval.events.schemas import avro, protobuf, protoc
 from streameval.events.schemas.registry import NoSuchSchema, RegisteredSchema, Registry
 from streameval.events.schemas.transcoding import BadSchema, ToJson, Transcoded, all_begin_with, gathered
 from streameval.logs import Throttle
@@ -124,19 +120,9 @@ def _codec(found: RegisteredSchema, wanted: Node) -> _Codec:
         return _Codec(lambda _: f"Avro {name}", to_json)
     if found.kind != "PROTOBUF":
         raise BadSchema(f"its type is {found.kind}")
-    files = [_file(name, source) for name, source in (*found.references.items(), ("(root)", found.source))]
-    indexed = protobuf.IndexedMessages(protobuf.link(files)[-1], wanted)
+    indexed = protobuf.IndexedMessages(protoc.registered(found.source, found.references), wanted)
     return _Codec(indexed.describe, indexed.to_json)
 
 
 def _json(name: str) -> _Codec:
     return _Codec(lambda _: name, lambda bodies: (bodies, {}))
-
-
-def _file(name: str, source: str) -> Any:
-    try:
-        file = FileDescriptorProto.FromString(base64.b64decode(source, validate=True))
-    except (ValueError, DecodeError):
-        raise BadSchema("the registry does not give Protobuf schemas in serialized form; use --schema") from None
-    file.name = name
-    return file

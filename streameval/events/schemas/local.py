@@ -1,8 +1,5 @@
 """Payloads that one schema in a file wrote. A registry's prefix may come first; its ID is passed over."""
 
-import subprocess
-import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,10 +7,10 @@ from typing import Any
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from google.protobuf.message import DecodeError
 
-from streameval.errors import UsageError, needs_extra, suggestion
+from streameval.errors import UsageError, suggestion
 from streameval.events.decoding import PREFIX_LENGTH, Record, looks_framed
 from streameval.events.fields import Node
-from streameval.events.schemas import avro, protobuf
+from streameval.events.schemas import avro, protobuf, protoc
 from streameval.events.schemas.transcoding import BadSchema, ToJson, Transcoded, Transcoder, gathered
 
 
@@ -25,7 +22,9 @@ def load(path: str, message: str | None, wanted: Node) -> Transcoder:
             if message:
                 raise BadSchema("it is Avro, and has no message types to choose from")
             return _Avro(*avro.reader(content.decode("utf-8-sig", "replace"), (), wanted))
-        return _Protobuf(_compiled(file) if file.suffix.lower() == ".proto" else content, message, wanted)
+        if file.suffix.lower() == ".proto":
+            content = protoc.compile_file(file.absolute(), file.absolute().parents)
+        return _Protobuf(content, message, wanted)
     except OSError as error:
         raise UsageError(f"cannot read the schema {path}: {error.strerror}") from None
     except BadSchema as error:
@@ -55,7 +54,7 @@ class _Avro:
 class _Protobuf:
     def __init__(self, descriptor_set: bytes, message: str | None, wanted: Node) -> None:
         try:
-            files = protobuf.link(FileDescriptorSet.FromString(descriptor_set).file)
+            files = protoc.link(FileDescriptorSet.FromString(descriptor_set).file)
         except DecodeError:
             raise BadSchema("give an .avsc file, a .proto file or a descriptor set from protoc") from None
         # protoc puts the file that it was given last, after those that it imports.
@@ -91,19 +90,3 @@ def _present(payloads: list[Any]) -> dict[int, bytes]:
 
 def _parts(to_json: ToJson, bodies: dict[int, bytes]) -> list[tuple[dict[int, bytes], Transcoded]]:
     return [(bodies, to_json(list(bodies.values())))] if bodies else []
-
-
-def _compiled(file: Path) -> bytes:
-    """Imports are sought beside the file and in the directories above it."""
-    with needs_extra("schemas", "a .proto file"):
-        import grpc_tools
-    file = file.absolute()
-    installed = Path(grpc_tools.__file__).parents[1]  # Holds google/type/*.proto.
-    with tempfile.TemporaryDirectory() as directory:
-        output = Path(directory, "set")
-        options = [*(f"-I{root}" for root in (*file.parents, installed)), "--include_imports", f"-o{output}"]
-        command = [sys.executable, "-P", "-m", "grpc_tools.protoc", *options, str(file)]
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
-        if done.returncode:
-            raise BadSchema("; ".join(done.stderr.splitlines()[:3]))
-        return output.read_bytes()

@@ -1,4 +1,4 @@
-"""Protobuf to JSON: linking a schema's files, parsing the messages of a batch in one call, and taking their values.
+"""Protobuf to JSON: parsing the messages of a batch in one call, and taking their values.
 
 A field that can tell unset from zero is missing when unset; any other has its zero value.
 """
@@ -10,9 +10,8 @@ from itertools import chain, compress, islice
 from operator import attrgetter, itemgetter
 from typing import Any
 
-import confluent_kafka.schema_registry.protobuf  # noqa: F401  It loads the files that registries take as given.
 import msgspec
-from google.protobuf import descriptor_pool, message_factory
+from google.protobuf import message_factory
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
 from google.protobuf.message import DecodeError
@@ -20,7 +19,6 @@ from google.protobuf.message import DecodeError
 from streameval.events.columns import float32s_as_written
 from streameval.events.fields import EVERYTHING, Node
 from streameval.events.schemas.transcoding import (
-    BadSchema,
     ToJson,
     Transcoded,
     all_begin_with,
@@ -33,28 +31,6 @@ from streameval.events.schemas.transcoding import (
 )
 
 Indexes = tuple[int, ...]  # A message type's position in its file.
-
-
-def link(files: Iterable[Any]) -> list[Any]:
-    """The FileDescriptor of each FileDescriptorProto."""
-    given = {file.name: file for file in files}
-    pool, added = descriptor_pool.DescriptorPool(), set()
-
-    def add(name: str) -> Any:
-        if name not in added:
-            added.add(name)
-            file = given.get(name) or FileDescriptorProto.FromString(
-                descriptor_pool.Default().FindFileByName(name).serialized_pb
-            )
-            for dependency in file.dependency:
-                add(dependency)
-            pool.Add(file)
-        return pool.FindFileByName(name)
-
-    try:
-        return list(map(add, given))
-    except (KeyError, TypeError) as error:
-        raise BadSchema(f"it is incomplete or invalid ({str(error)[:200]})") from None
 
 
 def types_in(file: Any) -> dict[Indexes, Any]:

@@ -21,7 +21,6 @@ T = TypeVar("T")
 _DEFAULTS = {"timeout": 3, "max.retries": 1, "retries.wait.ms": 500, "retries.max.wait.ms": 500}
 _NUMBERS = {*_DEFAULTS, "cache.capacity", "cache.latest.ttl.sec"}
 _NO_SUBJECT, _NO_VERSION, _NO_SCHEMA = 40401, 40402, 40403
-_FORMAT = "serialized"  # Protobuf schemas come compiled; other kinds ignore it.
 
 
 class NoSuchSchema(Exception):
@@ -51,9 +50,9 @@ class Registry:
 
     def find(self, schema_id: int | uuid.UUID) -> RegisteredSchema:
         if isinstance(schema_id, uuid.UUID):
-            schema = self._ask(lambda: _whole(self._client.get_schema_by_guid(str(schema_id), _FORMAT)))
+            schema = self._ask(lambda: _whole(self._client.get_schema_by_guid(str(schema_id))))
         else:
-            schema = self._ask(lambda: _whole(self._client.get_schema(schema_id, fmt=_FORMAT)))
+            schema = self._ask(lambda: _whole(self._client.get_schema(schema_id)))
         kind = schema.schema_type or "AVRO"
         references: dict[str, str] = {}
         if kind != "JSON":
@@ -69,7 +68,7 @@ class Registry:
                 sources[reference.name] = inner.schema_str
 
     def _version(self, subject: str, version: int) -> Any:
-        return self._ask(lambda: _whole(self._client.get_version(subject, version, True, _FORMAT).schema))
+        return self._ask(lambda: _whole(self._client.get_version(subject, version, True).schema))
 
     def _ask(self, question: Callable[[], T]) -> T:
         """The text of an error is left out unless it cannot hold a secret."""
