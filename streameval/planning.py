@@ -31,7 +31,9 @@ def schedule(results: Results) -> Schedule:
 
 
 def live_panes(results: Results) -> LivePanes:
-    return LivePanes(schedule(results), results.max_series, with_drift=results.reference is not None)
+    panes = LivePanes(schedule(results), results.max_series, with_drift=results.reference is not None)
+    panes.segments = MappedFields.of(results.mapping).segments.keys()
+    return panes
 
 
 def thresholds(results: Results) -> list[float]:

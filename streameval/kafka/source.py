@@ -9,6 +9,8 @@ from streameval.config.settings import Texts
 from streameval.errors import UsageError
 from streameval.kafka.cluster import NO_TOPIC_ID, Cluster, Topic
 
+SEGMENT = "segment"  # The one option of a mapping that may change. A source keeps what its group was founded with.
+
 
 class Source(msgspec.Struct):
     """What gives counts their meaning. Counts from different sources are never added."""
@@ -17,9 +19,16 @@ class Source(msgspec.Struct):
     mapping: dict[str, list[str]]
 
     def matches(self, other: "Source") -> bool:
-        return (self.mapping, self.topic_ids.keys()) == (other.mapping, other.topic_ids.keys()) and all(
-            same_id(id_, other.topic_ids[name]) for name, id_ in self.topic_ids.items()
+        return (
+            not self.changes(other)
+            and self.topic_ids.keys() == other.topic_ids.keys()
+            and all(same_id(id_, other.topic_ids[name]) for name, id_ in self.topic_ids.items())
         )
+
+    def changes(self, other: "Source") -> list[str]:
+        """The fixed options in which they differ."""
+        names = (self.mapping.keys() | other.mapping.keys()) - {SEGMENT}
+        return sorted(name for name in names if self.mapping.get(name) != other.mapping.get(name))
 
 
 def same_id(one: str, other: str) -> bool:
@@ -39,8 +48,7 @@ class Binding:
             return
         changes = [
             f"{flag(name)} was {_shown(stored, name)} and is now {_shown(self.source, name)}"
-            for name in sorted(stored.mapping.keys() | self.source.mapping.keys())
-            if stored.mapping.get(name) != self.source.mapping.get(name)
+            for name in stored.changes(self.source)
         ]
         if changes:
             cause = f"group {self._group} was started with another field mapping ({'; '.join(changes)})"

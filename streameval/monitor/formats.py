@@ -9,6 +9,7 @@ import numpy as np
 from streameval.core.batch import MAX_WEIGHT, NO_LABEL, Batch, Coded
 from streameval.core.envelope import Count, Format, reader
 from streameval.core.histogram.codec import compress, decompress, pack, unpack_checked
+from streameval.core.windows.breakdowns import Breakdown
 from streameval.core.windows.delta import Corrections, Delta
 from streameval.core.windows.schedule import EVER, Schedule, Span
 from streameval.core.windows.series import Series
@@ -85,6 +86,7 @@ class Counts(msgspec.Struct, tag="counts"):
     windows: Windows | None = None
     corrections: list[PackedCorrections] = []
     before_start: list[Range] = []  # What the group passed over as it began, for a ledger that has to be rebuilt.
+    segments: list[str] | None = None  # The counter's --segment options, if they are not those of `source`.
     repeats: Count = 0
 
     def holding(self, delta: Delta) -> "Counts":
@@ -140,6 +142,7 @@ class Ledger(msgspec.Struct):
     windows: list[Windows] = []
     former_gaps: list[Range] = []  # The latest, whether filled yet or not.
     drops: list[Drop] = []  # The latest, so that counting again does not undo them.
+    breakdowns: dict[str, Breakdown] = {}  # Only those that have been added, removed or dropped.
 
 
 class Blob(msgspec.Struct, array_like=True, frozen=True):

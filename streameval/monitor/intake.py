@@ -13,9 +13,9 @@ from streameval.core.windows.schedule import EVER, Span
 from streameval.events.reader import Reader
 from streameval.kafka.ranges import Range
 from streameval.kafka.rejects import DeadLetters, RejectLog
-from streameval.kafka.source import Source
+from streameval.kafka.source import SEGMENT, Source
 from streameval.logs import Throttle
-from streameval.monitor import ledger
+from streameval.monitor import breakdowns, ledger
 from streameval.monitor.formats import Counts, Ledger, Windows
 from streameval.units import HOUR, MINUTE, format_duration
 
@@ -32,6 +32,8 @@ class Intake:
         # by this time, which both the clock and a timestamp in the input have reached.
         self._input_ms = 0
         self._before_start: list[Range] = []
+        self._segments = settings.stored_mapping.get(SEGMENT, [])
+        self._founded_with: Source | None = None
         self._builder = DeltaBuilder(
             lambda times: self._schedule.place(times, self._input_ms - _CLOCK_SLACK_MS),
             planning.thresholds(settings.results),
@@ -48,6 +50,8 @@ class Intake:
 
     def prepare(self, stored: Ledger, newest_ms: int | None) -> None:
         """Before reading: the group's ledger, and the latest timestamp in the input, if it is known."""
+        breakdowns.require_same_fields(stored, self._segments)
+        self._founded_with = stored.source or self._founded_with
         self._schedule, self._before_start = ledger.with_windows_of(stored, self._schedule), ledger.before_start(stored)
         self._input_ms = max(self._input_ms, min(newest_ms or 0, now_ms()))
 
@@ -72,10 +76,13 @@ class Intake:
 
     def flush(self, source: Source, ranges: list[Range], truncated: Sequence[Range] = ()) -> Counts:
         delta, schedule = self._builder.flush(), self._schedule
+        # Earlier releases add only deltas that have the group's own mapping, so other segments are named apart.
+        source = Source(source.topic_ids, (self._founded_with or source).mapping)
+        segments = None if self._segments == source.mapping.get(SEGMENT, []) else self._segments
         counts = Counts(
             source, ranges, now_ms(), self._records, truncated=list(truncated), events=self._events,
             input_ms=self._input_ms, windows=Windows(list(schedule.lengths_ms), schedule.delay_ms, self._input_ms),
-            before_start=self._before_start,
+            before_start=self._before_start, segments=segments,
         )  # fmt: skip
         self._records = self._events = 0
         self._explain_empty_windows(delta)

@@ -13,6 +13,7 @@ from streameval.core.windows.series_index import Position
 from streameval.kafka.cluster import NO_TOPIC_ID, Offsets
 from streameval.kafka.ranges import Range
 from streameval.kafka.source import Source
+from streameval.monitor import breakdowns
 from streameval.monitor.formats import Counts, Drop, Ledger
 
 SKIP_REASONS = FOREIGN, DAMAGED, REPEATED = "foreign", "damaged", "repeated"
@@ -55,6 +56,8 @@ def objection(ledger: Ledger, counts: Counts) -> str | None:
     """Why these counts must not be added, if they must not."""
     if ledger.source is not None and (counts.founding or not counts.source.matches(ledger.source)):
         return FOREIGN
+    if breakdowns.conflict(ledger, counts):
+        return FOREIGN
     parts = [*counts.ranges, *counts.recounted]
     if any(part.size < 0 or part.topic not in counts.source.topic_ids for part in parts):
         return DAMAGED
@@ -84,6 +87,7 @@ def _ends(ledger: Ledger, counts: Counts) -> Offsets:
 def enter(ledger: Ledger, counts: Counts) -> None:
     """For counts to which there is no objection."""
     ends = _ends(ledger, counts)
+    breakdowns.enter_offsets(ledger, counts)
     if gaps := gaps_before(ledger, counts):
         ledger.gaps, ledger.former_gaps = ledger.gaps + gaps, (ledger.former_gaps + gaps)[-_MOST_FORMER_GAPS:]
     for part in counts.before_start:
@@ -95,7 +99,7 @@ def enter(ledger: Ledger, counts: Counts) -> None:
     if counts.founding:
         ledger.first_offsets = copy.deepcopy(ledger.next_offsets)
     known = {name: id_ for name, id_ in (ledger.source or counts.source).topic_ids.items() if id_ != NO_TOPIC_ID}
-    ledger.source = Source(counts.source.topic_ids | known, counts.source.mapping)
+    ledger.source = Source(counts.source.topic_ids | known, (ledger.source or counts.source).mapping)
     ledger.records += counts.records
     ledger.events += counts.records if counts.events is None else counts.events
     if latest := counts.windows:
@@ -162,6 +166,7 @@ def coverage(ledger: Ledger, recounted: Sequence[Range] = ()) -> Coverage:
         by_key(ledger.former_gaps),
         [(drop.test(), drop.position) for drop in ledger.drops],
         next(((partition_key(topics, *part.where), part.first_offset) for part in recounted), None),
+        ledger.breakdowns,
     )
 
 

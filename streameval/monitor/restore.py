@@ -17,8 +17,9 @@ from streameval.config.settings import Monitor, Results, Texts
 from streameval.core.windows.live import SERIES_PER_BLOCK
 from streameval.errors import Failure, Unreadable, UsageError
 from streameval.kafka.cluster import NO_TOPIC_ID
+from streameval.kafka.source import SEGMENT
 from streameval.kafka.transactions import Outgoing
-from streameval.monitor import ledger, snapshots
+from streameval.monitor import breakdowns, ledger, snapshots
 from streameval.monitor.formats import Counts, Ledger, Manifest, Windows
 from streameval.monitor.state import FirstOffsets, GroupState, nothing_retained
 from streameval.monitor.store import DeltaReader, Store
@@ -107,8 +108,10 @@ def stored_options(store: Store) -> Texts:
         manifest = store.read_manifest()
     except Unreadable:
         manifest = None
-    source = (manifest and manifest.ledger.source) or _enter_deltas(store, Ledger(), manifest).source
-    inputs = {**source.mapping, "topic": sorted(source.topic_ids)} if source else {}
+    found = manifest.ledger if manifest and manifest.ledger.source else _enter_deltas(store, Ledger(), manifest)
+    inputs = {**found.source.mapping, "topic": sorted(found.source.topic_ids)} if found.source else {}
+    if found.breakdowns:
+        inputs[SEGMENT] = breakdowns.current_options(found)
     return inputs | (manifest.settings if manifest else {})
 
 

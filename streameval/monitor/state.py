@@ -11,7 +11,7 @@ from streameval.core.windows.series import OVERFLOW
 from streameval.kafka.cluster import Offsets, Partition
 from streameval.kafka.ranges import Range
 from streameval.logs import Throttle
-from streameval.monitor import ledger
+from streameval.monitor import breakdowns, ledger
 from streameval.monitor.formats import Counts, Drop, Entry, Ledger
 
 log = logging.getLogger(__name__)
@@ -42,10 +42,13 @@ class GroupState:
         self._first_offsets = first_offsets
         self._throttle = Throttle()
         panes.schedule = ledger.with_windows_of(self.ledger, panes.schedule)
+        panes.breakdowns = self.ledger.breakdowns
 
     def apply(self, entry: Entry, where: str = "a delta") -> None:
         if isinstance(entry, Drop):
             with self.lock:
+                if not entry.model:
+                    breakdowns.note_drop(self.ledger, entry.segments, self.panes)
                 self.panes.drop(entry.test(), ledger.note_drop(self.ledger, entry))
         elif entry.founding and self.ledger.source:
             pass  # Replicas that start together each found the group, and the first one's offsets stand.
@@ -73,7 +76,9 @@ class GroupState:
         retained_from = self._first_offsets({gap.where for gap in gaps}) if gaps else {}
         refusals, ignored = panes.index.refusals, panes.ignored_corrections
         with self.lock:
+            added = breakdowns.added_by(self.ledger, counts)
             ledger.enter(self.ledger, counts)
+            breakdowns.enter_times(self.ledger, delta, panes, added)
             lost = ledger.write_off(self.ledger, retained_from)
             panes.schedule = ledger.with_windows_of(self.ledger, panes.schedule)
             panes.apply(delta, counts.written_ms, counts.input_ms, ledger.coverage(self.ledger, counts.recounted))

@@ -35,6 +35,7 @@ class Row(NamedTuple):
     curves: dict[str, list[float | None]]
     champion: Model | None = None  # Which of the champion's models it is compared with.
     table: Mapping[str, Floats] = {}  # The columns of the plan's table, if there are labelled events.
+    complete: Span | None = None  # Only if its breakdown lacks events of the span: the time in which it lacks none.
 
     @property
     def auc_margin(self) -> float | None:
@@ -79,14 +80,15 @@ class Reporter:
 
     def rows(self, views: Sequence[View]) -> list[Row]:
         """One row per series and window, in the order of the series."""
-        measured, spans = self._measure_all(views), {view.window: view.span for view in views}
+        measured, windows = self._measure_all(views), {view.window: view for view in views}
         rivals = self._rivals(measured) if self.plan.champion else {}
         rows = []
         for (series, window), own in measured.items():
             values, model = own.values, rivals.get(window, {}).get(series.model)
             if model is not None and (rival := measured.get((series._replace(model=model), window))):
                 values = values | _values(self._of_contest, Contest.of(own.auc, rival.auc))
-            rows.append(Row(series, window, spans[window], values, own.thresholds, own.curves, model, own.table))
+            span, complete = windows[window].span, windows[window].partial.get(series.segment)
+            rows.append(Row(series, window, span, values, own.thresholds, own.curves, model, own.table, complete))
         return rows
 
     def _rivals(self, measured: Mapping[tuple[Series, str], _Measured]) -> dict[str, dict[Model, Model]]:

@@ -18,6 +18,7 @@ from streameval.core.arrays import Ints, Mask
 from streameval.core.batch import MODEL
 from streameval.core.histogram.counting import count
 from streameval.core.histogram.sparse import SparseHistogram, merge
+from streameval.core.windows.breakdowns import Breakdown
 from streameval.core.windows.delta import TOO_MANY_SERIES, Corrections, Delta
 from streameval.core.windows.schedule import EVER, Span
 from streameval.core.windows.series import Model, Series
@@ -40,6 +41,7 @@ class Coverage(NamedTuple):
     out_of_turn: OffsetRanges = MappingProxyType({})  # These were gaps, so they are counted after later offsets.
     drops: Sequence[tuple[Callable[[Series], bool], Position]] = ()  # What each deleted, and up to where.
     recounted: tuple[int, int] | None = None  # If the delta at hand fills a gap, its partition and first offset.
+    breakdowns: Mapping[str, Breakdown] = MappingProxyType({})  # What some of them lack.
 
     def dropped_until(self, series: Series, partition: int) -> int:
         return max((position.get(partition, 0) for covers, position in self.drops if covers(series)), default=0)
@@ -81,7 +83,11 @@ def _proper_ids(corrections: Corrections, names: Sequence[Series], index: Series
         return np.where(np.where(located, first >= counted_from, in_time), ids[corrections.series], -1)
 
     own, overflow = counted_in(names), counted_in([series.overflow for series in names])
-    return np.where(touching(coverage.missing, first, previous), -1, np.where(own >= 0, own, overflow))
+    proper = np.where(touching(coverage.missing, first, previous), -1, np.where(own >= 0, own, overflow))
+    for column, position in enumerate(corrections.series[0].tolist()):
+        if breakdown := coverage.breakdowns.get(names[position].segment):
+            proper[breakdown.lacks(events), column] = -1
+    return proper
 
 
 def _amendments(corrections: Corrections, counted_under: Ints, proper: Ints) -> Iterator[tuple[Span, SparseHistogram]]:

@@ -74,6 +74,7 @@ class LivePanes(PaneStore[MemoryStorage]):
         self.schedule = schedule
         # Rolling panes up cannot be undone, so it goes no further than the input's own timestamps confirm.
         self.input_ms = EVER.start_ms
+        self.segments: Collection[str] | None = None  # If given, only these breakdowns are exported.
         self._with_drift = with_drift
         self._rolled_hour: int | None = None
 
@@ -98,7 +99,7 @@ class LivePanes(PaneStore[MemoryStorage]):
     def live_series(self, now_ms: int) -> int:
         """How many count toward the limit."""
         moment = self._moment(now_ms)
-        return sum(not moment.is_retired(self.index.activity[id_]) for id_ in self.index.live_ids())
+        return sum(not moment.is_retired(self.index.activity[id_]) for id_ in self._exported(now_ms))
 
     def advance(self, now_ms: int) -> None:
         self._advance(now_ms, self._exported(now_ms))
@@ -110,11 +111,14 @@ class LivePanes(PaneStore[MemoryStorage]):
 
     def _moment(self, now_ms: int) -> Moment:
         starts = [span.start_ms for span in self.schedule.windows(min(now_ms, self.input_ms)).values()]
-        return Moment(now_ms, min(starts, default=EVER.start_ms), self.schedule.reach_ms + DAY)
+        removed = [name for name, breakdown in self.breakdowns.items() if breakdown.removed]
+        return Moment(now_ms, min(starts, default=EVER.start_ms), self.schedule.reach_ms + DAY, removed)
 
     def _exported(self, now_ms: int) -> list[int]:
         moment = self._moment(now_ms)
-        return [id_ for id_ in self.index.live_ids() if not moment.is_idle(self.index.activity[id_])]
+        index, hidden = self.index, () if self.segments is None else self.breakdowns.keys() - self.segments
+        ids = (id_ for id_ in index.live_ids() if index.names[id_].segment not in hidden)
+        return [id_ for id_ in ids if not moment.is_idle(index.activity[id_])]
 
     def _advance(self, now_ms: int, ids: Collection[int]) -> list[Window]:
         schedule = self.schedule

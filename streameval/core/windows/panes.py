@@ -11,6 +11,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 from streameval.core.histogram.codec import pack, unpack
 from streameval.core.histogram.sparse import EMPTY, SparseHistogram, Sum, slide
 from streameval.core.windows.admission import Coverage, admit
+from streameval.core.windows.breakdowns import Breakdown, partial_in
 from streameval.core.windows.delta import Delta
 from streameval.core.windows.schedule import EVER, NEVER, Span
 from streameval.core.windows.series import Series
@@ -34,6 +35,7 @@ class View(NamedTuple):
     span: Span | None  # None for `all`.
     histograms: Histograms
     recent: Histograms | None  # What drift is measured on: the same, or under a delay the twin that ends now.
+    partial: Mapping[str, Span] = {}  # The breakdowns that lack some of its events, and when each is complete.
 
 
 class Storage(Protocol):
@@ -107,6 +109,7 @@ class PaneStore(Generic[S]):
         self.blocks: dict[int, Block[S]] = collections.defaultdict(lambda: Block(new_storage()))
         self.rejected: collections.Counter[str] = collections.Counter()
         self.ignored_corrections = 0
+        self.breakdowns: Mapping[str, Breakdown] = {}  # Those that a group has not counted all along.
         self.waiting_cells = 0  # What has been added since the last `move`, which packs it.
         self._block_size = block_size
 
@@ -148,9 +151,8 @@ class PaneStore(Generic[S]):
         name, span, drift_span = window
         if (own := histograms((name, False), span)) is None:
             return None
-        return View(
-            name, None if span == EVER else span, own, histograms((name, True), drift_span) if drift_span else own
-        )
+        recent = histograms((name, True), drift_span) if drift_span else own
+        return View(name, None if span == EVER else span, own, recent, partial_in(self.breakdowns, span))
 
     def _sums(self, key: SumKey) -> dict[int, SparseHistogram]:
         totals = (block.sums[key][1] for block in self.blocks.values() if key in block.sums)

@@ -7,7 +7,7 @@ one that gives way stays stored. A newcomer that finds no place is refused.
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import NamedTuple
@@ -57,6 +57,7 @@ class Moment(NamedTuple):
     now_ms: int
     oldest_window_ms: int  # Where the longest window starts.
     idle_ms: int  # A series is no longer exported once nothing has arrived for this long.
+    removed: Collection[str] = ()  # Breakdowns that are no longer counted. Their places are free for the taking.
 
     def is_idle(self, activity: Activity) -> bool:
         return self.now_ms - activity.arrival_ms >= self.idle_ms
@@ -180,8 +181,8 @@ class SeriesIndex:
         return False
 
     def _retire_and_rank(self, moment: Moment) -> dict[str, list[tuple[float, int]]]:
-        for ids in self._live.values():
-            for id_ in [id_ for id_ in ids if moment.is_retired(self.activity[id_])]:
+        for field, ids in self._live.items():
+            for id_ in [id_ for id_ in ids if field in moment.removed or moment.is_retired(self.activity[id_])]:
                 self._unseat(id_)
         return {
             field: sorted((self.activity[id_].recent_events(moment.now_ms), id_) for id_ in ids)
