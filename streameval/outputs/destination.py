@@ -37,6 +37,7 @@ class StepViews(NamedTuple):
     series: Collection[Series]
     ends: Span | None = None  # Where the steps' ends lie, if a period is divided into steps.
     at_ms: int | None = None  # Given where the one step is a monitor's state at that moment.
+    partial: bool = False  # Whether any view can have a partial breakdown.
 
 
 def check(outputs: Outputs) -> None:
@@ -64,7 +65,7 @@ def write_views(views: list[View], outputs: Outputs, at_ms: int) -> None:
     """A monitor's windows at one moment."""
     total = next((view for view in views if view.window == ALL), View(ALL, None, {}, {}))
     series = {each for view in views for each in view.histograms}
-    write(StepViews([views], lambda: total, series, at_ms=at_ms), outputs)
+    write(StepViews([views], lambda: total, series, at_ms=at_ms, partial=any(v.partial for v in views)), outputs)
 
 
 def write(views: StepViews, outputs: Outputs) -> None:
@@ -155,6 +156,8 @@ def _write_table(file: BinaryIO, rows: Iterable[Row], views: StepViews, plan: Pl
     shown = plan.table is not None
     sheet = sheets.of_tables(rows, plan) if shown else sheets.of_rows(rows, plan)
     fields = sorted({field for each in views.series for field, _ in each.model})
+    if views.partial and outputs.format in ("parquet", "csv"):  # The other formats mark only the partial rows.
+        sheet = sheets.with_completeness(sheet)
     if outputs.format == "parquet":
         formats.write_parquet(sheet, fields, file)
     elif outputs.format == "csv":

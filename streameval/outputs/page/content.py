@@ -11,6 +11,7 @@ from streameval.core.windows.panes import View
 from streameval.core.windows.series import Series
 from streameval.outputs.page.detail import detail
 from streameval.outputs.page.timeline import Timeline, interval
+from streameval.outputs.tables.text import partial_note
 from streameval.outputs.terminal import printable
 
 FINE, COARSE = 300, 40  # Points along a curve.
@@ -61,7 +62,12 @@ class Content:
             }
         champion = None if row.champion is None else ids_of(Series(row.champion))[0]
         summary = {name: row.values[name] for name in _IN_SUMMARY if name in row.values}
-        self._series[series]["summaries"][row.window] = {**summary, "interval": interval(row), "champion": champion}
+        partial = {"partial": partial_note(series.segment, row.complete)} if row.complete else {}
+        self._series[series]["summaries"][row.window] = {
+            **summary,
+            "interval": interval(row),
+            "champion": champion,
+        } | partial
 
     def add_detail(self, row: Row, points: int, wanted: Sequence[float] = ()) -> object:
         self._summarise(row)

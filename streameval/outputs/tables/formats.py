@@ -3,20 +3,24 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, BinaryIO
 
 import orjson
 
-from streameval.core.metrics.rows import TOTALS, Row
-from streameval.outputs.tables.sheets import Section, Sheet, names_of
+from streameval.core.metrics.rows import Row
+from streameval.outputs.tables.sheets import COMPLETENESS, Kind, Section, Sheet, completeness, names_of
 from streameval.units import format_instant
 
 # What starts a formula, except the sign of a plain negative number.
 _FORMULA = re.compile(r"[\t\r\n]|\s*([=+@]|-(?!\d+(\.\d+)?\Z))")
 
 _ROW_GROUP_LINES = 20_000
+
+_Writers = Mapping[Kind | None, Callable[[Any], Any]]
+_IN_JSON: _Writers = {"time": format_instant}
+_IN_CSV: _Writers = {"time": format_instant, "flag": int, "text": lambda text: _as_text(text)}
 
 
 def as_object(row: Row) -> dict[str, Any]:
@@ -32,19 +36,33 @@ def json_lines(rows: Iterable[Row]) -> Iterator[bytes]:
 def sheet_as_json(sheet: Sheet) -> Iterator[bytes]:
     for section in sheet.sections:
         place = _place(section)
-        for line in section.lines:
+        for line in _written(section.lines, sheet.columns, sheet.kinds, _IN_JSON):
             yield orjson.dumps(place | dict(zip(sheet.columns, line, strict=True)), option=orjson.OPT_APPEND_NEWLINE)
+
+
+def _written(
+    lines: Sequence[Sequence[Any]], columns: Iterable[str], kinds: Mapping[str, Kind], writers: _Writers
+) -> Sequence[Sequence[Any]]:
+    """With the values that are not numbers in a format's own spelling."""
+    each = [writers.get(kinds.get(name)) for name in columns]
+    if not any(each):
+        return lines
+    return [[write(x) if write and x is not None else x for write, x in zip(each, line, strict=True)] for line in lines]
 
 
 def _place(of: Row | Section) -> dict[str, Any]:
     series, span = of.series, of.span
-    return {
+    place = {
         "group": dict(series.model),
         "segment": {series.segment: series.value} if series.segment else None,
         "window": of.window,
         "start": span and format_instant(span.start_ms),
         "end": span and format_instant(span.end_ms),
     }
+    if of.complete:
+        (line,) = _written([completeness(of.complete)], COMPLETENESS, COMPLETENESS, _IN_JSON)
+        place.update(zip(COMPLETENESS, line, strict=True))
+    return place
 
 
 def csv_lines(sheet: Sheet, fields: Sequence[str]) -> Iterator[bytes]:
@@ -53,7 +71,7 @@ def csv_lines(sheet: Sheet, fields: Sequence[str]) -> Iterator[bytes]:
     for section in sheet.sections:
         bounds = map(format_instant, section.span) if section.span else ("", "")
         place = [*map(_as_text, names_of(section, fields)), *bounds]
-        yield _encoded([*place, *line] for line in section.lines)
+        yield _encoded([*place, *line] for line in _written(section.lines, sheet.columns, sheet.kinds, _IN_CSV))
 
 
 def _as_text(name: str | None) -> str | None:
@@ -71,10 +89,9 @@ def write_parquet(sheet: Sheet, fields: Sequence[str], file: BinaryIO) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    # In a gains table, positives are weights.
-    whole = TOTALS if set(TOTALS) <= set(sheet.columns) else ()
-    numbers = [pa.int64() if name in whole else pa.float64() for name in sheet.columns]
-    types = [*[pa.string()] * (len(fields) + 3), *[pa.timestamp("ms", "UTC")] * 2, *numbers]
+    of_kind = {"whole": pa.int64(), "flag": pa.bool_(), "text": pa.string(), "time": pa.timestamp("ms", "UTC")}
+    kinds = [*["text"] * (len(fields) + 3), "time", "time", *(sheet.kinds.get(name, "") for name in sheet.columns)]
+    types = [of_kind.get(kind, pa.float64()) for kind in kinds]
     schema = pa.schema(zip(sheet.header(fields), types, strict=True))
     places = ((names_of(section, fields), section.span or (None, None), section.lines) for section in sheet.sections)
     lines = ((*names, *span, *line) for names, span, found in places for line in found)

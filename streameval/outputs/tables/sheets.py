@@ -1,7 +1,7 @@
-"""Results and the --show tables as lines of numbers under fixed columns, for every format that is a grid."""
+"""Results and the --show tables as lines under fixed columns, for every format that is a grid."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,13 @@ from streameval.core.metrics import table as metrics
 from streameval.core.metrics.curves import Columns
 from streameval.core.metrics.rows import CONFUSION_COUNTS, TOTALS, Plan, Row, tidy
 from streameval.core.metrics.sweep import Sweep
-from streameval.core.windows.schedule import Span
+from streameval.core.windows.schedule import EVER, Span
 from streameval.core.windows.series import Series
 
 _PLACE = ("segment", "value", "window", "start", "end")
+
+Kind = Literal["whole", "flag", "text", "time"]  # Of a column that holds no floats. A time is in epoch milliseconds.
+COMPLETENESS: dict[str, Kind] = {"partial": "flag", "complete_from": "time", "complete_to": "time"}
 
 
 class Section(NamedTuple):
@@ -23,12 +26,18 @@ class Section(NamedTuple):
     series: Series
     window: str
     span: Span | None
-    lines: Sequence[Sequence[float | None]]
+    lines: Sequence[Sequence[Any]]
+    complete: Span | None = None  # As in its row.
+
+    @classmethod
+    def of(cls, row: Row, lines: Sequence[Sequence[Any]]) -> "Section":
+        return cls(row.series, row.window, row.span, lines, row.complete)
 
 
 class Sheet(NamedTuple):
     columns: list[str]
     sections: Iterable[Section]
+    kinds: Mapping[str, Kind] = {}
 
     def header(self, fields: Sequence[str]) -> list[str]:
         ours = [*_PLACE, *self.columns]
@@ -41,6 +50,16 @@ def names_of(section: Section, fields: Sequence[str]) -> list[str | None]:
     return [*map(dict(series.model).get, fields), series.segment or None, series.value or None, section.window]
 
 
+def completeness(complete: Span | None) -> list[Any]:
+    """The values of the COMPLETENESS columns."""
+    return [complete is not None, *(None if ms in EVER else ms for ms in complete or EVER)]
+
+
+def with_completeness(sheet: Sheet) -> Sheet:
+    sections = (s._replace(lines=[[*line, *completeness(s.complete)] for line in s.lines]) for s in sheet.sections)
+    return Sheet([*sheet.columns, *COMPLETENESS], sections, {**sheet.kinds, **COMPLETENESS})
+
+
 def of_rows(rows: Iterable[Row], plan: Plan) -> Sheet:
     """One line for each threshold, so a window's own values repeat."""
     contest = metrics.OF_CONTEST if plan.champion else []
@@ -50,9 +69,9 @@ def of_rows(rows: Iterable[Row], plan: Plan) -> Sheet:
 
     def section(row: Row) -> Section:
         values = list(map(row.values.get, own))
-        return Section(row.series, row.window, row.span, [[*values, *map(at.get, each)] for at in row.thresholds])
+        return Section.of(row, [[*values, *map(at.get, each)] for at in row.thresholds])
 
-    return Sheet([*own, *each], map(section, rows))
+    return Sheet([*own, *each], map(section, rows), dict.fromkeys(TOTALS, "whole"))
 
 
 def _names(*tables: Sequence[metrics.Metric[Any]]) -> list[str]:
@@ -71,7 +90,7 @@ def shown(what: str, most_thresholds: int | None) -> Callable[[Sweep], Columns] 
 def of_tables(rows: Iterable[Row], plan: Plan) -> Sheet:
     def section(row: Row) -> Section:
         columns = ([tidy(x, name != "threshold") for x in column.tolist()] for name, column in row.table.items())
-        return Section(row.series, row.window, row.span, list(zip(*columns, strict=True)))
+        return Section.of(row, list(zip(*columns, strict=True)))
 
     assert plan.table
     return Sheet(list(plan.table(Sweep(EMPTY, plan.goals))), (section(row) for row in rows if row.table))

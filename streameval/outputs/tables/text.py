@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from streameval.core.metrics.rows import CONFUSION_COUNTS, Row
+from streameval.core.windows.schedule import Span
 from streameval.core.windows.series import Model
-from streameval.outputs.tables.sheets import Section, Sheet
+from streameval.outputs.tables.sheets import Section, Sheet, completeness
 from streameval.outputs.terminal import UNDEFINED, Columns, aligned, amount, exact, model_name, printable, rate
 from streameval.units import DAY, MINUTE, format_instant
 
@@ -42,10 +43,26 @@ def names(rows: Sequence[Row]) -> Columns:
     for field in sorted({field for model in models for field in model}):
         columns[f"{field} "] = [model.get(field, UNDEFINED) for model in models]
     if any(row.series.segment for row in rows):
-        columns["segment"] = [f"{r.series.segment}={r.series.value}" if r.series.segment else "total" for r in rows]
+        columns["segment"] = list(map(_segment, rows))
     if spans:
         columns["window"] = [row.window for row in rows]
     return columns
+
+
+def _segment(row: Row) -> str:
+    name = f"{row.series.segment}={row.series.value}" if row.series.segment else "total"
+    return f"{name} (partial)" if row.complete else name
+
+
+def partial_note(segment: str, complete: Span) -> str:
+    _, *bounds = completeness(complete)
+    times = [f"{word} {format_instant(ms)}" for word, ms in zip(("from", "to"), bounds, strict=True) if ms is not None]
+    when = f"is complete only {' '.join(times)}" if times else "has never been complete"
+    return printable(f"Partial: the breakdown by {segment} {when}.")
+
+
+def partial_notes(rows: Iterable[Row | Section]) -> list[str]:
+    return [partial_note(*each) for each in sorted({(r.series.segment, r.complete) for r in rows if r.complete})]
 
 
 def _moments(times_ms: list[int]) -> list[str]:
@@ -78,6 +95,7 @@ def quality(rows: Sequence[Row], extras: Iterable[str] = _OF_WINDOW) -> Iterator
     columns |= {_OF_WINDOW[name]: [rate(row.values.get(name)) for row in rows] for name in extras}
     yield from aligned(columns, left, optional=len(set(extras) - _ASKED_FOR))
     yield from _champions(rows)
+    yield from partial_notes(rows)
 
 
 def _champions(rows: Sequence[Row]) -> Iterator[str]:
@@ -112,6 +130,7 @@ def of_sheet(sheet: Sheet, *, windowed: bool = False) -> Iterator[str]:
         if number:
             yield ""
         yield from filter(None, [heading(section, windowed=windowed)])
+        yield from partial_notes([section])
         columns = {}
         for name, values in zip(sheet.columns, zip(*section.lines, strict=True), strict=True):
             write = exact if name == "threshold" else amount if name in _AMOUNTS else rate

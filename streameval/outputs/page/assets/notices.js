@@ -7,6 +7,9 @@ function healthNotice(health) {
     : "";
 }
 
+const partialNotices = (segments, window) =>
+  new Set(segments.map((each) => each.summaries[window]?.partial).filter(Boolean));
+
 function waitingNotice({ rejected }) {
   const reasons = Object.entries(rejected ?? {}).map(([reason, count]) => `${reason} (${amount(count)})`);
   if (!reasons.length) return "No events yet. This page fills in when they come.";
