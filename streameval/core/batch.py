@@ -14,6 +14,8 @@ CLASS_NAMES = ("negative", "positive", "unlabelled")
 MAX_WEIGHT = 1e12
 MODEL = "model"  # The field of a model whose values are the names of an event's scores.
 
+Truth = int | tuple[int, ...] | None  # Among several classes: the index of the one, or of each in a list, or no label.
+
 
 class Coded(NamedTuple):
     """A column with few distinct values: row `i` holds `values[codes[i]]`."""
@@ -41,6 +43,10 @@ class Batch:
     originals: Ints | None = None
     # If scores have names, `scores` has a column for each, with NaN where an event has only some of them.
     models: tuple[str, ...] = ()
+    # The names of the classes, if there are several. Each model then has a column of scores for each, and `labels` has
+    # each event's Truth. An event is POSITIVE if its label names any class.
+    targets: tuple[str, ...] = ()
+    labels: Coded | None = None
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -55,6 +61,7 @@ class Batch:
             self,
             **{name: column[rows] for name in ARRAYS if (column := getattr(self, name)) is not None},
             originals=None if self.originals is None else self.originals[rows],
+            labels=self.labels and self.labels.take(rows),
             by={name: column.take(rows) for name, column in self.by.items()},
             segments={name: column.take(rows) for name, column in self.segments.items()},
         )
@@ -63,10 +70,12 @@ class Batch:
         """For each named score, the events that have it, as if only its model had written them."""
         if not self.models:
             yield self
-        for name, scores in zip(self.models, self.scores.T, strict=False):
+        for number, name in enumerate(self.models):
+            width = len(self.targets)
+            scores = self.scores[:, number * width : (number + 1) * width] if width else self.scores[:, number]
             by = self.by | {MODEL: Coded(np.zeros(len(self), np.uint8), [name])}
             part = replace(self, scores=np.ascontiguousarray(scores), by=dict(sorted(by.items())), models=())
-            if not (missing := np.isnan(part.scores)).all():
+            if not (missing := np.isnan(scores[:, 0] if width else part.scores)).all():
                 yield part.take(~missing) if missing.any() else part
 
 

@@ -1,14 +1,16 @@
 """What is stored on the delta and snapshot topics. docs/formats.md describes it; golden files pin it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated
 
 import msgspec
 import numpy as np
 
-from streameval.core.batch import MAX_WEIGHT, NO_LABEL, Batch, Coded
+from streameval.core.batch import MAX_WEIGHT, NO_LABEL, Batch, Coded, Truth
 from streameval.core.envelope import Count, Format, reader
 from streameval.core.histogram.codec import compress, decompress, pack, unpack_checked
+from streameval.core.histogram.keys import MOST_TARGETS
 from streameval.core.windows.breakdowns import Breakdown
 from streameval.core.windows.delta import Corrections, Delta
 from streameval.core.windows.schedule import EVER, Schedule, Span
@@ -41,29 +43,42 @@ class PackedCorrections(msgspec.Struct, array_like=True):
     breakdowns: Annotated[int, msgspec.Meta(ge=1, le=1 << 16)]
     weighted: bool
     table: bytes
+    targets: Annotated[list[str], msgspec.Meta(max_length=MOST_TARGETS)] = []
+    labels: list[Truth] = []  # With `targets`, the table has codes for these, and then a score for each target.
 
     @classmethod
     def of(cls, corrections: Corrections) -> "PackedCorrections":
         events, panes, series, thresholds = corrections
         assert events.times_ms is not None and events.signs is not None and events.originals is not None
-        floats = [events.scores] if events.weights is None else [events.scores, events.weights]
+        floats = [*np.atleast_2d(events.scores.T), *([] if events.weights is None else [events.weights])]
         columns = [events.classes, events.signs, events.times_ms, *events.originals.T, panes.codes, *series.T]
+        labels = events.labels or Coded(events.classes, [])
+        columns += [labels.codes] if events.targets else []
         table = np.array([*columns, *(column.astype(np.float64).view(np.int64) for column in floats)], "<i8")
-        return cls(list(panes.values), list(thresholds), series.shape[1], len(floats) > 1, compress(table.tobytes()))
+        shape = list(panes.values), list(thresholds), series.shape[1], events.weights is not None
+        return cls(*shape, compress(table.tobytes()), list(events.targets), list(labels.values))
 
     def unpacked(self, series_count: int) -> Corrections:
+        width = len(self.targets)
+        integers = 7 + self.breakdowns + bool(width)
         try:
-            table = np.frombuffer(decompress(self.table), "<i8").reshape(8 + self.breakdowns + self.weighted, -1)
+            table = np.frombuffer(decompress(self.table), "<i8").reshape(integers + (width or 1) + self.weighted, -1)
         except ValueError:
             raise Unreadable("its corrections are cut short") from None
         (classes, signs, times_ms), originals, pane_codes = table[:3], table[3:6].T, table[6]
-        series, (scores, *weights) = table[7 : 7 + self.breakdowns].T, table[7 + self.breakdowns :].view("<f8")
+        series, floats = table[7 : 7 + self.breakdowns].T, table[integers:].view("<f8")
+        scores, weights = floats[:width].T if width else floats[0], list(floats[width or 1 :])
+        labels = Coded(table[integers - 1], self.labels) if width else None
         within = [(classes, 0, NO_LABEL), (np.abs(signs), 1, 1), (pane_codes, 0, len(self.panes) - 1)]
         within += [(series, 0, series_count - 1), *((column, 0, int(MAX_WEIGHT**2)) for column in weights)]
+        if labels:
+            named = [index for truth in self.labels if truth is not None for index in np.ravel(truth)]
+            within += [(labels.codes, 0, len(self.labels) - 1), (np.array(named), 0, width - 1)]
         finite = np.isfinite(scores).all() and np.isfinite(self.thresholds).all()
         if not (len(scores) and finite and all(((low <= each) & (each <= high)).all() for each, low, high in within)):
             raise Unreadable("its corrections are not valid")
         events = Batch(scores, classes, times_ms, weights[0] if weights else None, signs, originals=originals)
+        events = replace(events, targets=tuple(self.targets), labels=labels)
         return Corrections(events, Coded(pane_codes, [span(*pane) for pane in self.panes]), series, self.thresholds)
 
 

@@ -6,6 +6,7 @@ import cramjam
 import numpy as np
 
 from streameval.core.arrays import Ints
+from streameval.core.histogram import keys
 from streameval.core.histogram.grid import BINS
 from streameval.core.histogram.keys import CUTS, PLACES, SERIES_SHIFT, SUBKEY_MASK, SUM_COUNT, SUMS, UNLABELLED
 from streameval.core.histogram.sparse import SparseHistogram
@@ -57,8 +58,8 @@ def unpack(packed: bytes) -> SparseHistogram:
         weights = np.frombuffer(rest, "<f8", size, 8 * wide).astype(np.float64) if weighted else None
     except (struct.error, ValueError):
         raise Unreadable("its counts are cut short") from None
-    keys = numbers[:size]
-    return SparseHistogram(keys.cumsum(out=keys), numbers[size:], weights)
+    steps = numbers[:size]
+    return SparseHistogram(steps.cumsum(out=steps), numbers[size:], weights)
 
 
 def unpack_checked(packed: bytes, series_count: int) -> SparseHistogram:
@@ -77,9 +78,13 @@ def unpack_checked(packed: bytes, series_count: int) -> SparseHistogram:
 
 def _are_subkeys(found: Ints) -> bool:
     found = found[found >= 2 * BINS]
+    of_target = (found >= keys.TARGETS) & (found < keys.TARGETS + (keys.MOST_TARGETS << keys.TARGET_SHIFT))
+    found[of_target] &= (1 << keys.TARGET_SHIFT) - 1
+    found = found[found >= 2 * BINS]
     regions = [
         *(UNLABELLED, UNLABELLED + BINS),
         *(SUMS, SUMS + SUM_COUNT * PLACES),
+        *(keys.MATRIX, keys.LISTS + 1),
         *(CUTS, 2 * CUTS),
     ]
     return bool((np.searchsorted(regions, found, "right") & 1).all())

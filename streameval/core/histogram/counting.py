@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from streameval.core.arrays import Ints, run_starts
-from streameval.core.batch import Batch
-from streameval.core.histogram import grid, sums
-from streameval.core.histogram.keys import SERIES_SHIFT, SUM_COUNT, SUMS, event_subkeys, first_cut_subkey
-from streameval.core.histogram.sparse import SparseHistogram, gather, merge
+from streameval.core.batch import NO_LABEL, Batch
+from streameval.core.histogram import grid, sums, targets
+from streameval.core.histogram.keys import MATRIX, SERIES_SHIFT, SUM_COUNT, SUMS, event_subkeys, first_cut_subkey
+from streameval.core.histogram.sparse import SparseHistogram, Sum, gather, merge
 
 _CHUNK = 65_536  # So many events' temporary arrays stay in the processor's cache.
+_MOST_ROWS = 1 << 19  # So many binary rows are made at once from events with several classes.
 _EVENT_SUBKEY_BITS = SUMS.bit_length() - 1
 
 
@@ -20,7 +21,11 @@ def count(batch: Batch, thresholds: Sequence[float] = (), histograms: Sequence[I
 
     Counts will be exact at `thresholds`, as they are at every edge of the grid.
     """
-    size = max((int(ids.max()) for ids in histograms), default=0) + 1
+    if batch.targets:
+        step = _MOST_ROWS // len(batch.targets)
+        chunks = (slice(start, start + step) for start in range(0, len(batch), step))
+        return Sum(_count_classes(batch.take(c), thresholds, [ids[c] for ids in histograms]) for c in chunks).total()
+    size = _size(histograms)
     found = np.empty(len(batch), np.uint32)
     totals = np.zeros((SUM_COUNT, size))
     for start in range(0, len(batch), _CHUNK):
@@ -35,6 +40,27 @@ def count(batch: Batch, thresholds: Sequence[float] = (), histograms: Sequence[I
         sides = first_cut_subkey(threshold) + 2 * (cut.scores >= threshold) + cut.classes
         parts.append(_tally(cut, sides, [ids[inside] for ids in histograms], size, SERIES_SHIFT))
     return merge(parts)
+
+
+def _count_classes(batch: Batch, thresholds: Sequence[float], histograms: Sequence[Ints]) -> SparseHistogram:
+    width = len(batch.targets)
+    of_rows = [
+        (ids.astype(np.int32)[:, None] * width + np.arange(width, dtype=np.int32)).ravel()
+        for ids in histograms or [np.zeros(len(batch), np.int32)]
+    ]
+    events, subkeys = targets.whole_events(batch)
+    parts = [
+        targets.folded(count(targets.binary_rows(batch), thresholds, of_rows), width),
+        count(events, (), histograms),
+    ]
+    if (labelled := batch.classes != NO_LABEL).any():
+        theirs = [ids[labelled] for ids in histograms]
+        parts.append(_tally(events.take(labelled), subkeys, theirs, _size(histograms), MATRIX.bit_length()))
+    return merge(parts)
+
+
+def _size(histograms: Sequence[Ints]) -> int:
+    return max((int(ids.max()) for ids in histograms), default=0) + 1
 
 
 def _tally(batch: Batch, found: Ints, histograms: Sequence[Ints], size: int, subkey_bits: int) -> SparseHistogram:

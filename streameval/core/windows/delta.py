@@ -206,12 +206,14 @@ def _joined(batches: list[Batch]) -> Batch:
     return Batch(
         **arrays,
         models=batches[0].models,
+        targets=batches[0].targets,
+        labels=batches[0].labels and _joined_column([batch.labels for batch in batches if batch.labels]),
         by={name: _joined_column([batch.by[name] for batch in batches]) for name in batches[0].by},
         segments={name: _joined_column([b.segments[name] for b in batches]) for name in batches[0].segments},
     )
 
 
 def _joined_column(columns: list[Coded]) -> Coded:
-    codes: dict[str, int] = collections.defaultdict(numbers().__next__)
+    codes: dict[Any, int] = collections.defaultdict(numbers().__next__)
     parts = [np.fromiter(map(codes.__getitem__, c.values), np.int32, len(c.values)).take(c.codes) for c in columns]
     return Coded(np.concatenate(parts), list(codes))

@@ -1,0 +1,106 @@
+"""A model with several classes keeps them all in one histogram, so that it is stored, admitted and corrected whole.
+
+Each class in turn is the target of a binary problem, itself against the rest, whose cells lie in a region of their own.
+Where a binary model has its events, each event is there once: as a positive with the score of its true class, which
+makes the histogram's own log loss the multiclass one, or as unlabelled.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from streameval.core.arrays import Floats, Ints
+from streameval.core.batch import NO_LABEL, POSITIVE, Batch, Truth
+from streameval.core.histogram.keys import (
+    CUTS,
+    LISTS,
+    MATRIX,
+    MOST_TARGETS,
+    SERIES_SHIFT,
+    SUBKEY_MASK,
+    TARGET_SHIFT,
+    TARGETS,
+)
+from streameval.core.histogram.sparse import SparseHistogram, gather
+
+_split: WeakKeyDictionary[SparseHistogram, list[SparseHistogram]] = WeakKeyDictionary()
+
+
+def binary_rows(batch: Batch) -> Batch:
+    """A row for each event and target, event by event."""
+    assert batch.labels is not None
+    width = len(batch.targets)
+    classes = np.zeros((len(batch.labels.values), width), np.uint8)
+    for row, truth in zip(classes, batch.labels.values, strict=True):
+        if truth is None:
+            row[:] = NO_LABEL
+        else:
+            row[np.array(truth, int)] = POSITIVE
+    weights, signs = (None if column is None else column.repeat(width) for column in (batch.weights, batch.signs))
+    return Batch(batch.scores.ravel(), classes.take(batch.labels.codes, axis=0).ravel(), None, weights, signs)
+
+
+def whole_events(batch: Batch) -> tuple[Batch, Ints]:
+    """A binary row for each event; and for each labelled one, its subkey in the confusion matrix, or LISTS."""
+    assert batch.labels is not None
+    truths = np.array([_index(truth) for truth in batch.labels.values]).take(batch.labels.codes)
+    scores = np.where(truths >= 0, batch.scores[np.arange(len(batch)), truths], 0.0)
+    if batch.scores.min() < 0 or batch.scores.max() > 1:  # Such an event leaves log loss undefined.
+        scores[((batch.scores < 0) | (batch.scores > 1)).any(axis=1)] = -1
+    labelled = batch.classes != NO_LABEL
+    subkeys = np.where(truths >= 0, MATRIX + truths * MOST_TARGETS + batch.scores.argmax(axis=1), LISTS)
+    classes = np.where(labelled, POSITIVE, NO_LABEL).astype(np.uint8)
+    return Batch(scores, classes, None, batch.weights, batch.signs), subkeys[labelled].astype(np.uint32)
+
+
+def _index(truth: Truth) -> int:
+    return truth if isinstance(truth, int) else -1
+
+
+def folded(cells: SparseHistogram, width: int) -> SparseHistogram:
+    """Histogram `n * width + target` becomes that target's part of histogram `n`."""
+    series, target = np.divmod(cells.series, width)
+    subkeys = cells.keys & SUBKEY_MASK
+    keys = series << SERIES_SHIFT | TARGETS | target << TARGET_SHIFT | subkeys
+    if not (is_cut := subkeys >= CUTS).any():
+        return replace(cells, keys=keys)
+    keys = np.where(is_cut, series << SERIES_SHIFT | _salted(subkeys, target), keys)
+    return gather(keys, cells.counts, cells.weights)
+
+
+def split(histogram: SparseHistogram, width: int) -> list[SparseHistogram]:
+    """One series' binary histogram for each target: the same objects each time, so they need not be swept again."""
+    if len(found := _split.get(histogram, [])) != width:
+        cells = replace(histogram, keys=histogram.keys & SUBKEY_MASK)
+        bounds = cells.keys.searchsorted([CUTS, *(TARGETS + (np.arange(width + 1) << TARGET_SHIFT))]).tolist()
+        cuts = cells[bounds[0] : bounds[1]]
+        cells.keys[bounds[1] :] &= (1 << TARGET_SHIFT) - 1
+        found = _split[histogram] = [_with_cuts(cells[bounds[n + 1] : bounds[n + 2]], cuts, n) for n in range(width)]
+    return found
+
+
+def _salted(cut_subkeys: Ints, target: Ints | int) -> Ints:
+    """Cuts do not fit a target's region, so the target changes their threshold's hash. Doing it twice undoes it."""
+    return cut_subkeys ^ target << 2
+
+
+def _with_cuts(own: SparseHistogram, cuts: SparseHistogram, target: int) -> SparseHistogram:
+    """The other targets' cuts come along, under hashes that no threshold has."""
+    if not len(cuts):
+        return own
+    weights = None if own.weights is None else np.concatenate([own.weights, cuts.mass])
+    keys = np.concatenate([own.keys, _salted(cuts.keys, target)])
+    return gather(keys, np.concatenate([own.counts, cuts.counts]), weights)
+
+
+def confusion_matrix(histogram: SparseHistogram, targets: Sequence[str]) -> Floats | None:
+    """The weight of one series' events by true and by highest-scored class. None if any label is a list."""
+    subkeys = histogram.keys & SUBKEY_MASK
+    chosen = (subkeys >= MATRIX) & (subkeys <= LISTS) & (histogram.counts > 0)
+    if LISTS in (subkeys := subkeys[chosen]):
+        return None
+    matrix = np.zeros((MOST_TARGETS, MOST_TARGETS))
+    matrix.flat[subkeys - MATRIX] = histogram[chosen].mass.clip(0)
+    return matrix[: len(targets), : len(targets)].copy()
