@@ -125,7 +125,17 @@ def promtool():
 @pytest.fixture(scope="session")
 def reference():
     """The directory of public data sets with known answers."""
-    directory = Path(__file__).resolve().parents[2] / "shared" / "reference"
+    return _shared_directory("reference")
+
+
+@pytest.fixture(scope="session")
+def inputs():
+    """The directory of small files in the shapes that people bring."""
+    return _shared_directory("inputs")
+
+
+def _shared_directory(name):
+    directory = Path(__file__).resolve().parents[2] / "shared" / name
     if not directory.is_dir():
-        pytest.skip("the reference data sets are not in ../shared/reference")
+        pytest.skip(f"the data sets are not in ../shared/{name}")
     return directory

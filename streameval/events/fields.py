@@ -64,6 +64,19 @@ TOPIC, KEY = Field("kafka:topic"), Field("kafka:key")
 PARSED_TIME = Field("")  # Holds a file's times once they are read, since their own column may also serve as text.
 
 
+def path_text(steps: Iterable[Step]) -> str:
+    """The field that has these steps."""
+    text = ""
+    for step in steps:
+        if not isinstance(step, str):
+            text += f"[{'*' if step is EACH else step}]"
+        elif re.fullmatch(r"[^.\[\]]+", step) and (text or not step.startswith(PREFIXES)):
+            text += f".{step}" if text else step
+        else:
+            text += f"['{step}']" if '"' in step else f'["{step}"]'
+    return text
+
+
 def named(text: str) -> tuple[str, Field]:
     """`NAME=FIELD`, or a field that is its own name. A constant has none."""
     if text.startswith(_VALUE):

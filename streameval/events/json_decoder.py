@@ -1,9 +1,11 @@
 """JSON payloads to columns, by way of a msgspec type that holds only the mapped fields, so that all else is skipped.
 
-The few payloads that msgspec refuses get a second, slower look.
+The few payloads that msgspec refuses get a second, slower look. Where that finds text in place of an object or an
+array, it reads the JSON inside, and the type is made again to expect such text there.
 """
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -15,6 +17,7 @@ import numpy as np
 
 from streameval.core.arrays import Ints
 from streameval.core.windows.series import OVERFLOW
+from streameval.events import text_values
 from streameval.events.columns import take
 from streameval.events.decoding import PREFIX_LENGTH, Record, Rows, id_header, looks_framed
 from streameval.events.fields import EACH, Field, FieldTree, Node
@@ -31,21 +34,26 @@ class _BadPayload(Exception):
 
 class JsonDecoder:
     def __init__(self, tree: FieldTree) -> None:
-        self._tree, self._event = tree, _EventType(tree)
-        event: Any = self._event.type
-        self._decode = msgspec.json.Decoder(event if tree.is_positional else event | list[event]).decode
+        self._tree = tree
+        self._expect(frozenset())
         # msgspec's message ends in the path of the value at fault. With these endings, the event can be saved.
         self._harmless_endings = tuple(
             f".{step}`" for node in tree.root.walk() for step, child in node.children.items() if not child.required
         )
 
+    def _expect(self, in_text: frozenset[Node]) -> None:
+        self._in_text, self._event = in_text, _EventType(self._tree, in_text)
+        event: Any = self._event.type
+        self._decode = msgspec.json.Decoder(event if self._tree.is_positional else event | list[event]).decode
+
     def decode(self, payloads: list[Any], records: Sequence[Record] | None) -> Rows:
         events: list[Any] = []
         faults: dict[int, str] = {}
-        remaining = map(self._decode, payloads)
+        remaining = iter(payloads)
         while len(events) + len(faults) < len(payloads):
             try:
-                events.extend(remaining)  # On an error it keeps what it has, and `remaining` goes on from there.
+                # On an error it keeps what it has, and `remaining` goes on from there.
+                events.extend(map(self._decode, remaining))
             except Exception as error:
                 position = len(events) + len(faults)
                 try:
@@ -83,7 +91,7 @@ class JsonDecoder:
             raise _BadPayload("too_deep")
         if not isinstance(error, msgspec.ValidationError):
             raise _BadPayload("malformed")
-        if "[" in str(error) or str(error).endswith(self._harmless_endings):
+        if self._in_text or re.search(r"\[|got `str`", str(error)) or str(error).endswith(self._harmless_endings):
             with suppress(TypeError, ValueError, RecursionError):
                 # Unlike msgspec, this takes whatever the unmapped fields may hold: NaN, 1e999, text that is not UTF-8.
                 return self._repaired(json.loads(payload.decode(errors="surrogateescape"), parse_constant=str))
@@ -91,6 +99,9 @@ class JsonDecoder:
 
     def _repaired(self, record: Any) -> Any:
         """One bad event must not cost the others of its record. It loses its score, and is rejected for that."""
+        record = text_values.parsed(record) if isinstance(record, str) else record
+        if record is None:
+            raise TypeError
         if self._tree.is_positional or not isinstance(record, list):
             return self._repaired_event(record)
         events = []
@@ -98,15 +109,16 @@ class JsonDecoder:
             try:
                 events.append(self._repaired_event(event))
             except (TypeError, ValueError):
-                events.append(self._event.blank)
-        if all(event is self._event.blank for event in events):
+                events.append(None)
+        if all(event is None for event in events):
             raise TypeError
-        return events
+        return [self._event.blank if event is None else event for event in events]
 
     def _repaired_event(self, event: Any) -> Any:
-        arrays: list[list[Any]] = []
-        bad: set[int] = set()
-        event = _without_wrong_types(self._tree.root, event, arrays, bad)
+        arrays, bad, in_text = found = _Repairs([], set(), set())
+        event = _without_wrong_types(self._tree.root, event, found)
+        if not in_text <= self._in_text:
+            self._expect(self._in_text | in_text)
         if bad and (not self._tree.scores_are_spread or len(bad) == max(map(len, arrays))):
             raise TypeError
         for array in arrays if bad else ():
@@ -114,8 +126,16 @@ class JsonDecoder:
         return msgspec.convert(event, self._event.type)
 
 
-def _without_wrong_types(node: Node, value: Any, arrays: list[list[Any]], bad: set[int]) -> Any:
-    """TypeError if one is in a required field. Under [*], the array goes into `arrays` and the index into `bad`."""
+class _Repairs(NamedTuple):
+    arrays: list[list[Any]]  # Those under [*],
+    bad: set[int]  # and the indexes at which any of them has a wrong type.
+    in_text: set[Node]  # Where an object or an array was found inside text.
+
+
+def _without_wrong_types(node: Node, value: Any, found: _Repairs) -> Any:
+    """TypeError if one is in a required field."""
+    if node.children and isinstance(value, str) and _fits(node, value := text_values.parsed(value)):
+        found.in_text.add(node)
     if value is None:
         return None
     if not _fits(node, value):
@@ -124,14 +144,14 @@ def _without_wrong_types(node: Node, value: Any, arrays: list[list[Any]], bad: s
         return OVERFLOW if node.is_segment else None
     for step, child in node.children.items():
         if step is EACH:
-            arrays.append(value)
+            found.arrays.append(value)
             for index, element in enumerate(value):
                 try:
-                    value[index] = _without_wrong_types(child, element, arrays, bad)
+                    value[index] = _without_wrong_types(child, element, found)
                 except TypeError:
-                    bad.add(index)
+                    found.bad.add(index)
         elif step in (value if isinstance(step, str) else range(len(value))):
-            value[step] = _without_wrong_types(child, value[step], arrays, bad)
+            value[step] = _without_wrong_types(child, value[step], found)
     if isinstance(value, list) and EACH not in node.children:  # `convert` takes only Raw for the elements it skips.
         return [element if index in node.children else msgspec.Raw() for index, element in enumerate(value)]
     return value
@@ -153,8 +173,8 @@ class _Spread(NamedTuple):
 class _EventType:
     """The field tree as a msgspec type, and values of that type as rows."""
 
-    def __init__(self, tree: FieldTree) -> None:
-        self._root = tree.root
+    def __init__(self, tree: FieldTree, in_text: frozenset[Node]) -> None:
+        self._root, self._in_text = tree.root, in_text
         self._blanks: dict[Node, Any] = {}  # What stands in for an object or an array that is absent.
         self.type: Any = self._type_of(tree.root).__args__[0]  # Without the None.
         self.blank = self._blanks[tree.root]
@@ -167,11 +187,17 @@ class _EventType:
             return list[self._type_of(node.children[EACH])] | None  # type: ignore[misc]
         positional = isinstance(next(iter(node.children)), int)
         types = {position: self._type_of(child) for position, child in _numbered(node)}
+        inner = {}
+        for position, child in _numbered(node):
+            if child in self._in_text:
+                inner[f"f{position}"] = msgspec.json.Decoder(types[position]).decode
+                types[position] |= str
         struct = msgspec.defstruct(
             "Event",
             [(f"f{n}", types.get(n, msgspec.Raw), None) for n in range(max(types) + 1)],
             rename=None if positional else {f"f{n}": str(step) for n, step in enumerate(node.children)},
             array_like=positional,
+            namespace={"__post_init__": _opener(inner)} if inner else None,
             gc=False,
         )
         self._blanks[node] = struct()
@@ -209,6 +235,20 @@ class _EventType:
                 values = [blank if value is None else value for value in values]
                 found = _getter(position)(values)
             self._extract(child, found, flat, spread)
+
+
+def _opener(decoders: dict[str, Callable[[str], Any]]) -> Callable[[Any], None]:
+    """It replaces text in these slots of a struct by the JSON that the text holds."""
+
+    def open_texts(struct: Any) -> None:
+        for slot, decode in decoders.items():
+            if type(value := getattr(struct, slot)) is str:
+                try:
+                    setattr(struct, slot, decode(value))
+                except msgspec.DecodeError:  # msgspec would pass this on as if the payload itself were malformed.
+                    raise ValueError("a text does not hold the JSON that a field's path goes on into") from None
+
+    return open_texts
 
 
 def _numbered(node: Node) -> list[tuple[int, Node]]:

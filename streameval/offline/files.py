@@ -4,6 +4,7 @@ import collections
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -12,7 +13,7 @@ from streameval.config.settings import Files, Outputs, Period
 from streameval.core.windows.delta import Delta
 from streameval.errors import Failure
 from streameval.events import files
-from streameval.events.files import input_file
+from streameval.events.files import input_file, listing
 from streameval.events.files.reader import REASONS, FileReader, Piece, PieceEvents
 from streameval.offline.panes import PastPanes
 from streameval.offline.results import deliver, prepare
@@ -27,6 +28,8 @@ log = logging.getLogger(__name__)
 
 
 def evaluate(settings: Files, period: Period, outputs: Outputs) -> None:
+    paths = listing.data_files(settings.files)
+    settings, outputs = replace(settings, files=paths), replace(outputs, files=paths)
     with prepare(period, outputs) as panes:
         _count_files(panes, settings)
         deliver(panes, outputs, REASONS)

@@ -110,8 +110,6 @@ def test_only_drift_does_without_labels(evaluate, tmp_path, text):
         (gzip.compress(HEADER + GOOD)[:-20], (), "cannot read"),
         (b"PAR1" + bytes(100), (), "cannot be read as Parquet"),
         (b"PK\3\4" + bytes(100), (), "save it as CSV"),
-        (b'[\n  {\n    "score": 1\n  }\n]\n', (), "one event a line"),
-        (b"score,score,label\n1,2,1\n", (), "2 columns are named 'score'"),
         (HEADER + GOOD, ("--encoding", "utf-99"), "there is no --encoding"),
         (HEADER + GOOD, ("--separator", ";;"), "--separator takes"),
         (HEADER + GOOD, ("--time-format", "dd/mm/yyyy"), "--time-format takes"),

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from streameval.errors import needs_extra
 from streameval.events.files import json_lines
 from streameval.events.files.input_file import InputFile
+from streameval.events.files.listing import partition_values
 from streameval.events.files.reader import FileReader, Piece
 
 
 def pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
+    reader = reader.in_folders(partition_values(file.name))
     match file.format:
         case None:
             return iter(())

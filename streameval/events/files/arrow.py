@@ -15,8 +15,10 @@ import pyarrow as pa
 from streameval.core.arrays import Floats, Mask
 from streameval.core.batch import Coded
 from streameval.events.columns import Column, widened
+from streameval.events.decoding import Rows
 from streameval.events.fields import PARSED_TIME, Field
 from streameval.events.files import notation
+from streameval.events.files.cells import CellFields
 from streameval.events.files.reader import FileReader
 
 Arrays = dict[Field, Any]
@@ -28,42 +30,47 @@ _TIME_TYPES = (pa.int64(), pa.float64(), pa.timestamp("ns", "UTC"), pa.timestamp
 @dataclass(frozen=True)
 class ArrowConverter:
     reader: FileReader
+    cells: CellFields
     decimal: str | None
     time_style: str | None
     point_is_usual: bool
 
     @classmethod
     def settled(
-        cls, reader: FileReader, ahead: Callable[[], Iterator[Arrays]], *, point_is_usual: bool
+        cls, reader: FileReader, cells: CellFields, ahead: Callable[[], Iterator[Arrays]], *, point_is_usual: bool
     ) -> "ArrowConverter":
         """`ahead` starts at the top of the file each time."""
 
         def samples(fields: list[Field]) -> Iterator[list[Any]]:
             for arrays in ahead():
-                chosen = [arrays[field] for field in fields if field in arrays]
+                chosen = [arrays[field] for field in fields if field in arrays.keys() - cells.fields.keys()]
                 chosen = [array for array in chosen if not pa.types.is_temporal(array.type)]
                 if len(arrays[reader.mapped.score]):
                     yield [cell for array in chosen for cell in array[:_SAMPLE_ROWS].to_pylist()]
                     yield [cell for array in chosen for cell in array.unique().to_pylist()]
 
         decimal = reader.settings.decimal or notation.settle(
-            partial(notation.decimal_of, point_is_usual=point_is_usual), samples(reader.numeric)
+            partial(notation.decimal_of, point_is_usual=point_is_usual),
+            samples(reader.numeric),
+            is_in_doubt=not point_is_usual,
         )
         style = reader.time_style or notation.settle(
             partial(notation.time_style_of, decimal=decimal or "point"), samples([reader.mapped.time])
         )
-        return cls(reader, decimal, style, point_is_usual)
+        return cls(reader, cells, decimal, style, point_is_usual)
 
-    def columns(self, arrays: Arrays) -> dict[Field, Column]:
+    def rows(self, arrays: Arrays) -> Rows:
         columns: dict[Field, Column] = {}
         for field, array in arrays.items():
+            if field in self.cells.fields:
+                continue
             if field == self.reader.mapped.time:
                 columns[PARSED_TIME] = self._times(array)
             if field in self.reader.numeric:
                 columns[field] = self._numbers(array)
             elif field != self.reader.mapped.time or field in self.reader.mapped.texts:
                 columns[field] = coded(array)
-        return columns
+        return self.cells.rows(arrays, columns)
 
     def time_type(self, texts: Any) -> Any:
         """The type as which Arrow itself can read all these times, if there is one."""

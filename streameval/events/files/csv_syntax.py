@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.errors import UsageError
+from streameval.events.files.cells import readings
 from streameval.events.files.input_file import LINE_END
 from streameval.events.files.reader import FileReader, loose_name
 
@@ -30,7 +31,7 @@ class Header(NamedTuple):
 
 def find_header(piece: bytes, reader: FileReader) -> Header:
     lines = piece.splitlines(keepends=True)[: 2 * _MOST_LINES_ABOVE]
-    wanted = {loose_name(field.text) for field in reader.fields}
+    wanted = {loose_name(name) for field in reader.fields for name, _ in readings(field)}
 
     def rank(header: Header) -> tuple[int, int]:
         known = len(wanted.intersection(map(loose_name, header.names)))

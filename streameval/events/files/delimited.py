@@ -13,13 +13,14 @@ from pyarrow import csv
 
 from streameval.core.arrays import Ints
 from streameval.core.batch import Coded
+from streameval.errors import UsageError
 from streameval.events.columns import INVALID, Column, numbers
-from streameval.events.decoding import Rows
 from streameval.events.fields import PARSED_TIME, Field
 from streameval.events.files.arrow import Arrays, ArrowConverter
+from streameval.events.files.cells import CellFields, Place, readings
 from streameval.events.files.csv_syntax import CsvText, QuoteScanner, cells_of, find_header
 from streameval.events.files.input_file import PIECE_BYTES, InputFile, lines_in
-from streameval.events.files.reader import FileReader, Piece, PieceEvents, position_of
+from streameval.events.files.reader import FileReader, Piece, PieceEvents, positions_of
 
 _UNDECODED = "\ufffd"
 
@@ -35,8 +36,11 @@ class _CsvFile:
         self._file, self._reader = file, reader
         head = next(filter(None, file.whole_lines(ahead=True)))
         self._header = separator, names, start, end = find_header(head, reader)
-        self._positions = reader.locate(lambda field: position_of(field.text, names))
-        reader.require(self._positions, names)
+        places = reader.locate(lambda field: _place(field, names))
+        reader.require(places, names)
+        self._positions = {field: place.column[0] for field, place in places.items()}
+        self._twins = {twin: place.column[0] for place in places.values() for twin in place.column[1:]}
+        cells = CellFields(reader, places)
         most_bytes = max(reader.settings.input.decoding.max_payload, PIECE_BYTES)
         self._quotes = QuoteScanner(separator, len(names), self._positions[reader.mapped.score], most_bytes)
         # Rows with nothing in them, and the header again where files were joined.
@@ -48,9 +52,10 @@ class _CsvFile:
         def ahead() -> Iterator[Arrays]:
             return (self._as_text(piece.text)[0] for piece in self.pieces(ahead=True))
 
-        self._converter = ArrowConverter.settled(reader, ahead, point_is_usual=separator != ";")
-        self._types = dict.fromkeys(self._positions, pa.string()) | dict.fromkeys(reader.numeric, pa.float64())
-        if (time := reader.mapped.time) in self._positions and time not in reader.mapped.texts:
+        self._converter = ArrowConverter.settled(reader, cells, ahead, point_is_usual=separator != ";")
+        typed = [field for field, place in places.items() if len(place.column) == 1 and not place.within]
+        self._types = dict.fromkeys(places, pa.string()) | {f: pa.float64() for f in reader.numeric if f in typed}
+        if (time := reader.mapped.time) in typed and time not in reader.mapped.texts:
             self._types[time] = self._converter.time_type(next(ahead())[time])
 
     def pieces(self, *, ahead: bool) -> Iterator[CsvText]:
@@ -62,15 +67,16 @@ class _CsvFile:
         ragged = 0
         spoiled: Ints = np.empty(0, np.int64)
         try:
-            columns = self._converter.columns(self._parsed(piece.text, self._types))
+            rows = self._converter.rows(self._parsed(piece.text, self._types))
+            columns = dict(rows.columns)
         except pa.ArrowInvalid:
             arrays, ragged = self._as_text(piece.text)
-            columns = self._converter.columns(arrays)
-            spoiled = _spoil_undecoded(columns, self._reader.mapped.score)
+            rows = self._converter.rows(arrays)
+            spoiled = rows.records_of(_spoil_undecoded(columns := dict(rows.columns), self._reader.mapped.score))
         for field, column in columns.items():
             if isinstance(column, Coded) and field != PARSED_TIME:
                 columns[field] = Coded(column.codes, [self._tidy(field, value) for value in column.values])
-        batch, rejects = self._reader.apply(Rows(columns, None, {}))
+        batch, rejects = self._reader.apply(rows._replace(columns=columns))
         if len(spoiled) and "bad_score" in rejects:
             rejects["bad_encoding"] = np.intersect1d(rejects["bad_score"], spoiled)
             rejects["bad_score"] = np.setdiff1d(rejects["bad_score"], spoiled)
@@ -112,6 +118,7 @@ class _CsvFile:
 
     def _parsed(self, piece: bytes, types: dict[Field, Any], on_ragged: Callable[[Any], str] | None = None) -> Arrays:
         by_name = {str(self._positions[field]): kind for field, kind in types.items()}
+        by_name |= dict.fromkeys(map(str, self._twins), pa.string())
         table = csv.read_csv(
             pa.py_buffer(piece),
             csv.ReadOptions(
@@ -127,8 +134,18 @@ class _CsvFile:
                 decimal_point="," if not on_ragged and self._converter.decimal == "comma" else ".",
             ),
         )
+        for twin, first in self._twins.items():  # A join in SQL or pandas repeats columns.
+            if not table[str(twin)].equals(table[str(first)]):
+                name = self._header.names[first]
+                raise UsageError(f"several columns are named {name!r}, and they differ; rename all but one")
         columns = {field: table[str(position)] for field, position in self._positions.items()}
         return {f: c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for f, c in columns.items()}
+
+
+def _place(field: Field, names: list[str]) -> Place | None:
+    """Its column is the positions of all that have the name."""
+    places = (Place(positions_of(name, names), within) for name, within in readings(field))
+    return next((place for place in places if place.column), None)
 
 
 def _spoil_undecoded(columns: dict[Field, Column], score: Field) -> Ints:

@@ -18,12 +18,13 @@ import numpy as np
 
 from streameval.config.settings import Files
 from streameval.errors import Failure, UsageError
+from streameval.events.files import json_document
 
 STDIN = "-"
 HEAD_BYTES, PIECE_BYTES = 1 << 16, 1 << 22
 LINE_END = re.compile(rb"[\r\n]")
 
-_JSON = re.compile(rb"""\s*(?:\{\s*["}]|\[\s*(?:["{\[]|[-\d.e]+\s*,))""")
+_JSON = re.compile(rb"""\s*(?:\{\s*["}]|\[\s*(?:["{\[\]]|[-\d.e]+\s*,))""")
 
 
 def lines_in(text: bytes) -> int:
@@ -37,8 +38,6 @@ def size_of(path: str) -> int | None:
     if path == STDIN:
         return None
     try:
-        if Path(path).is_dir():
-            raise UsageError(f"{path} is a directory; name its files, as in {Path(path, '*.parquet')}")
         return Path(path).stat().st_size or None
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
@@ -79,6 +78,8 @@ class InputFile:
             return "parquet"
         head = next((text for text in self.whole_lines(ahead=True) if text is None or text.strip()), b"")
         if head is None:
+            if json_document.is_array(next(self.text(ahead=True))):
+                return "jsonl"
             raise UsageError("its first line is over the size limit; raise --max-payload")
         if head.count(b"\0", 0, 200) > 3:
             raise UsageError(
@@ -100,7 +101,7 @@ class InputFile:
         """Whole lines in UTF-8 from the start, with None for one too long. Only the last pass is not `ahead`."""
         limit = max(self._settings.input.decoding.max_payload, PIECE_BYTES)
         rest: bytes | None = b""  # The start of a line, unless that is too long already.
-        for data in self._text(ahead):
+        for data in self.text(ahead=ahead):
             start = found.start() if (found := LINE_END.search(data)) else len(data)
             if rest is not None and len(rest) + start > limit:
                 rest = None
@@ -114,7 +115,8 @@ class InputFile:
         if rest:
             yield rest + b"\n"
 
-    def _text(self, ahead: bool) -> Iterator[bytes]:
+    def text(self, *, ahead: bool) -> Iterator[bytes]:
+        """In UTF-8, from the start."""
         reads = self._reads(ahead)
         if codecs.lookup(self._settings.encoding).name != "utf-8":
             reads = map(str.encode, codecs.iterdecode(reads, self._settings.encoding))

@@ -7,10 +7,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streameval.errors import UsageError
 from streameval.events.columns import has_values, texts
-from streameval.events.fields import PARSED_TIME, Field
-from streameval.events.files import notation
+from streameval.events.fields import Field
+from streameval.events.files import json_document, notation
 from streameval.events.files.input_file import InputFile
 from streameval.events.files.reader import FileReader, Piece, PieceEvents
 
@@ -19,9 +18,11 @@ def pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
     def lines(ahead: bool) -> Iterator[list[bytes] | None]:
         return (None if text is None else text.splitlines() for text in file.whole_lines(ahead=ahead))
 
-    if next(filter(None, lines(True)))[0].strip() in (b"[", b"{", b"[{"):
-        raise UsageError("this is JSON over many lines; write one event a line, as `jq -c '.[]'` does")
-    return line_pieces(lines, reader)
+    head = next(text for text in file.whole_lines(ahead=True) if text is None or text.strip())
+    if head is not None and not json_document.is_indented(head):
+        return line_pieces(lines, reader)
+    file.unit, most_bytes = "event", reader.settings.input.decoding.max_payload
+    return line_pieces(lambda ahead: json_document.events(file.text(ahead=ahead), most_bytes), reader)
 
 
 def line_pieces(read_lines: Callable[[bool], Iterator[list[bytes] | None]], reader: FileReader) -> Iterator[Piece]:
@@ -39,9 +40,7 @@ def line_pieces(read_lines: Callable[[bool], Iterator[list[bytes] | None]], read
         columns = rows.columns
         found.update([f for f in columns.keys() - found if has_values(columns[f])])
         keys = keys or _keys_in(lines)
-        if time in columns:
-            rows = rows._replace(columns={**columns, PARSED_TIME: notation.read_times(columns[time], style)})
-        batch, rejects = reader.apply(rows)
+        batch, rejects = reader.apply(rows, style)
         if "empty" in rejects:  # A blank line is no record.
             rejects["empty"] = np.array([number for number in rejects["empty"] if lines[number].strip()], np.int64)
         yield partial(

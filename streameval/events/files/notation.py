@@ -40,9 +40,9 @@ class Ambiguous(UsageError):
     """These values can be read in two ways, and later ones may settle it. No message means that both ways agree."""
 
 
-def settle(detect: Callable[[T], str | None], samples: Iterable[T]) -> str | None:
-    """The notation of the first sample; or, if that is ambiguous, of the first later one that shows any."""
-    doubt: Ambiguous | None = None
+def settle(detect: Callable[[T], str | None], samples: Iterable[T], *, is_in_doubt: bool = False) -> str | None:
+    """The notation of the first sample; or, if that leaves a doubt, of the first later one that shows any."""
+    doubt = Ambiguous() if is_in_doubt else None
     for sample in samples:
         try:
             if (found := detect(sample)) or not doubt:

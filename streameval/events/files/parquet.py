@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from streameval.errors import Failure, UsageError
-from streameval.events.decoding import Rows
 from streameval.events.fields import EACH, Field, Step
 from streameval.events.files.arrow import Arrays, ArrowConverter, is_text
+from streameval.events.files.cells import CellFields, Place
 from streameval.events.files.input_file import InputFile
 from streameval.events.files.json_lines import line_pieces
 from streameval.events.files.reader import FileReader, Piece, PieceEvents, position_of
@@ -34,17 +34,18 @@ def _pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
     stream = file.seekable()
     file.unit = "row"
     size = stream.seek(0, 2)
-    whole = pq.ParquetFile(stream)
+    # In Arrow's default of nanoseconds, an INT96 time after 2262 would wrap round into the past.
+    parquet_file = partial(pq.ParquetFile, stream, coerce_int96_timestamp_unit="ms")
+    whole = parquet_file()
     record = pa.struct(whole.schema_arrow)
-    paths = reader.locate(lambda field: _path(field, record, optional=field in reader.optional))
+    places = reader.locate(lambda field: _place(field, record, optional=field in reader.optional))
+    paths = {field: place.column for field, place in places.items()}
     reader.require(paths, list(_leaves(record, "")))
     chosen = list({_prefix(path, record): None for path in paths.values()})
     texts = [path[0] for f, path in paths.items() if f in reader.mapped.texts and is_text(record[path[0]].type)]
 
     def batches(rows: int) -> Iterator[Any]:
-        parquet = pq.ParquetFile(
-            stream, metadata=whole.metadata, read_dictionary=texts, buffer_size=1 << 20, pre_buffer=False
-        )
+        parquet = parquet_file(metadata=whole.metadata, read_dictionary=texts, buffer_size=1 << 20, pre_buffer=False)
         done = 0
         for batch in parquet.iter_batches(rows, columns=chosen, use_threads=False):
             done += len(batch)
@@ -58,23 +59,25 @@ def _pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
     def arrays(batch: Any) -> Arrays:
         return {field: _values(batch, field, path) for field, path in paths.items()}
 
-    converter = ArrowConverter.settled(reader, lambda: map(arrays, batches(_BATCH_ROWS // 32)), point_is_usual=True)
+    converter = ArrowConverter.settled(
+        reader, CellFields(reader, places), lambda: map(arrays, batches(_BATCH_ROWS // 32)), point_is_usual=True
+    )
 
     def read(batch: Any) -> PieceEvents:
-        return PieceEvents(*reader.apply(Rows(converter.columns(arrays(batch)), None, {})), len(batch))
+        return PieceEvents(*reader.apply(converter.rows(arrays(batch))), len(batch))
 
     for batch in batches(_BATCH_ROWS):
         yield partial(read, batch)
 
 
-def _path(field: Field, record: Any, *, optional: bool) -> Path | None:
+def _place(field: Field, record: Any, *, optional: bool) -> Place | None:
     """The steps to a field, in the file's own spelling. A column with the field's very name wins."""
     with suppress(ValueError):
         return _follow((field.text,), record, optional) or _follow(field.steps, record, optional)
     return None
 
 
-def _follow(steps: Path, kind: Any, optional: bool) -> Path | None:
+def _follow(steps: Path, kind: Any, optional: bool) -> Place | None:
     """An optional field that is not a single value is absent."""
     path: list[Step] = []
     for step in steps:
@@ -86,10 +89,17 @@ def _follow(steps: Path, kind: Any, optional: bool) -> Path | None:
             kind = kind.item_type
         elif not isinstance(step, str) and _is_list(kind):
             kind = kind.value_type
+        elif _may_hold_json(kind):
+            return Place(tuple(path), steps[len(path) :])
         else:
             return None
         path.append(step)
-    return None if optional and pa.types.is_nested(kind) else tuple(path)
+    return None if optional and pa.types.is_nested(kind) else Place(tuple(path))
+
+
+def _may_hold_json(kind: Any) -> bool:
+    kind = getattr(kind, "storage_type", kind)
+    return is_text(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind)
 
 
 def _prefix(path: Path, kind: Any) -> str:
@@ -146,4 +156,23 @@ def _leaves(kind: Any, path: str) -> Iterator[str]:
 
 
 def _lines(batch: Any) -> list[bytes]:
-    return [orjson.dumps(row, str, orjson.OPT_NON_STR_KEYS) for row in batch.to_pylist(maps_as_pydicts="lossy")]
+    plain = batch.cast(pa.schema(map(_without_nanoseconds, batch.schema)), safe=False)
+    return [orjson.dumps(row, _text, orjson.OPT_NON_STR_KEYS) for row in plain.to_pylist(maps_as_pydicts="lossy")]
+
+
+def _text(value: Any) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _without_nanoseconds(column: Any) -> Any:
+    """Python's own times have none, so Arrow would need pandas to give them."""
+    kind = column.type
+    if pa.types.is_struct(kind):
+        kind = pa.struct(map(_without_nanoseconds, kind))
+    elif pa.types.is_map(kind):
+        kind = pa.map_(kind.key_field, _without_nanoseconds(kind.item_field))
+    elif _is_list(kind):
+        kind = pa.large_list(_without_nanoseconds(kind.value_field))
+    elif getattr(kind, "unit", None) == "ns":
+        kind = pa.timestamp("us", kind.tz) if pa.types.is_timestamp(kind) else pa.int64()
+    return column.with_type(kind)

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from typing import NamedTuple, TypeVar
 
 from streameval.config.settings import Files
 from streameval.core.batch import Batch
 from streameval.errors import UsageError, suggestion
 from streameval.events import reasons
-from streameval.events.columns import constant, length
+from streameval.events.columns import constant, has_values, length
 from streameval.events.decoding import Rows
 from streameval.events.fields import PARSED_TIME, Field
-from streameval.events.files.notation import checked_time_style
+from streameval.events.files.notation import checked_time_style, read_times
 from streameval.events.join_fields import JOIN_FIELDS, PLAIN_WEIGHT, WEIGHT
 from streameval.events.reader import Reader
 from streameval.events.reasons import Rejects
@@ -69,6 +70,14 @@ class FileReader:
         }
         self._required = [(option, field) for option, fields in options.items() for field in fields if field]
 
+    def in_folders(self, values: dict[str, str]) -> "FileReader":
+        """The reader of one file. These values of its folders stand in for fields that its rows lack."""
+        names = list(values)
+        found = {field: position_of(field.text, names) for field in self.fields}
+        own = copy(self)
+        own._constants = self._constants | {f: values[names[at]] for f, at in found.items() if at is not None}
+        return own
+
     def locate(self, find: Callable[[Field], T | None]) -> dict[Field, T]:
         """Where a table has each field that is to be read."""
         fields = self.fields if find(WEIGHT) is None else [*self.fields, PLAIN_WEIGHT]
@@ -76,7 +85,7 @@ class FileReader:
 
     def require(self, found: Iterable[Field], names: Sequence[str], noun: str = "column") -> None:
         """`names` are what the file does have."""
-        found = {*found, *self._constants}
+        found = {*found, *self._constants.keys() - {self.mapped.score}}
         missing = [(option, field.text) for option, field in self._required if field not in found]
         if missing:
             names = [name if name.isprintable() and len(name) < 80 else ascii(name[:80]) for name in names if name]
@@ -86,10 +95,17 @@ class FileReader:
                 f"its {noun}s are {', '.join(names[:_MOST_LISTED]) or 'none'}{more}{suggestion(missing[0][1], names)}"
             )
 
-    def apply(self, rows: Rows) -> tuple[Batch, Rejects]:
-        size = length(rows.columns[self.mapped.score])
-        constants = {field: constant(text, size) for field, text in self._constants.items()}
-        rows = rows._replace(columns={**rows.columns, **constants})
+    def apply(self, rows: Rows, time_style: str | None = None) -> tuple[Batch, Rejects]:
+        """`time_style` is for times that are not parsed yet."""
+        columns, time = dict(rows.columns), self.mapped.time
+        for field, text in self._constants.items():
+            if not has_values(own := columns.get(field)):
+                columns[field] = constant(text, length(columns[self.mapped.score]))
+            elif isinstance(own, list):
+                columns[field] = [text if value is None else value for value in own]
+        if time in columns and PARSED_TIME not in columns:
+            columns[PARSED_TIME] = read_times(columns[time], time_style or self.time_style)
+        rows = rows._replace(columns=columns)
         # As in a topic, a time that nobody asked for may be missing; it then has no bearing on the results.
         lenient = PARSED_TIME in rows.columns and not self._needs_time
         return self.rules.apply(rows, RecordTimes(self._now_ms, 0 if lenient else None))
@@ -100,13 +116,16 @@ def loose_name(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name.casefold())
 
 
-def position_of(name: str, names: Sequence[str]) -> int | None:
+def positions_of(name: str, names: Sequence[str]) -> tuple[int, ...]:
     """The exact name wins over one in another case or with other spacing."""
     for spell in (str, loose_name):
         wanted = spell(name)
-        found = [position for position, each in enumerate(names) if spell(each) == wanted]
-        if len(found) > 1:
-            raise UsageError(f"{len(found)} columns are named {name!r}; rename all but one")
-        if found:
-            return found[0]
-    return None
+        if found := tuple(position for position, each in enumerate(names) if spell(each) == wanted):
+            return found
+    return ()
+
+
+def position_of(name: str, names: Sequence[str]) -> int | None:
+    if len(found := positions_of(name, names)) > 1:
+        raise UsageError(f"{len(found)} columns are named {name!r}; rename all but one")
+    return found[0] if found else None
