@@ -3,22 +3,32 @@
 import logging
 import time
 from collections.abc import Hashable
+from contextvars import ContextVar
 
 from streameval.clock import Timer
 from streameval.units import MINUTE
+
+# In a fleet, the monitor that a thread works for. Each line that the thread logs names it.
+MONITOR = ContextVar("monitor", default="")
 
 
 def configure(*, timed: bool, level: int = logging.INFO) -> None:
     """Commands that keep running stamp their lines with the time."""
     formatter = logging.Formatter(
-        "%(asctime)s %(levelname)s %(message)s" if timed else "streameval: %(message)s", "%Y-%m-%dT%H:%M:%SZ"
+        "%(asctime)s %(levelname)s %(monitor)s%(message)s" if timed else "streameval: %(message)s", "%Y-%m-%dT%H:%M:%SZ"
     )
     formatter.converter = time.gmtime
     handler = logging.StreamHandler()
     handler.setFormatter(formatter)
+    handler.addFilter(_name_monitor)
     logger = logging.getLogger("streameval")
     logger.handlers = [handler]
     logger.setLevel(level)
+
+
+def _name_monitor(record: logging.LogRecord) -> bool:
+    record.monitor = f"[{name}] " if (name := MONITOR.get()) else ""
+    return True
 
 
 def level() -> int:

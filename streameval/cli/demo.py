@@ -12,13 +12,15 @@ from rich.text import Text
 from streameval import simulation
 from streameval.clock import Timer
 from streameval.config import Config
+from streameval.fleet.hosted import HostedMonitor
+from streameval.fleet.routes import FleetRoutes
 from streameval.monitor.publisher import Publication
 from streameval.monitor.replica import Replica
-from streameval.monitor.routes import routes
 from streameval.monitor.store import Store
 from streameval.outputs.tables.text import quality
 from streameval.service.http import Server
 from streameval.service.threads import stop_event
+from streameval.service.workers import Workers
 from streameval.simulation import EmbeddedBroker, EmbeddedCluster
 from streameval.units import SECOND
 
@@ -40,14 +42,14 @@ _DEFAULTS = {
 def main(config: Config) -> None:
     logging.getLogger("streameval").setLevel(logging.WARNING)
     stop, server = stop_event(config.duration), Server(config.listen)
-    broker = EmbeddedBroker()
+    broker, workers = EmbeddedBroker(), Workers()
     config = config.with_defaults({"brokers": [broker.address], **_DEFAULTS})
     cluster = EmbeddedCluster(config.connection)
     store = Store(cluster, _GROUP)
     for name in (_TOPIC, store.delta_topic, store.snapshot_topic):
         broker.create_topic(name)
     with cluster.explained("starting"):
-        replica = Replica(config.monitor, cluster)
+        replica = Replica(config.monitor, cluster, workers)
     model, country = simulation.DEGRADING
     print(
         f"Two simulated fraud models, {config.rate:,.0f} events a second, on an embedded broker. Ctrl-C stops.\n"
@@ -62,8 +64,8 @@ def main(config: Config) -> None:
         stack.callback(stop.set)
         live = stack.enter_context(Live(Text("Starting..."), auto_refresh=False)) if sys.stdout.isatty() else None
         replica.publisher.listeners.append(_Display(live).show)
-        server.start(routes(replica))
-        replica.run(stop)
+        monitor = HostedMonitor(_GROUP, config.monitor, lambda: replica, None, workers)
+        monitor.run(stop, lambda: server.start(FleetRoutes([monitor], workers, fleet=False)))
 
 
 class _Display:

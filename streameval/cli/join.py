@@ -2,19 +2,21 @@
 
 import logging
 import shlex
-from contextlib import closing
 
+from prometheus_client import ProcessCollector
+
+from streameval.cli import joining
 from streameval.config import Config
+from streameval.config.options import flag
 from streameval.errors import UsageError
 from streameval.events.fields import MappedFields
 from streameval.join import output
-from streameval.join.local_store import open_local_store
 from streameval.join.replica import JoinReplica
 from streameval.join.router import InputReader
-from streameval.join.topics import JoinTopics, TopicNames
-from streameval.kafka import topics
-from streameval.kafka.cluster import Cluster
-from streameval.service.http import Server
+from streameval.join.topics import TopicNames
+from streameval.outputs.prometheus.gauges import CONTENT_TYPE
+from streameval.service import health
+from streameval.service.http import Response, Route, Server
 from streameval.service.processes import tune_garbage_collection
 from streameval.service.threads import stop_event
 from streameval.units import format_duration
@@ -23,20 +25,29 @@ log = logging.getLogger(__name__)
 
 
 def main(config: Config) -> None:
-    stop, settings = stop_event(), config.join
-    _check(config)
-    server, cluster = Server(config.listen), Cluster(config.connection)
-    with closing(open_local_store(config.state_dir, settings.group)) as store:
-        replica = cluster.start_up(lambda: JoinReplica(JoinTopics(settings, cluster), store, stop))
-        topics.warn_of_compaction(cluster, [*config.topic, *config.label_topic])
-        _announce(config, server.url)
-        server.start(replica.routes())
-        tune_garbage_collection()
-        replica.run()
+    stop, config = stop_event(), joining.for_join(config)
+    check(config)
+    server = Server(config.listen)
+    replica = JoinReplica.open(config.join, config.connection, config.state_dir, stop)
+    announce(config)
+    secured = "with the same --kafka settings, " if config.kafka or config.kafka_file else ""
+    log.info("%sto monitor the output: %s", secured, run_command(config))
+    log.info("metrics at %s/metrics", server.url)
+    server.start(_routes(replica))
+    tune_garbage_collection()
+    replica.run()
     log.info("stopped")
 
 
-def _check(config: Config) -> None:
+def _routes(replica: JoinReplica) -> dict[str, Route]:
+    process = ProcessCollector(registry=None)
+    return {
+        "/metrics": lambda _: Response(CONTENT_TYPE, [replica.report().metrics, health.render(process.collect())]),
+        **health.health_routes(lambda: health.status(replica.report().trouble)),
+    }
+
+
+def check(config: Config) -> None:
     """Find every mistake in the options before anything is created."""
     names = [*{*config.topic, *config.label_topic}, config.output_topic, config.dead_letter_topic]
     names += TopicNames.of(str(config.group))
@@ -51,31 +62,19 @@ def _check(config: Config) -> None:
     InputReader(config.join)
 
 
-def _announce(config: Config, url: str) -> None:
+def announce(config: Config) -> None:
     log.info(
         "joining %s with the labels in %s by %s, as group %s; a prediction with no label within %s is %s",
         ", ".join(config.topic), ", ".join(config.label_topic), config.id, config.group,
         format_duration(config.label_horizon), config.no_label,
     )  # fmt: skip
-    secured = "with the same --kafka settings, " if config.kafka or config.kafka_file else ""
-    log.info("%sto monitor the output: %s", secured, run_command(config))
-    log.info("metrics at %s/metrics", url)
 
 
 def run_command(config: Config) -> str:
-    mapping = MappedFields.of(config.mapping)
-    words = ["streameval", "run", "--brokers", str(config.brokers), "--topic", str(config.output_topic)]
+    options = joining.monitor_options(config)
+    words = ["streameval", "run", "--brokers", str(config.brokers), "--topic", *options.pop("topic")]
     words += ["--group", f"{config.group}-monitor"]
-    for name in () if list(mapping.by) == ["model"] else mapping.by or [""]:
-        words += ["--by", _field(name)]
-    for name in mapping.segments:
-        words += ["--segment", _field(name)]
+    words += [word for name, texts in options.items() for text in texts for word in (flag(name), text)]
     if config.listen == Config.listen:  # It is taken, by this join.
         words += ["--listen", f"{config.listen[0]}:{config.listen[1] + 1}"]
     return shlex.join(words)
-
-
-def _field(name: str) -> str:
-    if not set(name) & set(".[]:"):
-        return name
-    return f"{name}=['{name}']" if '"' in name else f'{name}=["{name}"]'

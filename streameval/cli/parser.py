@@ -2,7 +2,8 @@
 
 import argparse
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, NoReturn
 
 import streameval
@@ -22,6 +23,7 @@ from streameval.config.options import (
     flag,
     names_in,
 )
+from streameval.config.settings import Texts
 from streameval.errors import UsageError, suggestion
 
 _SOURCES = "Every option is also a key in --config FILE (TOML) and a STREAMEVAL_* variable; flags win, then variables."
@@ -35,6 +37,7 @@ class Command(NamedTuple):
     required: tuple[str, ...] = ()
     keeps_running: bool = False
     takes_files: bool = False
+    also_reads: tuple[str, ...] = ()  # Options that it heeds in a file that it shares, but has no flags for.
 
 
 _CONNECTION = ["brokers", "kafka", "kafka_file"]
@@ -48,25 +51,26 @@ COMMANDS = [
             ["listen", *names_in(TRAFFIC, RESULTS), *_INTERVALS], keeps_running=True),
     Command("run", "the live monitor: count a topic and export the results to Prometheus",
             [*names_in(CLUSTER), *_EVENTS, *names_in(RESULTS), "listen", "read_only", "start", "dead_letter_topic",
-             *_INTERVALS, "jobs"],
+             *_INTERVALS, "jobs", *names_in(JOIN)],
             required=("brokers", "topic"), keeps_running=True),
     Command("check", "sample a topic and show how its events would be read",
             [*_CONNECTION, "topic", "group", *_EVENTS, "sample", "window", "delay"], required=("brokers", "topic")),
     Command("query", "results from a monitor's stored state, at any threshold",
             [*_CONNECTION, "group", *names_in(RESULTS, OUTPUT)], required=("brokers", "group")),
     Command("replay", "results for each past step of a topic, to read or to backfill Prometheus",
-            [*names_in(CLUSTER), *_EVENTS, *_PAST, "jobs"], required=("brokers",)),
+            [*names_in(CLUSTER), *_EVENTS, *_PAST, "jobs"], required=("brokers",),
+            also_reads=("label_topic", "output_topic", "join_group")),
     Command("evaluate", "the same results for CSV, TSV, JSON Lines and Parquet files",
-            [*names_in(MAPPING, FILES), "max_payload", *_PAST, "jobs"], takes_files=True),
+            ["group", *names_in(MAPPING, FILES), "max_payload", *_PAST, "jobs"], takes_files=True),
     Command("join", "attach delayed labels to predictions, and write a topic that run and replay read",
             [*names_in(CLUSTER, JOIN), *_EVENTS, "listen", "start", "dead_letter_topic", "flush_interval"],
-            required=("brokers", "topic", "label_topic", "id", "output_topic", "group"), keeps_running=True),
+            required=("brokers", "topic", "label_topic", "id", "group"), keeps_running=True),
     Command("simulate", "produce the demo's traffic to a real cluster",
-            [*_CONNECTION, "topic", *names_in(TRAFFIC)], required=("brokers", "topic"), keeps_running=True),
+            [*_CONNECTION, "topic", "group", *names_in(TRAFFIC)], required=("brokers", "topic"), keeps_running=True),
     Command("drop", "forget a retired model, or one breakdown",
             [*_CONNECTION, "group", "match", "breakdown", "yes"], required=("brokers", "group")),
-    Command("reset", "delete a stopped monitor's state and offsets, so that it starts afresh",
-            [*_CONNECTION, "group", "damaged", "yes"], required=("brokers", "group")),
+    Command("reset", "delete the state and offsets of a stopped monitor and its join, so that they start afresh",
+            [*_CONNECTION, "group", "join_group", "keep_join", "damaged", "yes"], required=("brokers", "group")),
 ]
 # fmt: on
 
@@ -93,11 +97,35 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> tuple[Com
     for name, texts in flags.items():
         if len(set(texts)) > 1 and not OPTIONS[name].repeatable:
             raise UsageError(f"{flag(name)} takes one value, but was given {len(texts)}")
-    given = sources.gather(flags, environment, found.config)
-    config = Config.of({name: given[name] for name in given if name in command.options}, getattr(found, "files", ()))
+    given, monitors = sources.gather(flags, environment, found.config)
+    files = getattr(found, "files", ())
+    if not monitors or "group" not in command.options:
+        return command, _config(command, given, files)
+    if name := given.get("group", [""])[0]:
+        if name not in monitors:
+            hint = suggestion(name, monitors) or f"; it has {', '.join(monitors)}"
+            raise UsageError(f"the file has no monitor {name}{hint}")
+        monitors = {name: monitors[name]}
+    if command.name == "run":
+        configs = []
+        for name, texts in monitors.items():
+            with sources.about_monitor(name):
+                configs.append(_config(command, texts, files))
+        return command, replace(configs[0], monitors=tuple(configs))
+    if len(monitors) > 1:
+        raise UsageError(f"{command.name} works on one monitor; choose among {', '.join(monitors)} with --group")
+    ((name, texts),) = monitors.items()
+    # What it writes for Prometheus has the label that the fleet's gauges have.
+    labelled = texts | {"extra_label": [f"monitor={name}", *texts.get("extra_label", ())]}
+    config = _config(command, labelled, files)
+    return command, replace(config, asked=config.asked & texts.keys())
+
+
+def _config(command: Command, given: Texts, files: Iterable[str]) -> Config:
+    config = Config.of({name: given[name] for name in given if name in (*command.options, *command.also_reads)}, files)
     if missing := [flag(name) for name in command.required if not getattr(config, name)]:
         raise UsageError(f"{command.name} needs {' and '.join(missing)}; see `streameval {command.name} --help`")
-    return command, config
+    return config
 
 
 def _command(arguments: Sequence[str]) -> Command:

@@ -2,6 +2,7 @@
 
 import signal
 
+from streameval.cli import joining
 from streameval.cli.stored import with_stored
 from streameval.config import Config, unused
 from streameval.errors import UsageError
@@ -12,6 +13,7 @@ from streameval.offline.topic import replay
 
 
 def main(config: Config) -> None:
+    config = joining.for_monitor(config) if config.group or config.output_topic else config
     if not (config.topic or config.group):
         raise UsageError("replay needs --topic, or --group to take a monitor's topic and settings")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that an unfinished file is removed.

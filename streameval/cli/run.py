@@ -1,40 +1,98 @@
 """streameval run"""
 
 import logging
+import resource
+from contextlib import nullcontext
+from functools import partial
 
 from streameval import planning
+from streameval.cli import joining
 from streameval.config import Config
+from streameval.config.sources import about_monitor
 from streameval.errors import UsageError
 from streameval.events.reader import Reader
+from streameval.fleet.hosted import HostedMonitor
+from streameval.fleet.routes import FleetRoutes
 from streameval.kafka import topics as own_topics
 from streameval.kafka.cluster import Cluster, Topic
+from streameval.kafka.shared import shared_cluster
 from streameval.monitor.replica import Replica
 from streameval.monitor.restore import stored_options
-from streameval.monitor.routes import routes
 from streameval.monitor.store import Store
 from streameval.outputs.prometheus.gauges import check_label_names
 from streameval.service.http import Server
-from streameval.service.threads import stop_event
+from streameval.service.threads import spawn, stop_event
+from streameval.service.workers import MakeWork, Workers
 from streameval.units import format_duration
 
 log = logging.getLogger(__name__)
 
+_DESCRIPTORS = 10_240  # Every Kafka client takes some for each broker, and the usual soft limit is 1,024.
+
 
 def main(config: Config) -> None:
-    stop = stop_event()
-    _check(config)
-    server = Server(config.listen)
-    cluster = Cluster(config.connection)
-    topics = cluster.start_up(lambda: cluster.topics(config.topic))
-    own_topics.warn_of_compaction(cluster, config.topic)
-    replica = cluster.start_up(lambda: _replica(config, cluster))
-    _announce(config, topics, server.url)
-    server.start(routes(replica))
-    replica.run(stop)
+    stop, workers, fleet = stop_event(), Workers(), bool(config.monitors)
+    monitors = []
+    for each in config.monitors or [config]:
+        with about_monitor(str(each.group)) if fleet else nullcontext():
+            monitors.append(_hosted(each, workers, fleet=fleet))
+    _check_apart(config.monitors)
+    server, routes = Server(config.listen), FleetRoutes(monitors, workers, fleet=fleet)
+
+    def serve() -> None:
+        own = f"{server.url}/monitors/NAME" if fleet else server.url
+        log.info("page at %s/, gauges at %s/metrics, JSON at %s/api/results", server.url, server.url, own)
+        server.start(routes)
+
+    if fleet:
+        _allow_more_descriptors()
+        serve()
+        for thread in [spawn(partial(monitor.keep_running, stop)) for monitor in monitors]:
+            thread.join()
+    else:
+        monitors[0].run(stop, serve)
     log.info("stopped")
 
 
-def _replica(config: Config, cluster: Cluster) -> Replica:
+def _hosted(config: Config, workers: Workers, *, fleet: bool) -> HostedMonitor:
+    """Finds every mistake in the options, and creates nothing."""
+    name = config.group or "read-only"
+    if fleet and config.read_only:  # Its group is only its name.
+        config = Config.of({option: texts for option, texts in config.given.items() if option != "group"})
+    if config.read_only == bool(config.group):
+        raise UsageError("run needs either --group NAME, to store its counts in Kafka, or --read-only")
+    join = _join(config) if joining.has_join(config) else None
+    monitor = joining.for_monitor(config)
+    _check(monitor)
+    return HostedMonitor(name, monitor.monitor, partial(_prepare, config, workers), join, workers)
+
+
+def _join(config: Config) -> MakeWork:
+    from streameval.cli import join  # It needs an extra.
+    from streameval.join.replica import JoinReplica
+
+    if config.read_only:
+        raise UsageError("--read-only writes nothing, and a join must write; use --group with --label-topic")
+    if not config.id:
+        raise UsageError("--label-topic needs --id, the field that ties a label to its predictions")
+    join.check(config := joining.for_join(config))
+    return partial(JoinReplica.open, config.join, config.connection, config.state_dir)
+
+
+def _prepare(given: Config, workers: Workers) -> Replica:
+    config, cluster = joining.for_monitor(given), shared_cluster(given.connection)
+    topics = cluster.start_up(lambda: cluster.topics(config.topic))
+    own_topics.warn_of_compaction(cluster, config.topic)
+    replica = cluster.start_up(lambda: _replica(config, cluster, workers))
+    if joining.has_join(given):
+        from streameval.cli import join
+
+        join.announce(joining.for_join(given))
+    _announce(config, topics)
+    return replica
+
+
+def _replica(config: Config, cluster: Cluster, workers: Workers) -> Replica:
     """With the topics that it writes made."""
     if config.group:
         (store := Store(cluster, config.group)).create()
@@ -44,13 +102,10 @@ def _replica(config: Config, cluster: Cluster) -> Replica:
             config = config.without("weight")
     if config.dead_letter_topic:
         own_topics.ensure(cluster, config.dead_letter_topic, own_topics.DEAD_LETTERS)
-    return Replica(config.monitor, cluster)
+    return Replica(config.monitor, cluster, workers)
 
 
 def _check(config: Config) -> None:
-    """Find every mistake in the options before anything is created."""
-    if config.read_only == bool(config.group):
-        raise UsageError("run needs either --group NAME, to store its counts in Kafka, or --read-only")
     if config.dead_letter_topic and config.read_only:
         raise UsageError("--read-only writes nothing; use --group with --dead-letter-topic")
     names = [*config.topic, config.dead_letter_topic, f"{config.group}-deltas", f"{config.group}-snapshots"]
@@ -61,7 +116,26 @@ def _check(config: Config) -> None:
     planning.gauge_plan(config.results)
 
 
-def _announce(config: Config, topics: list[Topic], url: str) -> None:
+def _check_apart(configs: tuple[Config, ...]) -> None:
+    """What two monitors on one cluster must not share."""
+    owners: dict[tuple[str | None, str], str | None] = {}
+    for config in configs:
+        names = [f"consumer group {config.group}", f"consumer group {config.group}-aggregator"]
+        if joining.has_join(config):
+            join = joining.for_join(config)
+            names += [f"the join {join.group}", f"the output topic {join.output_topic}"]
+        for name in names:
+            if (owner := owners.setdefault((config.brokers, name), config.group)) != config.group:
+                raise UsageError(f"monitors {owner} and {config.group} would share {name}; give each its own")
+
+
+def _allow_more_descriptors() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _DESCRIPTORS:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (_DESCRIPTORS if hard < 0 else min(_DESCRIPTORS, hard), hard))
+
+
+def _announce(config: Config, topics: list[Topic]) -> None:
     inputs = ", ".join(f"{topic.name} ({topic.partition_count} partitions)" for topic in topics)
     mode = f"as group {config.group}" if config.group else "read-only: nothing is stored"
     log.info("reading %s on %s, %s", inputs, config.brokers, mode)
@@ -78,4 +152,3 @@ def _announce(config: Config, topics: list[Topic], url: str) -> None:
     windows = ", ".join([*map(format_duration, planning.schedule(config.results).lengths_ms), "all"])
     delay = f", delayed by {format_duration(config.delay)}" if config.delay else ""
     log.info("windows: %s%s; thresholds: %s", windows, delay, ", ".join(map(str, planning.thresholds(config.results))))
-    log.info("page at %s/, gauges at %s/metrics, JSON at %s/api/results", url, url, url)

@@ -150,11 +150,13 @@ class Config:
     match: tuple[tuple[str, str], ...] = _monitor(
         "NAME=VALUE", "selects the models to drop; * stands for any text", values.pair, ())
     damaged: bool = _monitor("", "discard only what cannot be read of a damaged snapshot", values.switch, "false")
+    keep_join: bool = _monitor("", "reset only the monitor, and not its join", values.switch, "false")
     breakdown: tuple[str, ...] = _monitor("NAME", "drop only this --segment breakdown", str, ())
     yes: bool = _monitor("", "really delete; without it, only say what would go", values.switch, "false")
 
     label_topic: tuple[str, ...] = _join("TOPIC", "topic of labels; it may be --topic itself", values.kafka_name, ())
-    output_topic: str | None = _join("TOPIC", "where joined events go", values.kafka_name)
+    output_topic: str | None = _join("TOPIC", "where joined events go (default: GROUP-joined)", values.kafka_name)
+    join_group: str | None = _join("GROUP", "the join's name, if it is not --group", values.kafka_name)
     id: str | None = _join("FIELD", "ties a label to its predictions")
     label_id: str | None = _join("FIELD", "the same in a label record (default: --id)")
     label_time: str | None = _join("FIELD", "when a label was given (default: Kafka's time)")
@@ -189,6 +191,7 @@ class Config:
     duration: int | None = _traffic("DURATION", "stop after this long (default: at Ctrl-C)", values.duration(1))
 
     files: tuple[str, ...] = ()
+    monitors: tuple["Config", ...] = ()  # Each monitor's options, if `run` is given a file of [[monitor]] tables.
     given: Texts = field(default_factory=dict)  # The options that are not defaults.
     asked: frozenset[str] = frozenset()  # Those of them that the user gave, rather than `with_defaults`.
     defaults: Texts = field(default_factory=dict)  # What `with_defaults` was given.

@@ -1,11 +1,15 @@
-"""Options from a TOML file, the environment and flags, in rising order of precedence."""
+"""Options from a TOML file, the environment and flags, in rising order of precedence.
+
+A file may describe a fleet, in [[monitor]] tables. Its top-level keys are then defaults for each.
+"""
 
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from streameval.config import values
 from streameval.config.options import OPTIONS, key_of
@@ -13,6 +17,7 @@ from streameval.config.settings import Texts
 from streameval.errors import UsageError, suggestion
 
 PREFIX = "STREAMEVAL_"
+MOST_MONITORS = 100  # Each has a few dozen threads and sockets.
 
 _NAMES = {key_of(name): name for name in OPTIONS}
 # The options of a client library. These add up across sources, so that a password can come from its own.
@@ -21,29 +26,73 @@ _CLIENT_SETTINGS = ("kafka_file", "kafka", "registry_file", "registry")
 _NOT_OURS = re.compile(r"(^|_)(port|service)(_|$)|^test_|^config$")
 
 
-def gather(flags: Texts, environment: Mapping[str, str], config_file: str | None) -> Texts:
+class Given(NamedTuple):
+    shared: Texts  # From every source but the [[monitor]] tables.
+    monitors: dict[str, Texts]  # By group: all the options of each table's monitor.
+
+
+def gather(flags: Texts, environment: Mapping[str, str], config_file: str | None) -> Given:
     path = config_file or environment.get(f"{PREFIX}CONFIG")
+    top, tables = from_toml(path) if path else Given({}, {})
+    above = [from_environment(environment), flags]
+    monitors = {name: _layered(top, table, *above) | {"group": [name]} for name, table in tables.items()}
+    return Given(_layered(top, *above), monitors)
+
+
+def _layered(*sources: Texts) -> Texts:
     given: Texts = {}
-    for source in (from_toml(path) if path else {}, from_environment(environment), flags):
+    for source in sources:
         for name, texts in source.items():
             given[name] = given.get(name, []) + texts if name in _CLIENT_SETTINGS else texts
     return given
 
 
-def from_toml(path: str) -> Texts:
+@contextmanager
+def about_monitor(name: str) -> Iterator[None]:
+    """A mistake in the options is said to be this monitor's."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"monitor {name}: {error}") from None
+
+
+def from_toml(path: str) -> Given:
+    """Here each monitor has only the options in its own table."""
     try:
         document = tomllib.loads(Path(path).read_text("utf-8-sig"))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not TOML in UTF-8: {error}") from None
+    tables = document.pop("monitor", [])
+    if not (isinstance(tables, list) and all(isinstance(table, dict) for table in tables)):
+        raise UsageError(f"{path}: begin each monitor's table with [[monitor]], in double brackets")
+    if len(tables) > MOST_MONITORS:
+        raise UsageError(f"{path} has {len(tables):,} monitors; split it into fleets of at most {MOST_MONITORS}")
+    given = Given(_options(document, path), {})
+    if tables and "group" in given.shared:
+        raise UsageError(f"{path}: group names one monitor, so it belongs in a [[monitor]] table")
+    for number, table in enumerate(tables, 1):
+        options = _options(table, where := f"{path}, monitor {number}")
+        if "listen" in options:
+            raise UsageError(f"{where}: all monitors share one port; put listen above the first [[monitor]]")
+        (name,) = options.get("group", [""])
+        if not name.strip("."):  # Dots alone could not be part of a URL's path.
+            raise UsageError(f"{where} needs a group, which is its name")
+        if name in given.monitors:
+            raise UsageError(f"{where}: another monitor has the group {name} already; give each its own")
+        given.monitors[name] = options
+    return given
+
+
+def _options(table: Mapping[str, Any], path: str) -> Texts:
     given: Texts = {}
-    for key, value in document.items():
+    for key, value in table.items():
         if not (name := _NAMES.get(key.lower().replace("-", "_"))):
-            raise UsageError(f"{path}: unknown key {key!r}{suggestion(key.lower(), _NAMES)}")
+            raise UsageError(f"{path}: unknown key {key!r}{suggestion(key.lower(), [*_NAMES, 'monitor'])}")
         option = OPTIONS[name]
         if isinstance(value, dict) and option.read is not values.pair:
-            raise UsageError(f"{path}: {key} takes a value, not a table; every option is a top-level key")
+            raise UsageError(f"{path}: {key} takes a value, not a table")
         given[name] = list(_texts(value))
         if name == "brokers":
             given[name] = [",".join(given[name])]

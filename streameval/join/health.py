@@ -5,10 +5,10 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
 from confluent_kafka import Message
-from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from streameval.config.settings import Join
@@ -48,6 +48,11 @@ _OUTCOMES = {
     "state": "unless --state-dir has them, its ids are forgotten or out of date, so labels may be missed or miscounted",
     "ledger": "the join goes on from the offsets of its consumer group",
 }
+
+
+class JoinReport(NamedTuple):
+    trouble: str | None  # Why it is not ready.
+    metrics: bytes
 
 
 class SkippedRecords:
@@ -117,7 +122,7 @@ class JoinMetrics:
         """`shards` is None until they are restored. `ends` are those of the inputs, if Kafka is answering."""
         with self._lock:
             metrics = [*self._gauges(shards, shard_count, ends), *self._counters()]
-        return health.render([*metrics, *ProcessCollector(registry=None).collect()])
+        return health.render(metrics)
 
     def _counters(self) -> Iterator[Metric]:
         counts = self._counts + Counter(lost_records=self._skipped.lost)

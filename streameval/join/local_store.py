@@ -9,7 +9,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,15 +25,18 @@ _TEMPORARY = "streameval-join-"
 
 
 class LocalStore:
-    def __init__(self, directory: Path, *, temporary: bool = False) -> None:
-        self._directory, self._temporary = directory, temporary
+    def __init__(self, directory: Path, lock: int | None = None, *, temporary: bool = False) -> None:
+        """`lock` is a descriptor that keeps others out of the directory until the store is closed."""
+        self._directory, self._lock, self._temporary = directory, lock, temporary
         try:
             self._open()
         except Exception:  # rocksdict raises nothing narrower.
             log.warning("the local state in %s cannot be opened; rebuilding it from Kafka", directory)
             shutil.rmtree(directory / "rocksdb", ignore_errors=True)
-            with self._explained():
+            with ExitStack() as on_failure, self._explained():
+                on_failure.callback(self._release)
                 self._open()
+                on_failure.pop_all()
 
     def _open(self) -> None:
         tables = rocksdict.BlockBasedOptions()
@@ -101,21 +104,27 @@ class LocalStore:
             self._db.delete_range(prefix, prefix + b"\xff")
 
     def close(self) -> None:
-        with self._explained():
-            self._db.close()
+        try:
+            with self._explained():
+                self._db.close()
+        finally:
+            self._release()
+
+    def _release(self) -> None:
         if self._temporary:
             shutil.rmtree(self._directory, ignore_errors=True)
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
 
 
 def open_local_store(state_dir: str | None, group: str) -> LocalStore:
-    """The directory is this process's until it ends."""
     try:
         if not state_dir:
-            return LocalStore(_temporary_directory(), temporary=True)
+            return LocalStore(*_temporary_directory(), temporary=True)
         directory = Path(state_dir, f"{group}-join")
         directory.mkdir(0o700, parents=True, exist_ok=True)
-        _lock(directory)
-        return LocalStore(directory)
+        return LocalStore(directory, _lock(directory))
     except BlockingIOError:
         raise UsageError(f"another replica is using {state_dir}; give each its own --state-dir") from None
     except OSError as error:
@@ -123,15 +132,16 @@ def open_local_store(state_dir: str | None, group: str) -> LocalStore:
         raise UsageError(f"cannot keep state in {where}: {error.strerror}; choose a writable --state-dir") from None
 
 
-def _temporary_directory() -> Path:
+def _temporary_directory() -> tuple[Path, int]:
+    """A new one, and its lock."""
     for left in Path(tempfile.gettempdir()).glob(f"{_TEMPORARY}*.state"):  # By replicas that were killed.
         with suppress(OSError):
             descriptor = _lock(left)
             shutil.rmtree(left, ignore_errors=True)
             os.close(descriptor)
     made = Path(tempfile.mkdtemp(prefix=_TEMPORARY))
-    _lock(made)  # Before it has the name that others look for.
-    return made.rename(made.with_suffix(".state"))
+    lock = _lock(made)  # Before it has the name that others look for.
+    return made.rename(made.with_suffix(".state")), lock
 
 
 def _lock(directory: Path) -> int:

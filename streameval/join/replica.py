@@ -1,19 +1,21 @@
-"""One process of a join: its router, matcher, broker watch and clock, each on a thread, and what HTTP answers."""
+"""One replica of a join: its router, matcher, broker watch and clock, each on a thread."""
 
 import logging
 import threading
 import time
+from contextlib import ExitStack, closing
 from functools import partial
 
 from streameval.clock import Timer
-from streameval.join.health import JoinMetrics
-from streameval.join.local_store import LocalStore
+from streameval.config.settings import Connection, Join
+from streameval.join.health import JoinMetrics, JoinReport
+from streameval.join.local_store import LocalStore, open_local_store
 from streameval.join.matcher import Matcher
 from streameval.join.router import Router
 from streameval.join.topics import JoinTopics
-from streameval.outputs.prometheus.gauges import CONTENT_TYPE
-from streameval.service.health import BrokerWatch, health_routes, status
-from streameval.service.http import Response, Route
+from streameval.kafka.shared import shared_cluster
+from streameval.kafka.topics import warn_of_compaction
+from streameval.service.health import BrokerWatch
 from streameval.service.threads import Supervisor, finished
 from streameval.units import MINUTE
 
@@ -25,7 +27,7 @@ _STUCK_S = 15  # Beyond two flush intervals. Even with no input, the router and 
 
 class JoinReplica:
     def __init__(self, topics: JoinTopics, store: LocalStore, stop: threading.Event) -> None:
-        settings, self._topics, self._stop = topics.settings, topics, stop
+        settings, self._topics, self._store, self._stop = topics.settings, topics, store, stop
         self._flush_s = settings.flush_interval / 1000
         self._metrics = JoinMetrics(settings, topics.skipped)
         self._router = Router(topics, self._metrics, stop)
@@ -33,14 +35,29 @@ class JoinReplica:
         self._trim_timer = Timer(min(settings.label_horizon / 2, MINUTE))
         self._watch = BrokerWatch(self._refresh_and_trim, min(max(self._flush_s, 0.25), 1))
 
+    @classmethod
+    def open(
+        cls, settings: Join, connection: Connection, state_dir: str | None, stop: threading.Event, _: object = None
+    ) -> "JoinReplica":
+        """With its topics made, and with a local store, which `run` closes."""
+        cluster = shared_cluster(connection)
+        with ExitStack() as on_failure:
+            store = open_local_store(state_dir, settings.group)
+            on_failure.callback(store.close)
+            replica = cluster.start_up(lambda: cls(JoinTopics(settings, cluster), store, stop))
+            warn_of_compaction(cluster, replica._topics.inputs)
+            on_failure.pop_all()
+        return replica
+
     def run(self) -> None:
         """Until `stop` is set, by the caller or by a failure, which is then raised."""
         supervisor, watch = Supervisor(self._stop), partial(self._watch.run, self._stop)
         threads = [supervisor.start(work) for work in (watch, self._router.run, self._matcher.run)]
         supervisor.start(partial(self._topics.clock.run, self._stop))  # It holds nothing, so it is not waited for.
         self._stop.wait()
-        in_time = finished(threads, _STOP_PATIENCE_S)
-        supervisor.raise_failure()
+        with closing(self._store):
+            in_time = finished(threads, _STOP_PATIENCE_S)
+            supervisor.raise_failure()
         if not in_time:
             log.warning("Kafka did not answer in time; what is not committed will be joined at the next start")
 
@@ -49,13 +66,10 @@ class JoinReplica:
         if self._trim_timer.due():
             self._topics.trim(self._matcher.progress())
 
-    def routes(self) -> dict[str, Route]:
-        return {"/metrics": lambda _: self._scrape(), **health_routes(lambda: status(self._trouble()))}
-
-    def _scrape(self) -> Response:
+    def report(self) -> JoinReport:
         shards = None if self._matcher.starts is None else list(self._matcher.progress().values())
         ends = self._router.ends.offsets if self._watch.broker_up else None
-        return Response(CONTENT_TYPE, [self._metrics.render(shards, self._topics.shard_count, ends)])
+        return JoinReport(self._trouble(), self._metrics.render(shards, self._topics.shard_count, ends))
 
     def _trouble(self) -> str | None:
         if not self._watch.broker_up:

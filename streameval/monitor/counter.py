@@ -19,13 +19,14 @@ from streameval.kafka.faults import keep_running
 from streameval.kafka.loop import Commit, TransactionalLoop, committed_offsets
 from streameval.kafka.ranges import Range
 from streameval.kafka.reading import BATCH_SIZE, patience_s, positions, raise_errors, within_log
+from streameval.kafka.shared import shared_cluster
 from streameval.kafka.source import Binding
 from streameval.monitor import ledger
 from streameval.monitor.formats import Ledger
 from streameval.monitor.intake import Intake
 from streameval.monitor.restore import stored_ledger
 from streameval.monitor.store import NeedsUpgrade, Store
-from streameval.service.processes import Send
+from streameval.service.workers import Send
 from streameval.units import SECOND
 
 log = logging.getLogger(__name__)
@@ -42,7 +43,7 @@ class Assignment(NamedTuple):
     binding: Binding
 
     def connect(self) -> Cluster:
-        return self.cluster_type(self.settings.connection)
+        return shared_cluster(self.settings.connection, self.cluster_type)
 
 
 class Counter(Protocol):

@@ -81,7 +81,6 @@ class Health:
     trouble: str | None  # Why it is not ready.
     figures: dict[str, float | None]  # By the names in HELP.
     publication: Publication | None
-    process_ids: list[int]
 
     def as_object(self) -> dict[str, Any]:
         rejected = self.publication.rejected if self.publication else None
@@ -96,4 +95,4 @@ class Health:
                 ("skipped_deltas_total", ledger.SKIP_REASONS, self.publication.ledger.skipped),
             ):
                 metrics.append(health.counter_by_reason(PREFIX + name, HELP[name], reasons, counts))
-        return health.render([*metrics, *health.process_metrics(self.process_ids)])
+        return health.render(metrics)

@@ -12,6 +12,7 @@ from typing import Any
 
 from streameval.kafka.cluster import Offsets
 from streameval.kafka.transactions import Outgoing, Transactor
+from streameval.service.threads import spawn
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ class Lease:
         self._end_s = 0.0
         self._committing, self._released = threading.Lock(), threading.Event()
         self._failure: BaseException | None = None
-        threading.Thread(target=self._renew, daemon=True).start()
+        spawn(self._renew)
 
     @property
     def held(self) -> bool:

@@ -1,9 +1,9 @@
-"""One replica of a monitor: its counting processes, and the aggregator's part if that falls to this one."""
+"""One replica of a monitor: its counters, and the aggregator's part if that falls to this one."""
 
 import logging
-import os
 import threading
 import time
+from collections.abc import Hashable
 from functools import partial
 
 from streameval import planning
@@ -16,7 +16,7 @@ from streameval.kafka.source import Binding
 from streameval.monitor import ledger
 from streameval.monitor.aggregator import Aggregator
 from streameval.monitor.counter import Assignment, GroupCounter, ReadOnlyCounter, Recounter
-from streameval.monitor.counter_process import CounterProcess
+from streameval.monitor.counter_task import CounterTask, MakeCounter
 from streameval.monitor.formats import Counts
 from streameval.monitor.health import Health, InputEnds, aggregator_figures
 from streameval.monitor.publisher import Publication, Publisher
@@ -25,6 +25,7 @@ from streameval.monitor.store import Store
 from streameval.service.health import BrokerWatch
 from streameval.service.processes import cores
 from streameval.service.threads import Supervisor, finished
+from streameval.service.workers import Workers
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +34,8 @@ _STOP_PATIENCE_S = 10  # For each role. Both together fit Kubernetes' default gr
 
 
 class Replica:
-    def __init__(self, settings: Monitor, cluster: Cluster) -> None:
-        self.settings = settings
+    def __init__(self, settings: Monitor, cluster: Cluster, workers: Workers) -> None:
+        self.settings, self._workers = settings, workers
         self.publisher = Publisher(settings.results, settings.sweep_interval)
         topics = cluster.topics(settings.input.topic)
         remedy = "use a new --group, or start this one afresh with `streameval reset`"
@@ -43,7 +44,7 @@ class Replica:
         )
         self._assignment = Assignment(settings, type(cluster), binding)
         self._jobs = settings.jobs or min(_USUAL_JOBS, cores(), len(partitions_of(topics)))
-        self._counters: list[CounterProcess] = []
+        self._counters: list[CounterTask] = []
         self._counters_stopped = threading.Event()
         self._aggregator: Aggregator | None = None
         self._own_state: GroupState | None = None  # Under --read-only, counts come straight here.
@@ -61,9 +62,8 @@ class Replica:
         """Until `stop` is set, by the caller or by a failure, which is then raised."""
         for job in range(self._jobs):
             read_only = partial(ReadOnlyCounter, self._assignment, self._starts, (job, self._jobs))
-            self._counters.append(
-                CounterProcess(partial(GroupCounter, self._assignment) if self._aggregator else read_only)
-            )
+            make = partial(GroupCounter, self._assignment) if self._aggregator else read_only
+            self._counters.append(self._count(job, make))
         threads = Supervisor(stop)
         counting = [threads.start(partial(counter.follow, self._apply)) for counter in self._counters]
         aggregating = [threads.start(self._aggregator.run)] if self._aggregator else []
@@ -81,19 +81,22 @@ class Replica:
             threads.raise_failure()
         finally:
             for counter in self._counters:
-                counter.process.kill()
+                counter.abandon()
         if not (flushed and stored):
             log.warning("Kafka did not answer in time; what is not committed will be counted at the next start")
 
+    def _count(self, place: Hashable, make: MakeCounter) -> CounterTask:
+        return CounterTask(self._workers, place, make, self.settings.flush_interval)
+
     def _recount_gaps(self, stop: threading.Event) -> None:
-        """While this replica is the aggregator and its ledger has gaps, one more process counts those again."""
-        while not stop.wait(0.5):
+        """While this replica is the aggregator and its ledger has gaps, one more counter counts those again."""
+        while not stop.wait(min(self.settings.sweep_interval / 1000, 2)):
             if not (state := self._state()) or not (gaps := ledger.to_recount(state.ledger)):
                 continue
             missing = sum(gap.size for gap in gaps)
             log.warning("the stored counts lack %s input offsets; counting them again", f"{missing:,}")
             try:
-                CounterProcess(partial(Recounter, self._assignment, gaps)).follow(self._apply)
+                self._count("recount", partial(Recounter, self._assignment, gaps)).follow(self._apply)
             except Failure as failure:
                 log.warning("counting again was interrupted, and will be resumed: %s", failure)
             # Its last deltas have yet to be read, and the same gaps must not be counted once more meanwhile.
@@ -144,5 +147,4 @@ class Replica:
             figures["snapshot_age_seconds"] = aggregator.snapshot_age_s if aggregator else None
             figures["series_limit"] = self.settings.results.max_series
         role = "aggregator" if publication else "counter" if standing_by else "starting"
-        process_ids = [os.getpid(), *filter(None, (counter.process.pid for counter in counters))]
-        return Health(role, trouble, figures, publication, process_ids)
+        return Health(role, trouble, figures, publication)

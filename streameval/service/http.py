@@ -2,10 +2,12 @@
 
 import contextlib
 import errno
+import re
 import socket
 import socketserver
 import sys
 import threading
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
@@ -18,12 +20,17 @@ from streameval.errors import Failure
 MOST_CONNECTIONS = 128  # Well under the usual limit of 1,024 descriptors, which the Kafka clients need too.
 MOST_API_REQUESTS = 8  # Each may hold a large answer, from when it is computed until it has been sent.
 
+_OF_THE_API = re.compile(r"(/monitors/[^/]+)?/api/")
+_LEAST_COMPRESSED = 1000  # Bytes.
+_GZIP_ACCEPTED = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE)
+
 
 class Response(NamedTuple):
     content_type: str
     parts: Sequence[bytes]
     status: int = 200
     cache: str = "no-store"
+    location: str | None = None  # Of a redirect.
 
 
 Route = Callable[[Mapping[str, str]], Response]  # Given the query's parameters.
@@ -32,6 +39,12 @@ Route = Callable[[Mapping[str, str]], Response]  # Given the query's parameters.
 def json_response(value: object, status: int = 200) -> Response:
     options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
     return Response("application/json", [orjson.dumps(value, option=options)], status)
+
+
+def _gzipped(parts: Sequence[bytes]) -> list[bytes]:
+    """At the quickest level, which already takes nine tenths off a scrape."""
+    packer = zlib.compressobj(1, wbits=16 + zlib.MAX_WBITS)
+    return [*map(packer.compress, parts), packer.flush()]
 
 
 class _Connections:
@@ -69,7 +82,7 @@ class Server(ThreadingHTTPServer):
     request_queue_size = 1024  # Those that wait to be accepted cost no descriptor.
 
     def __init__(self, address: tuple[str, int]) -> None:
-        self.routes: dict[str, Route] = {}
+        self.routes: Mapping[str, Route] = {}
         self.connections = _Connections()
         self.api_requests = threading.Semaphore(MOST_API_REQUESTS)
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
@@ -86,7 +99,7 @@ class Server(ThreadingHTTPServer):
         host, port = str(self.server_address[0]), self.server_address[1]
         return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
-    def start(self, routes: dict[str, Route]) -> None:
+    def start(self, routes: Mapping[str, Route]) -> None:
         """Answer in the background, for as long as the process lives."""
         self.routes = routes
         threading.Thread(target=self.serve_forever, args=[3600], daemon=True).start()
@@ -121,7 +134,7 @@ class _Handler(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         with contextlib.ExitStack() as held:
             route = self.server.routes.get(path, self._not_found)
-            if path.startswith("/api/"):
+            if _OF_THE_API.match(path):
                 if self.server.api_requests.acquire(blocking=False):
                     held.callback(self.server.api_requests.release)
                 else:
@@ -135,12 +148,19 @@ class _Handler(BaseHTTPRequestHandler):
     def _send(self, response: Response) -> None:
         self.send_response(response.status)
         self.send_header("Content-Type", response.content_type)
-        self.send_header("Content-Length", str(sum(map(len, response.parts))))
+        parts = response.parts
+        if sum(map(len, parts)) >= _LEAST_COMPRESSED and _GZIP_ACCEPTED.search(self.headers["Accept-Encoding"] or ""):
+            parts = _gzipped(parts)
+            self.send_header("Content-Encoding", "gzip")
+        if response.location:
+            self.send_header("Location", response.location)
+        self.send_header("Vary", "Accept-Encoding")
+        self.send_header("Content-Length", str(sum(map(len, parts))))
         self.send_header("Cache-Control", response.cache)
         self.send_header("X-Content-Type-Options", "nosniff")
         self.end_headers()
         if self.command == "GET":
-            self.wfile.writelines(filter(None, response.parts))
+            self.wfile.writelines(filter(None, parts))
 
     do_HEAD = do_GET  # noqa: N815
 

@@ -1,9 +1,18 @@
 """Threads that fail together, and the signal that stops them."""
 
+import contextvars
 import signal
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterable
+
+
+def spawn(work: Callable[[], object]) -> threading.Thread:
+    """A thread that does not keep the process alive, and that logs for the same monitor as its caller."""
+    thread = threading.Thread(target=contextvars.copy_context().run, args=[work], daemon=True)
+    thread.start()
+    return thread
 
 
 class Supervisor:
@@ -21,9 +30,7 @@ class Supervisor:
                 self._failures.append(failure)
                 self._stop.set()
 
-        thread = threading.Thread(target=guarded, daemon=True)
-        thread.start()
-        return thread
+        return spawn(guarded)
 
     def raise_failure(self) -> None:
         if self._failures:
@@ -41,9 +48,29 @@ def finished(threads: Iterable[threading.Thread], patience_s: float, hopeless: C
     return True
 
 
-def stop_event(after_ms: int | None = None) -> threading.Event:
+class Stop(threading.Event):
+    """An event that also sets the events made from it, so that a part can stop alone or with the whole."""
+
+    def __init__(self, whole: "Stop | None" = None) -> None:
+        super().__init__()
+        self._parts: list[weakref.ref[Stop]] = []
+        self._parts_lock = threading.Lock()
+        if whole:
+            with whole._parts_lock:
+                whole._parts = [*(part for part in whole._parts if part()), weakref.ref(self)]
+            if whole.is_set():
+                self.set()
+
+    def set(self) -> None:
+        super().set()
+        for reference in self._parts:
+            if part := reference():
+                part.set()
+
+
+def stop_event(after_ms: int | None = None) -> Stop:
     """Set by SIGTERM or Ctrl-C, or once the time is up. A second signal ends the process at once."""
-    stop = threading.Event()
+    stop = Stop()
 
     def on_signal(number: int, _: object) -> None:
         signal.signal(number, signal.SIG_DFL)

@@ -31,7 +31,8 @@ HELP = {
 }
 
 OWN_LABELS = {"window", "class", "threshold", "cell", "segment", "value", *(curve.label for curve in FIXED_CURVES)}
-_TAKEN = OWN_LABELS | {"job", "instance", "pod", "le", "quantile"}  # Prometheus gives these a meaning.
+# Prometheus gives these a meaning, and a fleet does to `monitor`.
+_TAKEN = OWN_LABELS | {"job", "instance", "pod", "le", "quantile", "monitor"}
 
 _CLASSES: dict[str, Labels] = {
     "positives": (("class", "positive"),),
