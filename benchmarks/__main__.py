@@ -12,6 +12,7 @@ BENCHMARKS = [
     "cliffs",
     "large",
     "live",
+    "fleet",
     "state",
     "api",
     "evaluate",

@@ -156,12 +156,16 @@ class JoinTopics:
         return Outgoing(self.names.ledger, "{} {}".format(*partition).encode(), b"%d" % next_offset, partition=0)
 
     def read_ledger(self, *, stable: bool = False) -> JoinLedger:
-        where = (self.names.ledger, 0)
-        first, end = self.cluster.first_offsets([where])[where], self.cluster.end_offsets([where], stable=stable)[where]
-        found = JoinLedger()
-        for message in read_to_end(self.cluster, self.names.ledger, first, end):
-            try:
-                found.add(message.key(), message.value())
-            except Unreadable as error:
-                self.skipped.unreadable(message, error)
-        return found
+        return read_ledger(self.cluster, self.names.ledger, self.skipped, stable=stable)
+
+
+def read_ledger(cluster: Cluster, topic: str, skipped: SkippedRecords, *, stable: bool) -> JoinLedger:
+    where = (topic, 0)
+    first, end = cluster.first_offsets([where])[where], cluster.end_offsets([where], stable=stable)[where]
+    found = JoinLedger()
+    for message in read_to_end(cluster, topic, first, end):
+        try:
+            found.add(message.key(), message.value())
+        except Unreadable as error:
+            skipped.unreadable(message, error)
+    return found
