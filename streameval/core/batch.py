@@ -47,6 +47,8 @@ class Batch:
     # each event's Truth. An event is POSITIVE if its label names any class.
     targets: tuple[str, ...] = ()
     labels: Coded | None = None
+    # Other models' scores of each event, a column for each, to be counted in pairs with its own; see pairs.py.
+    rivals: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -61,6 +63,7 @@ class Batch:
             self,
             **{name: column[rows] for name in ARRAYS if (column := getattr(self, name)) is not None},
             originals=None if self.originals is None else self.originals[rows],
+            rivals=None if self.rivals is None else self.rivals[rows],
             labels=self.labels and self.labels.take(rows),
             by={name: column.take(rows) for name, column in self.by.items()},
             segments={name: column.take(rows) for name, column in self.segments.items()},

@@ -37,6 +37,7 @@ class Intake:
         self._builder = DeltaBuilder(
             lambda times: self._schedule.place(times, self._input_ms - _CLOCK_SLACK_MS),
             planning.thresholds(settings.results),
+            champion=dict(settings.results.champion),
         )
         self.dead_letters = DeadLetters(settings.dead_letter_topic)
         self.consumed = 0  # By this process, including what it dropped and read again.

@@ -86,5 +86,6 @@ def _are_subkeys(found: Ints) -> bool:
         *(SUMS, SUMS + SUM_COUNT * PLACES),
         *(keys.MATRIX, keys.LISTS + 1),
         *(CUTS, 2 * CUTS),
+        *(keys.PAIRS, SUBKEY_MASK + 1),
     ]
     return bool((np.searchsorted(regions, found, "right") & 1).all())

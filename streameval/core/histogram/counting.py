@@ -7,7 +7,7 @@ import numpy as np
 
 from streameval.core.arrays import Ints, run_starts
 from streameval.core.batch import NO_LABEL, Batch
-from streameval.core.histogram import grid, sums, targets
+from streameval.core.histogram import grid, pairs, sums, targets
 from streameval.core.histogram.keys import MATRIX, SERIES_SHIFT, SUM_COUNT, SUMS, event_subkeys, first_cut_subkey
 from streameval.core.histogram.sparse import SparseHistogram, Sum, gather, merge
 
@@ -39,7 +39,7 @@ def count(batch: Batch, thresholds: Sequence[float] = (), histograms: Sequence[I
         cut = batch.take(inside)
         sides = first_cut_subkey(threshold) + 2 * (cut.scores >= threshold) + cut.classes
         parts.append(_tally(cut, sides, [ids[inside] for ids in histograms], size, SERIES_SHIFT))
-    return merge(parts)
+    return merge([*parts, *pairs.count(batch, histograms)])
 
 
 def _count_classes(batch: Batch, thresholds: Sequence[float], histograms: Sequence[Ints]) -> SparseHistogram:

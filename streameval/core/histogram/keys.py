@@ -6,6 +6,7 @@
     confusion matrix    MATRIX + true class * MOST_TARGETS + highest-scored class; LISTS if the label is a list
     cuts                CUTS + threshold's hash * 4 + above * 2 + class
     one of many classes TARGETS + (its index << TARGET_SHIFT) + a subkey of the first three regions; see targets.py
+    two models' scores  PAIRS + the rival's tag, a class, a tile and a moment; see pairs.py
 
 A cut says on which side of an off-grid threshold the events in that threshold's bin fell.
 Because sums and cuts are integer cells too, one merge adds and subtracts all of a histogram, exactly.
@@ -25,6 +26,7 @@ UNLABELLED, SUMS, CUTS = 1 << 19, 1 << 20, 1 << 30
 MATRIX, MOST_TARGETS = 1 << 21, 100
 LISTS = MATRIX + MOST_TARGETS**2
 TARGETS, TARGET_SHIFT = 1 << 31, 23
+PAIRS = 3 << 30
 
 SUM_COUNT, PLACES = 8, 128
 SCORE, LOG_LOSS, SQUARED_ERROR, UNLABELLED_SCORE = range(4)

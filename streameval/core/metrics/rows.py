@@ -7,14 +7,16 @@ from math import isfinite, nan
 from typing import Any, NamedTuple
 
 from streameval.core.arrays import Floats
+from streameval.core.histogram import pairs
 from streameval.core.histogram.sparse import SparseHistogram
+from streameval.core.metrics import comparison, uncertainty
 from streameval.core.metrics import table as metrics
-from streameval.core.metrics import uncertainty
+from streameval.core.metrics.comparison import Auc, Contest
 from streameval.core.metrics.curves import FIXED_CURVES, Columns
 from streameval.core.metrics.drift import Drift, Reference
 from streameval.core.metrics.rates import Goals
 from streameval.core.metrics.sweep import Sweep
-from streameval.core.metrics.uncertainty import Auc, Contest
+from streameval.core.windows import pairing
 from streameval.core.windows.panes import Histograms, View
 from streameval.core.windows.schedule import Span
 from streameval.core.windows.series import Model, Series
@@ -74,6 +76,7 @@ class Reporter:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._known: dict[Hashable, _Measured] = {}
+        self._paired: dict[Hashable, Contest | None] = {}
         self._of_window, self._of_contest, self._of_drift, self._of_threshold, self._of_noise, self._of_estimate = (
             [metric for metric in table if metric.name in plan.names] for table in metrics.TABLES
         )
@@ -83,13 +86,30 @@ class Reporter:
         measured, windows = self._measure_all(views), {view.window: view for view in views}
         rivals = self._rivals(measured) if self.plan.champion else {}
         rows = []
+        known, self._paired = self._paired, {}
         for (series, window), own in measured.items():
             values, model = own.values, rivals.get(window, {}).get(series.model)
             if model is not None and (rival := measured.get((series._replace(model=model), window))):
-                values = values | _values(self._of_contest, Contest.of(own.auc, rival.auc))
+                paired = self._paired_contest(series, model, windows[window].histograms, known)
+                values = values | _values(self._of_contest, paired or comparison.independent(own.auc, rival.auc))
             span, complete = windows[window].span, windows[window].partial.get(series.segment)
             rows.append(Row(series, window, span, values, own.thresholds, own.curves, model, own.table, complete))
         return rows
+
+    def _paired_contest(
+        self, series: Series, champion: Model, histograms: Histograms, known: Mapping[Hashable, Contest | None]
+    ) -> Contest | None:
+        own, rival = histograms[series], histograms[series._replace(model=champion)]
+        if (key := (series, weakref.ref(own), weakref.ref(rival))) in known:
+            contest = known[key]
+        elif tiles := pairs.read(
+            own, pairing.tag_of(series.model, champion), rival, pairing.tag_of(champion, series.model)
+        ):
+            contest = comparison.paired(Sweep(own, self.plan.goals), Sweep(rival, self.plan.goals), tiles)
+        else:
+            contest = None
+        self._paired[key] = contest
+        return contest
 
     def _rivals(self, measured: Mapping[tuple[Series, str], _Measured]) -> dict[str, dict[Model, Model]]:
         """By window. A model's segments face the same rival as its total."""

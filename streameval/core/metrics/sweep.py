@@ -14,6 +14,7 @@ from streameval.core.batch import NEGATIVE, POSITIVE
 from streameval.core.histogram import grid, sums
 from streameval.core.histogram.keys import (
     CUTS,
+    PAIRS,
     SUBKEY_MASK,
     SUMS,
     UNLABELLED,
@@ -25,7 +26,7 @@ from streameval.core.metrics.rates import Confusion, Goals, ratio
 Compute = TypeVar("Compute", bound=Callable[..., Any])
 
 _LEAST_WEIGHT = 1e-60  # Products of lighter ones could underflow.
-_REGIONS = np.array([UNLABELLED, SUMS, CUTS])
+_REGIONS = np.array([UNLABELLED, SUMS, CUTS, PAIRS])
 
 
 def shared(compute: Compute) -> Compute:
@@ -86,10 +87,10 @@ class Sweep(Ranking):
 
     def __init__(self, histogram: SparseHistogram, goals: Goals) -> None:
         cells = SparseHistogram(histogram.keys & SUBKEY_MASK, histogram.counts, histogram.weights)
-        a, b, c = cells.keys.searchsorted(_REGIONS).tolist()
+        a, b, c, d = cells.keys.searchsorted(_REGIONS).tolist()
         self.labelled, labelled_overdrawn = _events(cells[:a])
         self.unlabelled, unlabelled_overdrawn = _events(cells[a:b] if b > a else EMPTY)
-        self._digits, self._cuts = cells[b:c], cells[c:] if c < len(cells) else EMPTY
+        self._digits, self._cuts = cells[b:c], cells[c:d] if d > c else EMPTY
         # An event was taken back that this monitor never saw: the bins can leave that out, but the sums cannot.
         self.overdrawn = labelled_overdrawn, unlabelled_overdrawn
         self.weighted = cells.weights is not None
@@ -109,6 +110,16 @@ class Sweep(Ranking):
         self.positives = int(counts @ is_positive) if self.weighted else int(self.positive_weight)
         self.negatives = int(counts.sum()) - self.positives if self.weighted else int(self.negative_weight)
         self.unlabelled_events = int(self.unlabelled.counts.sum()) if b > a else 0
+
+    @property
+    def by_count(self) -> "Sweep":
+        """The labelled events, as if each weighed 1. It has no sums."""
+        return self._unweighted if self.weighted else self
+
+    @cached_property
+    def _unweighted(self) -> "Sweep":
+        keys, counts = (self.labelled.keys, self._cuts.keys), (self.labelled.counts, self._cuts.counts)
+        return Sweep(SparseHistogram(np.concatenate(keys), np.concatenate(counts)), self.goals)
 
     @cached_property
     def sums(self) -> list[float]:

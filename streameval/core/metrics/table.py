@@ -7,10 +7,10 @@ from typing import Any, Generic, TypeVar
 from streameval.core.batch import NEGATIVE, POSITIVE
 from streameval.core.histogram.keys import LOG_LOSS, SCORE, SQUARED_ERROR
 from streameval.core.metrics import calibration, ranking, rates, uncertainty
+from streameval.core.metrics.comparison import Contest
 from streameval.core.metrics.drift import Drift
 from streameval.core.metrics.rates import Confusion, ratio
 from streameval.core.metrics.sweep import Sweep
-from streameval.core.metrics.uncertainty import Contest
 
 Subject = TypeVar("Subject")
 Finder = Callable[[Sweep], ranking.Point]
@@ -43,6 +43,8 @@ OF_WINDOW: list[Metric[Sweep]] = [
            uncertainty.auc_error_bound, lean=True),
     Metric("roc_auc_stderr", "Standard error of the AUC", "DeLong's; with weights, its jackknife form",
            uncertainty.auc_stderr, lean=True),
+    Metric("roc_auc_by_count", "The AUC without the weights", "as roc_auc, with each event weighing 1",
+           lambda s: s.by_count.roc_auc, lean=True),
     Metric("average_precision", "Area under the precision-recall steps", "Σ Δrecall · precision",
            ranking.average_precision, lean=True),
     Metric("ks", "Kolmogorov-Smirnov distance between the classes' scores", "max abs(recall − false-positive rate)",
@@ -109,15 +111,23 @@ OF_THRESHOLD_NOISE: list[Metric[tuple[Sweep, float]]] = [
     Metric("recall_stderr", "Standard error of the recall",
            "√(recall (1 − recall) / (P − 1)); with weights, the jackknife's",
            lambda at: uncertainty.recall_stderr(*at), lean=True),
+    Metric("precision_by_count", "The precision without the weights", "as precision, with each event weighing 1",
+           lambda at: rates.precision(at[0].by_count.at(at[1])), lean=True),
+    Metric("recall_by_count", "The recall without the weights", "as recall, with each event weighing 1",
+           lambda at: rates.recall(at[0].by_count.at(at[1])), lean=True),
 ]
 
 OF_CONTEST: list[Metric[Contest]] = [
     Metric("roc_auc_difference", "AUC less the --champion's", "challenger − champion",
            lambda c: c.difference, lean=True),
-    Metric("roc_auc_difference_low", "Lower end of its 95% interval, assuming independent samples",
-           "difference − 1.96 √(se₁² + se₂²) − both error bounds", lambda c: c.difference - c.margin, lean=True),
-    Metric("roc_auc_difference_high", "Upper end of its 95% interval, assuming independent samples",
-           "difference + 1.96 √(se₁² + se₂²) + both error bounds", lambda c: c.difference + c.margin, lean=True),
+    Metric("roc_auc_difference_low", "Lower end of its 95% interval",
+           "difference − 1.96 standard errors − what binning can do", lambda c: c.difference - c.margin, lean=True),
+    Metric("roc_auc_difference_high", "Upper end of its 95% interval",
+           "difference + 1.96 standard errors + what binning can do", lambda c: c.difference + c.margin, lean=True),
+    Metric("roc_auc_difference_stderr", "Standard error of the difference",
+           "DeLong's for paired scores, or else √(se₁² + se₂²)", lambda c: c.stderr),
+    Metric("roc_auc_paired", "1 if the interval allows for events that both models scored, 0 if it takes none to be",
+           "1 or 0", lambda c: int(c.paired), lean=True),
 ]
 
 OF_DRIFT: list[Metric[Drift]] = [

@@ -1,6 +1,6 @@
 """How far a result may lie from the truth: by chance, which depends on the weights, and by binning."""
 
-from math import hypot, nan, sqrt
+from math import nan, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -23,28 +23,17 @@ def margin(stderr: float, error_bound: float) -> float:
     return Z_95 * stderr + error_bound
 
 
-class Auc(NamedTuple):
-    value: float
-    stderr: float
-    error_bound: float
-
-
-class Contest(NamedTuple):
-    """A challenger against the champion on the same window, taken as independent samples."""
-
-    difference: float
-    margin: float
-
-    @classmethod
-    def of(cls, challenger: Auc, champion: Auc) -> "Contest":
-        stderr, error_bound = hypot(challenger.stderr, champion.stderr), challenger.error_bound + champion.error_bound
-        return cls(challenger.value - champion.value, margin(stderr, error_bound))
-
-
 @shared
 def auc_error_bound(s: Sweep) -> float:
     """Only the pairs that share a bin can be misjudged, each by a half, and not even those if they truly tie."""
-    positives, negatives = s.positives_in_bin, s.negatives_in_bin
+    return float(ratio(float(untied_positives(s) @ s.negatives_in_bin), 2 * s.pairs))
+
+
+def untied_positives(s: Sweep) -> Floats:
+    """Their weight in each bin, but 0 in a bin that is known to hold only one score."""
+    positives = s.positives_in_bin
+    if len(s.bins) and s.bins.item(0) >= grid.ONE_BIN:
+        positives = np.where(s.bins == grid.ONE_BIN, 0, positives)
     if s.pairs > 0 and not s.overdrawn[0] and s.bins.item(0) < grid.BINS - 1 and s.bins.item(-1) > 0:
         # No score is under its bin's edge. So if the scores add up to what the edges do, each is on its edge, as
         # ratings and rounded scores are. That shows nothing of a bin so narrow that rounding could hide its spread.
@@ -53,7 +42,7 @@ def auc_error_bound(s: Sweep) -> float:
         rounding = _SUM_PRECISION * (on_edges if edges.item(-1) >= 0 else float(np.abs(edges) @ weights))
         if abs(s.sums[SCORE] - on_edges) <= rounding:
             positives = np.where((grid.EDGES.take(s.bins + 1) - edges) * weights > 100 * rounding, 0, positives)
-    return float(ratio(float(positives @ negatives), 2 * s.pairs))
+    return positives
 
 
 def effective_size(s: Sweep, class_: int) -> float:
@@ -68,14 +57,22 @@ def auc_stderr(s: Sweep) -> float:
     """DeLong: the variance, within each class, of the share of the other class that an event outranks."""
     if not s.pairs > 0:
         return nan
-    variance = 0.0
-    for class_, others, mean in ((POSITIVE, s.fp, 1 - s.roc_auc), (NEGATIVE, s.tp, s.roc_auc)):
-        scale = 2 * others.item(-1)
-        deviations = others[1:] + others[:-1]
-        deviations -= mean * scale
-        deviations *= deviations
-        variance += _variance_of_mean(s, class_, deviations) / scale**2
-    return sqrt(variance)
+    return sqrt(sum(_variance_of_mean(s, class_, np.square(placements(s, class_))) for class_ in (POSITIVE, NEGATIVE)))
+
+
+def placements(s: Sweep, class_: int) -> Floats:
+    """By bin, the share of the other class that an event is rightly ranked against, less the AUC."""
+    others = s.fp if class_ == POSITIVE else s.tp
+    found = others[1:] + others[:-1]
+    found *= (-0.5 if class_ == POSITIVE else 0.5) / others.item(-1)
+    found += (class_ == POSITIVE) - s.roc_auc
+    return found
+
+
+def auc_variances(s: Sweep, class_: int) -> Floats:
+    """What this class's events in each bin add to the square of `auc_stderr`, where that is defined."""
+    influence, divisor = _influence(s, class_)
+    return influence * np.square(placements(s, class_)) / divisor
 
 
 def recall_stderr(s: Sweep, threshold: float) -> float:
@@ -97,13 +94,18 @@ def recall_stderr(s: Sweep, threshold: float) -> float:
 
 def _variance_of_mean(s: Sweep, class_: int, squared_deviations: Floats) -> float:
     """Of a mean over one class, given each bin's squared deviation from it."""
-    size = effective_size(s, class_)
-    if not size > 1 + 1e-9:
+    if not effective_size(s, class_) > 1 + 1e-9:
         return nan
+    influence, divisor = _influence(s, class_)
+    return max(float(influence @ squared_deviations), 0) / divisor
+
+
+def _influence(s: Sweep, class_: int) -> tuple[Floats, float]:
+    """As `Spread.influence`, but over a divisor."""
     if s.weighted:
-        return max(float(_spread(s, class_).influence @ squared_deviations), 0)
-    in_bins = s.positives_in_bin if class_ == POSITIVE else s.negatives_in_bin
-    return float(in_bins @ squared_deviations) / size / (size - 1)
+        return _spread(s, class_).influence, 1
+    size = effective_size(s, class_)
+    return s.positives_in_bin if class_ == POSITIVE else s.negatives_in_bin, size * (size - 1)
 
 
 class Spread(NamedTuple):

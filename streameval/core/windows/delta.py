@@ -1,7 +1,7 @@
 """The counter turns batches into a delta: the histograms, by pane and series, of all since the last flush."""
 
 import collections
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count as numbers
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from streameval.core.batch import ARRAYS, Batch, Coded
 from streameval.core.histogram.counting import count
 from streameval.core.histogram.keys import SERIES_SHIFT, SUBKEY_MASK
 from streameval.core.histogram.sparse import SparseHistogram, Sum
+from streameval.core.windows import pairing
 from streameval.core.windows.schedule import EVER, Placement, Span
 from streameval.core.windows.series import Series
 
@@ -47,12 +48,17 @@ class DeltaBuilder:
     MOST_CELLS = 4_000_000
 
     def __init__(
-        self, place: Callable[[Ints], Placement] | None, thresholds: Sequence[float] = (), fold_size: int = 262_144
+        self,
+        place: Callable[[Ints], Placement] | None,
+        thresholds: Sequence[float] = (),
+        fold_size: int = 262_144,
+        champion: Mapping[str, str] | None = None,
     ) -> None:
         """`place` gives times their panes; without it there is one pane. Events are counted `fold_size` at once."""
         self._place = place
         self._thresholds = thresholds
         self._fold_size = fold_size
+        self._champion = champion or {}
         self.clear()
 
     def clear(self) -> None:
@@ -93,7 +99,7 @@ class DeltaBuilder:
             return
         batch = _joined(self._batches)
         self._batches, self._waiting = [], 0
-        parts = list(batch.each_model())
+        parts = list(pairing.each_model(batch, self._champion))
         self._repeats += sum(part.events for part in parts) - batch.events
         for part in parts:
             self._count(part)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from streameval.core.metrics.rows import CONFUSION_COUNTS, Row
+from streameval.core.metrics.rows import CONFUSION_COUNTS, Row, Values
 from streameval.core.windows.schedule import Span
 from streameval.core.windows.series import Model
 from streameval.outputs.tables.sheets import Section, Sheet, completeness
@@ -15,17 +15,27 @@ MOST_THRESHOLDS = 25  # Of --show curves; other formats have them all.
 
 # In the order of their claim to room.
 _OF_WINDOW = {
-    "roc_auc_difference": "vs champion", "score_psi": "PSI", "average_precision": "avg prec",
-    "estimated_roc_auc": "est. AUC", "log_loss": "log loss", "ks": "KS", "brier": "Brier",
+    "roc_auc_difference": "vs champion", "score_psi": "PSI", "roc_auc_by_count": "AUC by count",
+    "average_precision": "avg prec", "estimated_roc_auc": "est. AUC", "log_loss": "log loss", "ks": "KS",
+    "brier": "Brier",
 }  # fmt: skip
 _ASKED_FOR = {"roc_auc_difference", "score_psi"}  # By --champion and --reference, so never left out.
-_OF_THRESHOLD = {"precision": "precision", "recall": "recall", "f1": "F1", "accuracy": "accuracy", "lift": "lift"}
+_OF_THRESHOLD = {
+    "precision": "precision", "recall": "recall", "precision_by_count": "prec. by count",
+    "recall_by_count": "rec. by count", "f1": "F1", "accuracy": "accuracy", "lift": "lift",
+}  # fmt: skip
 _TITLES = {
     **{name: name.upper() for name in (*CONFUSION_COUNTS, "f1")},
     "false_positive_rate": "FPR", "flagged_share": "flagged", "cumulative_precision": "cum. precision",
     "cumulative_recall": "cum. recall", "cumulative_lift": "cum. lift",
 }  # fmt: skip
 _AMOUNTS = {*CONFUSION_COUNTS, "events", "positives", "cost", "decile"}
+
+
+def tells(name: str, values: Values) -> bool:
+    """Whether a metric is defined, and is not one by count that only repeats the one by weight."""
+    by_weight = name.removesuffix("_by_count")
+    return values.get(name) is not None and (name == by_weight or values[name] != values[by_weight])
 
 
 def names(rows: Sequence[Row]) -> Columns:
@@ -91,11 +101,19 @@ def quality(rows: Sequence[Row], extras: Iterable[str] = _OF_WINDOW) -> Iterator
             columns[name] = [amount(row.values[name]) for row in rows]
     columns["AUC"] = [rate(row.values["roc_auc"]) for row in rows]
     columns["±95%"] = [rate(row.auc_margin) for row in rows]
-    extras = [name for name in extras if any(row.values.get(name) is not None for row in rows)]
-    columns |= {_OF_WINDOW[name]: [rate(row.values.get(name)) for row in rows] for name in extras}
+    extras = [name for name in extras if any(tells(name, row.values) for row in rows)]
+    for name in extras:
+        columns[_OF_WINDOW[name]] = [rate(row.values.get(name)) for row in rows]
+        if name == "roc_auc_difference":
+            columns["±95% "] = [rate(_difference_margin(row.values)) for row in rows]
     yield from aligned(columns, left, optional=len(set(extras) - _ASKED_FOR))
     yield from _champions(rows)
     yield from partial_notes(rows)
+
+
+def _difference_margin(values: Values) -> float | None:
+    difference, high = values.get("roc_auc_difference"), values.get("roc_auc_difference_high")
+    return None if difference is None or high is None else high - difference
 
 
 def _champions(rows: Sequence[Row]) -> Iterator[str]:
@@ -119,9 +137,9 @@ def confusion(rows: Sequence[Row]) -> Iterator[str]:
     columns |= {count.upper(): [amount(values[count]) for values in found] for count in CONFUSION_COUNTS}
     if any(values["unresolved_events"] for values in found):
         columns["unresolved"] = [amount(values["unresolved_events"]) for values in found]
-    for name, title in _OF_THRESHOLD.items():
-        columns[title] = [rate(values[name]) for values in found]
-    return aligned(columns, left, optional=len(_OF_THRESHOLD) - 2)
+    shown = [name for name in _OF_THRESHOLD if "_by_count" not in name or any(tells(name, each) for each in found)]
+    columns |= {_OF_THRESHOLD[name]: [rate(values[name]) for values in found] for name in shown}
+    return aligned(columns, left, optional=len(shown) - 2)
 
 
 def of_sheet(sheet: Sheet, *, windowed: bool = False) -> Iterator[str]:

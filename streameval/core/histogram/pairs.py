@@ -1,0 +1,153 @@
+"""How two models' scores of the same events vary together, as cells in the histogram of one of the two.
+
+The grid is cut into strips, and a tile is one strip of each model. For each class, a tile keeps six moments of its
+events' two bins, x and y, counted from the start of their strips. These are whole numbers, so they add and subtract
+exactly, and they show how closely the scores agree even where all of them fall in one tile.
+"""
+
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streameval.core.arrays import Floats, Ints, distinct
+from streameval.core.batch import NO_LABEL, Batch
+from streameval.core.histogram import grid
+from streameval.core.histogram.keys import PAIRS, SERIES_SHIFT, SUBKEY_MASK
+from streameval.core.histogram.sparse import SparseHistogram, gather
+
+
+def _strip_starts() -> Ints:
+    """Stored counts refer to strips by index. They are narrowest where the scores of rare events crowd."""
+
+    def decimals(mantissas: Iterable[float], powers: Iterable[int]) -> list[float]:
+        return [float(f"{mantissa}e{power}") for power in powers for mantissa in mantissas]
+
+    thousandths = [*range(10, 20, 2), *range(20, 50, 5), *range(50, 100, 10), *range(100, 501, 20)]
+    low = np.array([*decimals([1, 1.5, 2, 3, 5, 7], range(-12, -2)), *decimals(thousandths, [-3])])
+    large = [*decimals([half / 2 for half in range(2, 20)], range(4)), *decimals([1, 2, 5], range(4, 9)), 1e9]
+    negative = -np.array([*decimals([1], range(-12, -1)), *decimals(range(5, 100, 5), [-2]), *large])
+    edges = np.concatenate([negative, [0.0], low, np.round(1 - low, 14), large])
+    return np.unique([0, *grid.bins_of(edges), grid.ONE_BIN + 1, grid.BINS])
+
+
+STRIP_STARTS = _strip_starts()  # Strip `i` is the bins from STRIP_STARTS[i] up to STRIP_STARTS[i + 1].
+STRIPS = len(STRIP_STARTS) - 1
+STRIP_OF = np.arange(STRIPS, dtype=np.int16).repeat(np.diff(STRIP_STARTS))  # By bin.
+
+_MOMENTS = 6  # The sums of 1, x, y, x², y² and xy.
+_TRANSPOSED = np.array([0, 2, 1, 4, 3, 5])
+_CELLS_PER_TAG = 2 * STRIPS * STRIPS * _MOMENTS
+_TAGS = (SUBKEY_MASK + 1 - PAIRS) // _CELLS_PER_TAG
+
+# An item of `Batch.rivals` is NO_RIVAL, or `bin | tag << 18 | apart << 32`.
+NO_RIVAL = -1
+_TAG_SHIFT, _APART_SHIFT, _LAST_APART_BIT = 18, 32, 30
+RIVALS_END = _TAGS << _TAG_SHIFT
+
+
+def tag_of(fields: Iterable[tuple[str, str]]) -> int:
+    """A small number for a rival, from the fields in which it differs from the model that holds the cells."""
+    return zlib.crc32("".join(f"{name}\0{value}\0" for name, value in sorted(fields)).encode()) % _TAGS
+
+
+def as_rivals(scores: Floats, tags: Ints | int) -> Ints:
+    """A column of `Batch.rivals`, from the rival's scores, which are NaN where it has none."""
+    missing = np.isnan(scores)
+    bins = grid.bins_of(np.where(missing, 0.0, scores)).astype(np.int64)
+    return np.where(missing, NO_RIVAL, bins | np.left_shift(tags, _TAG_SHIFT))
+
+
+def apart_in(breakdown: int) -> int:
+    """The mark on a rival that counts the event under another segment value. The model's total is breakdown 0."""
+    return 1 << _APART_SHIFT + min(breakdown, _LAST_APART_BIT)
+
+
+def count(batch: Batch, histograms: Sequence[Ints]) -> Iterator[SparseHistogram]:
+    """The cells of each labelled event with each of its rivals. `histograms` are as in `counting.count`."""
+    if batch.rivals is None:
+        return
+    labelled, bins = batch.classes != NO_LABEL, grid.bins_of(batch.scores)
+    for rivals in batch.rivals.T:
+        paired = labelled & (rivals != NO_RIVAL)
+        if not paired.any():
+            continue
+        rows = slice(None) if paired.all() else paired.nonzero()[0]
+        rivals = rivals[rows]
+        own_bins, rival_bins = bins[rows], rivals & (1 << _TAG_SHIFT) - 1
+        own_strips, rival_strips = STRIP_OF.take(own_bins), STRIP_OF.take(rival_bins)
+        groups = 2 * ((rivals & SUBKEY_MASK) >> _TAG_SHIFT) + batch.classes[rows]
+        tiles, codes = distinct((groups * STRIPS + own_strips) * STRIPS + rival_strips)
+        x = (own_bins - STRIP_STARTS.take(own_strips)).astype(np.float64)
+        y = (rival_bins - STRIP_STARTS.take(rival_strips)).astype(np.float64)
+        terms = [np.ones(len(x)), x, y, x * x, y * y, x * y]
+        if batch.weights is not None:
+            terms.append(np.square(batch.weights[rows]))
+        if batch.signs is not None:
+            terms = [term * batch.signs[rows] for term in terms]
+        if not histograms:
+            yield _cells(PAIRS + tiles * _MOMENTS, codes, terms)
+        for breakdown, ids in enumerate(histograms):
+            used, numbers = distinct(ids[rows].astype(np.int64) * len(tiles) + codes)
+            owners, at = np.divmod(used, len(tiles))
+            apart = rivals & apart_in(breakdown)
+            counted = [term * (apart == 0) for term in terms] if apart.any() else terms
+            yield _cells(owners << SERIES_SHIFT | PAIRS + tiles.take(at) * _MOMENTS, numbers, counted)
+
+
+def _cells(first_keys: Ints, numbers: Ints, terms: Sequence[Floats]) -> SparseHistogram:
+    """With weights, the cell that counts a tile's events has the sum of their squares, and the others have none."""
+    totals = np.column_stack([np.bincount(numbers, term, len(first_keys)) for term in terms])
+    counts, weights = totals[:, :_MOMENTS].astype(np.int64).ravel(), None
+    if len(terms) > _MOMENTS:
+        weights = np.zeros(len(counts))
+        weights[::_MOMENTS] = totals[:, _MOMENTS]
+    cells = SparseHistogram((first_keys[:, None] + np.arange(_MOMENTS)).ravel(), counts, weights)
+    return cells[counts != 0 if weights is None else (counts != 0) | (weights != 0)]
+
+
+def _with_tag(histogram: SparseHistogram, tag: int) -> SparseHistogram:
+    """Of one series, with keys that count from the tag's first."""
+    first = (histogram.keys.item(0) & ~SUBKEY_MASK if len(histogram) else 0) + PAIRS + tag * _CELLS_PER_TAG
+    start, end = histogram.keys.searchsorted([first, first + _CELLS_PER_TAG]).tolist()
+    cells = histogram[start:end]
+    return SparseHistogram(cells.keys - first, cells.counts, cells.weights)
+
+
+class Tiles(NamedTuple):
+    """The occupied tiles of one class. Where there are two rows, the first is of x and the second of y."""
+
+    strips: Ints
+    events: Floats
+    squared_weights: Floats
+    means: Floats  # As bins of the grid.
+    deviations: Floats  # Standard deviations.
+    correlations: Floats
+
+
+def read(own: SparseHistogram, own_tag: int, rival: SparseHistogram, rival_tag: int) -> list[Tiles]:
+    """By class, with `own` as x; or nothing, if they share no event. Either histogram may hold an event's cells."""
+    here, there = _with_tag(own, rival_tag), _with_tag(rival, own_tag)
+    if not len(here) + len(there):
+        return []
+    shape = (2, STRIPS, STRIPS, _MOMENTS)
+    class_, y, x, moment = np.unravel_index(there.keys, shape)
+    transposed = np.ravel_multi_index((class_, x, y, _TRANSPOSED.take(moment)), shape)
+    parts = (here.keys, transposed), (here.counts, there.counts), (here.mass, there.mass)
+    cells = gather(*map(np.concatenate, parts))
+    tiles, numbers = distinct(cells.keys // _MOMENTS)
+    moments, masses = np.zeros((2, _MOMENTS, len(tiles)))
+    moments[cells.keys % _MOMENTS, numbers], masses[cells.keys % _MOMENTS, numbers] = cells.counts, cells.mass
+    classes, *strips = np.unravel_index(tiles, shape[:3])
+    chosen = ((classes == each) & (moments[0] > 0) for each in range(2))
+    return [_tiles(np.array(strips)[:, rows], moments[:, rows], masses[0, rows]) for rows in chosen]
+
+
+def _tiles(strips: Ints, moments: Floats, squared_weights: Floats) -> Tiles:
+    events = moments[0]
+    means, squares, products = moments[1:3] / events, moments[3:5] / events, moments[5] / events
+    deviations = np.sqrt(np.maximum(squares - means * means, 0))
+    correlations = ((products - means.prod(axis=0)) / np.maximum(deviations.prod(axis=0), 1e-9)).clip(-1, 1)
+    means += STRIP_STARTS.take(strips)
+    return Tiles(strips, events, np.maximum(squared_weights, 0), means, deviations, correlations)

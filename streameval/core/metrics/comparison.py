@@ -1,0 +1,140 @@
+"""A challenger's AUC against the champion's. Models err together on the events that both score, which narrows it.
+
+An event's placement is the share of the other class that it is rightly ranked against. By DeLong, the variance of the
+difference is that of the mean difference between an event's two placements, added over the two classes.
+"""
+
+from functools import cache
+from math import hypot, isfinite, nan, sqrt
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from streameval.core.arrays import Floats, Ints
+from streameval.core.histogram.pairs import STRIP_OF, STRIP_STARTS, STRIPS, Tiles
+from streameval.core.metrics import uncertainty
+from streameval.core.metrics.sweep import Sweep
+
+_POINTS = 8000  # About so many stand for all the events of a class.
+_NORMAL = NormalDist()
+
+
+class Auc(NamedTuple):
+    value: float
+    stderr: float
+    error_bound: float
+
+
+class Contest(NamedTuple):
+    """A challenger against the champion on the same window."""
+
+    difference: float
+    stderr: float
+    margin: float  # Half the width of the 95% interval.
+    paired: bool = False
+
+
+def independent(challenger: Auc, champion: Auc) -> Contest:
+    stderr, error_bound = hypot(challenger.stderr, champion.stderr), challenger.error_bound + champion.error_bound
+    return Contest(challenger.value - champion.value, stderr, uncertainty.margin(stderr, error_bound))
+
+
+def paired(challenger: Sweep, champion: Sweep, tiles: list[Tiles]) -> Contest | None:
+    """None if the tiles cannot be of these two, as when one was dropped for a time or two rivals have one tag."""
+    if not all(isfinite(uncertainty.auc_stderr(each)) for each in (challenger, champion)):
+        return None
+    variance = 0.0
+    for class_, both in enumerate(tiles):
+        sides = _Side(challenger, class_), _Side(champion, class_)
+        for side, strips in zip(sides, both.strips, strict=True):
+            variance += side.unpaired_variance(strips, both.events)
+        if len(both.events):
+            variance += _paired_variance(*sides, both)
+    if not isfinite(variance) or not any(len(both.events) for both in tiles):
+        return None
+    # Binning draws each AUC toward a half, so the errors of two that lie on one side of it do not add up.
+    bounds = [_concave_error_bound(each) for each in (challenger, champion)]
+    same_side = (challenger.roc_auc - 0.5) * (champion.roc_auc - 0.5) > 0
+    margin = _margin(sqrt(variance), max(bounds) if same_side else sum(bounds))
+    return Contest(challenger.roc_auc - champion.roc_auc, sqrt(variance), margin, paired=True)
+
+
+class _Side:
+    """One model's events of one class, by bin from the lowest."""
+
+    def __init__(self, s: Sweep, class_: int) -> None:
+        is_member = s.labelled.keys.take(s.cell_of[class_]) & 1 == class_
+        members = is_member.nonzero()[0][::-1]
+        self.bins, self.counts = s.bins.take(members), s.labelled.counts.take(s.cell_of[class_]).take(members)
+        self.variances = uncertainty.auc_variances(s, class_).take(members)
+        size, weight = uncertainty.effective_size(s, class_), float(s.mass_of[class_].sum())
+        # Scaled so that, times an event's weight, it is what the event adds to the AUC's error.
+        self.placements = uncertainty.placements(s, class_).take(members) * (sqrt(size / (size - 1)) / weight)
+
+    def unpaired_variance(self, strips: Ints, paired_events: Floats) -> float:
+        """What the events that the other model lacks add, taking them as typical of their strips."""
+        own_strips = STRIP_OF.take(self.bins)
+        events = np.bincount(own_strips, self.counts, STRIPS)
+        unpaired = events - np.bincount(strips, paired_events, STRIPS)
+        return nan if unpaired.min() < 0 else float(self.variances @ (unpaired / np.maximum(events, 1))[own_strips])
+
+    def shape(self, strips: Ints, normals: Floats) -> Floats:
+        """Each row of standard normal values, bent to the distribution of the events in its strip."""
+        running = np.concatenate([[0], self.counts.cumsum()])
+        low, high = (running.take(self.bins.searchsorted(STRIP_STARTS.take(strips + end)))[:, None] for end in (0, 1))
+        shares = 1 / (1 + np.exp(-1.702 * normals))  # Within 0.01 of the normal distribution function.
+        bins = self.bins.take(running.searchsorted(low + (high - low) * shares) - 1, mode="clip")
+        return _standardised(bins + shares)
+
+
+def _paired_variance(first: _Side, second: _Side, tiles: Tiles) -> float:
+    """A lattice of points stands for each tile's events, with exactly their means, deviations and correlation."""
+    along, across = _lattice(int(np.clip(sqrt(_POINTS / len(tiles.events)), 3, 32)))
+    correlations = tiles.correlations[:, None]
+    loose = correlations.clip(-0.99, 0.99)  # Or the points would lie on a line, and have no shape across it.
+    along, across = along * np.sqrt((1 + loose) / 2), across * np.sqrt((1 - loose) / 2)
+    x, y = first.shape(tiles.strips[0], along + across), second.shape(tiles.strips[1], along - across)
+    y = correlations * x + np.sqrt(1 - correlations**2) * _standardised(y - x * (x * y).mean(axis=1, keepdims=True))
+    x, y = tiles.means[:, :, None] + tiles.deviations[:, :, None] * [x, y]
+    differences = np.interp(x, first.bins, first.placements) - np.interp(y, second.bins, second.placements)
+    return float(tiles.squared_weights @ np.square(differences).mean(axis=1))
+
+
+@cache
+def _lattice(side: int) -> Floats:
+    """Two rows of independent standard normal values."""
+    quantiles = [_NORMAL.inv_cdf((number + 0.5) / side) for number in range(side)]
+    return _standardised(np.reshape(np.meshgrid(quantiles, quantiles), (2, -1)))
+
+
+def _standardised(rows: Floats) -> Floats:
+    centred: Floats = rows - rows.mean(axis=1, keepdims=True)
+    centred /= np.sqrt(np.square(centred).mean(axis=1, keepdims=True)) + 1e-12
+    return centred
+
+
+def _concave_error_bound(s: Sweep) -> float:
+    """The most that binning can have changed the AUC, if a higher score never makes a positive less likely.
+
+    `auc_error_bound` lets the ROC curve turn a right angle in every bin, and would swamp a paired interval. A concave
+    curve turns one in all, and so encloses at most length² / 4 with its longest chord. The longest chords may count
+    in full instead, where that is less.
+    """
+    widths = s.negatives_in_bin / s.negative_weight
+    heights = uncertainty.untied_positives(s) / s.positive_weight
+    areas = widths * heights / 2
+    squared_lengths = np.where(areas > 0, widths**2 + heights**2, 0)
+    order = (-squared_lengths).argsort()
+    return float((np.append(0, areas.take(order).cumsum()) + np.append(squared_lengths.take(order), 0) / 4).min())
+
+
+def _margin(stderr: float, error_bound: float) -> float:
+    """The least that covers the truth 95% of the time, whatever the bias within the bound (Armstrong and Kolesár)."""
+    if error_bound >= 10 * stderr:
+        return error_bound + _NORMAL.inv_cdf(0.95) * stderr
+    bias, reach = error_bound / stderr, uncertainty.Z_95
+    for _ in range(6):  # Newton's method, for the margin beyond the bias.
+        far = -reach - 2 * bias
+        reach -= (_NORMAL.cdf(reach) - _NORMAL.cdf(far) - 0.95) / (_NORMAL.pdf(reach) + _NORMAL.pdf(far))
+    return error_bound + reach * stderr
