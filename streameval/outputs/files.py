@@ -60,9 +60,9 @@ def _is_device(path: Path) -> bool:
 class Spool:
     """Bytes set aside on disk under whole-number keys."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, in_memory: bool = False) -> None:
         # A database with no name is an unlinked temporary file, so even a killed process leaves nothing behind.
-        self._db = sqlite3.connect("", check_same_thread=False)
+        self._db = sqlite3.connect(":memory:" if in_memory else "", check_same_thread=False)
         self._db.executescript(
             "PRAGMA journal_mode = OFF; CREATE TABLE parts (key INTEGER, data BLOB); CREATE INDEX keys ON parts (key)"
         )

@@ -61,6 +61,12 @@ class SparseHistogram:
         """Cached, so that a histogram that has not changed is the same object and need not be swept again."""
         return self.split(self.series)
 
+    def only(self, ids: Ints) -> "SparseHistogram":
+        """The cells of these series."""
+        starts = run_starts(self.series)
+        wanted = np.isin(self.keys.take(starts) >> SERIES_SHIFT, ids)
+        return self if wanted.all() else self[wanted.repeat(np.diff(starts, append=len(self)))]
+
     def renumbered(self, new_ids: Ints) -> "SparseHistogram":
         """Series `i` becomes `new_ids[i]`. Series that meet are added; those given -1 are left out."""
         moves = new_ids - np.arange(len(new_ids))

@@ -8,7 +8,7 @@ import numpy as np
 
 from streameval.core.arrays import Ints
 from streameval.core.histogram.codec import pack, unpack
-from streameval.core.histogram.sparse import Sum
+from streameval.core.histogram.sparse import SparseHistogram, Sum, merge
 from streameval.core.windows.admission import WHOLE, Coverage
 from streameval.core.windows.delta import Delta
 from streameval.core.windows.panes import PaneStore, View, Window
@@ -20,6 +20,7 @@ from streameval.units import DAY, HOUR
 SERIES_PER_BLOCK = 16  # Snapshots depend on it.
 
 _MOST_WAITING_CELLS = 8_000_000
+_FEW_PANES = 8
 _MANY_PANES = 15_000  # In one block. A clock that is wrong only briefly does not make so many.
 
 
@@ -42,13 +43,9 @@ class MemoryStorage:
         return not any(map(span.splits, self.panes))
 
     def roll_up(self, place: Callable[[Ints], Placement]) -> None:
-        if not self.panes:
-            return
-        targets, indexes = place(np.array([pane.end_ms - 1 for pane in self.panes]))
         rolled: dict[Span, list[bytes]] = defaultdict(list)
-        for (pane, chunks), index in zip(self.panes.items(), indexes.tolist(), strict=True):
-            # A pane made under other windows can be wider than its target. It waits for a wider one.
-            rolled[targets[index] if targets[index].covers(pane) else pane] += chunks
+        for pane, chunks in zip(widened(list(self.panes), place), self.panes.values(), strict=True):
+            rolled[pane] += chunks
         self.panes = {pane: _compacted(chunks) for pane, chunks in rolled.items()}
 
     def drop(self, ids: list[int]) -> None:
@@ -57,15 +54,29 @@ class MemoryStorage:
         self.panes = {pane: [pack(cells)] for pane, cells in kept if len(cells)}
 
 
+def widened(panes: Sequence[Span], place: Callable[[Ints], Placement]) -> list[Span]:
+    """The pane that each rolls up into. One that was made under other windows can be too wide, and then it waits."""
+    if not panes:
+        return []
+    targets, indexes = place(np.array([pane.end_ms - 1 for pane in panes]))
+    pairs = zip(panes, map(targets.__getitem__, indexes.tolist()), strict=True)
+    return [target if target.covers(pane) else pane for pane, target in pairs]
+
+
+def first_to_merge(sizes: Sequence[int]) -> int:
+    """Keep each part over twice the size of all later ones together: few parts, each rarely rewritten."""
+    later = sum(sizes)
+    for position, size in enumerate(sizes[:-1]):
+        later -= size
+        if size <= 2 * later:
+            return position
+    return len(sizes) - 1
+
+
 def _compacted(chunks: list[bytes]) -> list[bytes]:
-    """Keep each chunk over twice the size of all smaller ones together: few chunks, each rarely rewritten."""
     chunks.sort(key=len, reverse=True)
-    smaller = sum(map(len, chunks))
-    for position, chunk in enumerate(chunks[:-1]):
-        smaller -= len(chunk)
-        if len(chunk) <= 2 * smaller:
-            return [*chunks[:position], pack(Sum(map(unpack, chunks[position:])).total())]
-    return chunks
+    first = first_to_merge(list(map(len, chunks)))
+    return [*chunks[:first], pack(Sum(map(unpack, chunks[first:])).total())] if chunks[first + 1 :] else chunks
 
 
 class LivePanes(PaneStore[MemoryStorage]):
@@ -76,17 +87,31 @@ class LivePanes(PaneStore[MemoryStorage]):
         self.input_ms = EVER.start_ms
         self.segments: Collection[str] | None = None  # If given, only these breakdowns are exported.
         self._with_drift = with_drift
-        self._rolled_hour: int | None = None
+        self._rolled_ms: int | None = None
 
     @property
     def crowded(self) -> bool:
         """Whether so much has been applied that `advance` should not wait for the next sweep."""
         return self.waiting_cells > _MOST_WAITING_CELLS
 
-    def apply(self, delta: Delta, arrival_ms: int, input_ms: int | None = None, coverage: Coverage = WHOLE) -> None:
-        """`input_ms` is the Kafka timestamp of the newest input."""
+    def apply(
+        self, delta: Delta, arrival_ms: int, input_ms: int | None = None, coverage: Coverage = WHOLE
+    ) -> dict[Span, SparseHistogram]:
+        """`input_ms` is the Kafka timestamp of the newest input. Returns what was admitted, in the delta's panes."""
         self.input_ms = max(self.input_ms, arrival_ms if input_ms is None else input_ms)
-        self.add(delta, self._moment(max(arrival_ms, self.input_ms)), coverage)
+        panes = self._admit(delta, self._moment(max(arrival_ms, self.input_ms)), coverage).panes
+        self._insert(self._rolled_up(panes) if len(panes) > _FEW_PANES else panes.items())
+        return panes
+
+    def _rolled_up(self, panes: dict[Span, SparseHistogram]) -> Iterable[tuple[Span, SparseHistogram]]:
+        """Late events come in many panes for the sake of history. The windows need few."""
+        if self._rolled_ms is None:
+            return panes.items()
+        rolled = defaultdict(list)
+        targets = widened(list(panes), partial(self.schedule.place, now_ms=self._rolled_ms))
+        for pane, cells in zip(targets, panes.values(), strict=True):
+            rolled[pane].append(cells)
+        return ((pane, merge(parts)) for pane, parts in rolled.items())
 
     def drop(self, unwanted: Callable[[Series], bool], position: Position) -> None:
         ids_by_block = defaultdict(list)
@@ -127,8 +152,9 @@ class LivePanes(PaneStore[MemoryStorage]):
         windows.append(Window(ALL, EVER))
         changed = self.move(windows, ids)
         confirmed_ms = min(now_ms, self.input_ms)
-        if confirmed_ms // HOUR != self._rolled_hour:  # The panes of series that are not shown age too.
-            self._rolled_hour, changed = confirmed_ms // HOUR, list(self.blocks.values())
+        if self._rolled_ms is None or confirmed_ms // HOUR != self._rolled_ms // HOUR:
+            changed = list(self.blocks.values())  # The panes of series that are not shown age too.
+        self._rolled_ms = confirmed_ms
         for block in changed:
             block.storage.roll_up(partial(schedule.place, now_ms=confirmed_ms))
             if len(block.storage.panes) > _MANY_PANES:

@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from streameval.core.histogram.codec import pack, unpack
 from streameval.core.histogram.sparse import EMPTY, SparseHistogram, Sum, slide
-from streameval.core.windows.admission import Coverage, admit
+from streameval.core.windows.admission import Admitted, Coverage, admit
 from streameval.core.windows.breakdowns import Breakdown, partial_in
 from streameval.core.windows.delta import Delta
 from streameval.core.windows.schedule import EVER, NEVER, Span
@@ -115,14 +115,21 @@ class PaneStore(Generic[S]):
 
     def add(self, delta: Delta, moment: Moment, coverage: Coverage) -> int:
         """Returns the number of events. Windows show them after the next `move`."""
+        admitted = self._admit(delta, moment, coverage)
+        self._insert(admitted.panes.items())
+        return admitted.events
+
+    def _admit(self, delta: Delta, moment: Moment, coverage: Coverage) -> Admitted:
         admitted = admit(delta, self.index, moment, coverage)
         self.rejected.update(admitted.rejected)
         self.ignored_corrections += admitted.ignored_corrections
-        for pane, cells in admitted.panes.items():
+        return admitted
+
+    def _insert(self, panes: Iterable[tuple[Span, SparseHistogram]]) -> None:
+        for pane, cells in panes:
             for number, part in cells.split(cells.series // self._block_size).items():
                 self.blocks[number].arrivals[pane].add(part)
                 self.waiting_cells += len(part) + _PART_COST
-        return admitted.events
 
     def move(self, windows: Iterable[Window], ids: Collection[int] | None = None) -> list[Block[S]]:
         """Keep sums for these windows, in the blocks of these series or in all. Returns the blocks that changed."""
