@@ -34,6 +34,7 @@ class FieldMapping:
     score: tuple[str, ...]
     label: str
     time: str | None
+    time_format: str | None
     weight: str | None
     by: tuple[str, ...]
     segment: tuple[str, ...]
@@ -71,7 +72,6 @@ class Files:
     input_format: str | None
     separator: str | None
     decimal: str | None
-    time_format: str | None
     encoding: str
     threshold: tuple[Threshold, ...]
     needs_time: bool

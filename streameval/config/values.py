@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from streameval import units
 from streameval.clock import now_ms
+from streameval.core.windows.series import spelt
 from streameval.errors import suggestion
 
 
@@ -93,6 +94,11 @@ def pair(text: str) -> tuple[str, str]:
     return name.strip(), value
 
 
+def model_field(text: str) -> tuple[str, str]:
+    name, value = pair(text)
+    return name, spelt(value)
+
+
 def secret(text: str) -> str:
     """The secret itself, or file:PATH."""
     if not text.startswith("file:"):
@@ -106,7 +112,7 @@ def secret(text: str) -> str:
 
 def threshold(text: str) -> Threshold:
     model, _, value = text.rpartition(":")
-    return Threshold(number()(value), tuple(map(pair, model.split("&"))) if model else ())
+    return Threshold(number()(value), tuple(map(model_field, model.split("&"))) if model else ())
 
 
 def kafka_name(text: str) -> str:

@@ -7,7 +7,7 @@ import msgspec
 from streameval.core.envelope import Format, reader
 from streameval.core.histogram.codec import pack, unpack_checked
 from streameval.core.histogram.keys import SUBKEY_MASK
-from streameval.core.histogram.sparse import SparseHistogram
+from streameval.core.histogram.sparse import EMPTY, SparseHistogram, merge
 from streameval.core.windows.series import Series
 
 
@@ -24,4 +24,8 @@ def dump(histograms: Mapping[Series, SparseHistogram]) -> bytes:
 
 
 def load(data: bytes) -> dict[Series, SparseHistogram]:
-    return {series: unpack_checked(packed, 1) for series, packed in FORMAT.unseal(data).histograms}
+    found: dict[Series, SparseHistogram] = {}
+    for stored, packed in FORMAT.unseal(data).histograms:
+        series = stored.respelt()
+        found[series] = merge([found.get(series, EMPTY), unpack_checked(packed, 1)])
+    return found

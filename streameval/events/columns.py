@@ -17,6 +17,7 @@ import orjson
 from streameval.core.arrays import Floats, Ints
 from streameval.core.batch import Coded
 from streameval.core.histogram import grid
+from streameval.core.windows.series import all_spelt
 
 # Decoded values; or, from a table, numbers with NaN for the missing, or a dictionary-encoded column.
 Column = list[Any] | Floats | Coded
@@ -91,6 +92,12 @@ def texts(column: Column) -> Coded:
         if bool in kinds and kinds & {int, float}:  # To a dict, true is 1.
             return coded(list(map(text_of, column)))
     return Coded(codes, list(map(text_of, values)))
+
+
+def names(column: Column) -> Coded:
+    """The column as values of a model or a segment."""
+    codes, values = texts(column)
+    return Coded(codes, all_spelt(values))
 
 
 def text_of(value: Any) -> str:

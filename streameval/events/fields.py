@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from streameval.config.settings import UNWEIGHTED, FieldMapping
 from streameval.core.batch import MODEL
+from streameval.core.windows.series import spelt
 from streameval.errors import UsageError
 from streameval.events.columns import text_of
 
@@ -61,6 +62,7 @@ class Field(NamedTuple):
 
 
 TOPIC, KEY = Field("kafka:topic"), Field("kafka:key")
+NO_TIME = Field(_VALUE)  # For `--time ''`: on a topic, every event then has Kafka's time.
 PARSED_TIME = Field("")  # Holds a file's times once they are read, since their own column may also serve as text.
 
 
@@ -102,7 +104,7 @@ class MappedFields:
     def of(cls, mapping: FieldMapping, kind: RecordKind = "event") -> "MappedFields":
         where: dict[Field, set[str]] = {}
         for field, value in mapping.where:
-            where.setdefault(Field(field), set()).update([value, _as_events_spell(value)])
+            where.setdefault(Field(field), set()).update([spelt(value), _as_events_spell(spelt(value))])
         scores, by = _scores_by_name(mapping.score), _by_name("--by", mapping.by)
         if (models := tuple(filter(None, scores))) and by.pop(MODEL, None) and mapping.by_required:
             raise UsageError(
@@ -114,8 +116,8 @@ class MappedFields:
             scores=list(scores.values()),
             models=models,
             label=Field(mapping.label),
-            time=Field(mapping.time or "timestamp"),
-            time_required=mapping.time is not None,
+            time=NO_TIME if mapping.time == "" else Field(mapping.time or "timestamp"),
+            time_required=bool(mapping.time),
             weight=Field(mapping.weight) if mapping.weight and mapping.weight != UNWEIGHTED else None,
             by=by,
             segments=_by_name("--segment", mapping.segment),
@@ -136,7 +138,7 @@ class MappedFields:
     def numbers(self) -> list[Field]:
         if self.kind == "label":  # Its time is Kafka's, unless a field is named.
             return [self.time] if self.time_required else []
-        return [*self.scores, self.time, *filter(None, [self.weight])]
+        return [*self.scores, *{self.time} - {NO_TIME}, *filter(None, [self.weight])]
 
     @property
     def texts(self) -> list[Field]:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import unicodedata
 from functools import lru_cache
 from typing import Any
 
@@ -16,13 +17,15 @@ from streameval.events.columns import NO_VALUE, Column, coded, number_of, text_o
 UNKNOWN = 3
 
 _DEFAULTS = {POSITIVE: ("1", "yes"), NEGATIVE: ("0", "no"), NO_LABEL: (*NO_VALUE, "<na>")}
+_NULLS = ("", "null", "\\n")  # A label that is null, empty or left out is one and the same.
+_INITIALS = {"t": "1", "f": "0", "y": "yes", "n": "no"}  # As databases write true and false.
 _MOST_LOGGED = 20
 
 log = logging.getLogger(__name__)
 
 
 def canonical(value: Any) -> str:
-    text = text_of(value).strip().casefold()
+    text = unicodedata.normalize("NFC", text_of(value).strip().casefold())
     number = number_of(text)
     return text_of(number + 0.0) if math.isfinite(number) else {"true": "1", "false": "0"}.get(text, text)
 
@@ -32,12 +35,13 @@ class LabelClasses:
         given = {POSITIVE: mapping.positive, NEGATIVE: mapping.negative, NO_LABEL: mapping.unlabelled}
         self._classes = {
             value: class_ for class_, values in _DEFAULTS.items() for value in values
-            if class_ == NO_LABEL or not given[class_]
+            if class_ == NO_LABEL or set(map(canonical, given[class_])) <= set(_NULLS)
         }  # fmt: skip
         chosen: dict[str, int] = {}
         for class_, values in given.items():
             for value in values:
-                if chosen.setdefault(canonical(value), class_) != class_:
+                spellings = _NULLS if canonical(value) in _NULLS else [canonical(value)]
+                if {class_} != {chosen.setdefault(text, class_) for text in spellings}:
                     raise UsageError(f"the label {value!r} is given to two classes; keep it for one")
         self._classes |= chosen
         self._rest = NEGATIVE if mapping.positive and not mapping.negative else UNKNOWN
@@ -61,8 +65,9 @@ class LabelClasses:
     def _look_up(self, value: Any) -> int:
         text = canonical(value)
         self._saw_long_value |= len(str(value)) > 1000
-        if text in self._classes:
-            return self._classes[text]
+        for spelling in (text, _INITIALS.get(text)):
+            if spelling in self._classes:
+                return self._classes[spelling]
         if len(self.unlisted) < _MOST_LOGGED and text[:40] not in self.unlisted:
             self.unlisted[text[:40]] = None
             if self._rest == NEGATIVE:

@@ -21,10 +21,12 @@ REASONS = {
     "wrong_type": "the event or a mapped field has the wrong type; name a single value, such as scores[1]",
     "uneven_arrays": "the arrays that [*] runs over differ in length",
     "missing_score": "the score is missing; name its field with --score",
-    "bad_score": "the score is not a finite number; check --score",
+    "bad_score": "the score is not a finite number; check --score. Debezium writes decimals in base64, such as JeQ=, "
+    "unless its decimal.handling.mode is double or string",
     "unknown_label": "the label is not a known value; set --positive, --negative or --unlabelled",
     "missing_time": "the time is missing; name its field with --time",
-    "bad_time": "the time is neither an epoch number nor ISO 8601; check --time",
+    "bad_time": "the time cannot be read, or can be read in several ways; check --time, or set --time-format to "
+    "days (since 1970), excel, epoch, day-first, month-first or a format such as %d/%m/%y",
     "future_time": "the time is over an hour after its record's Kafka time (in a file, after now); "
     "check --time, its zone and the producer's clock",
     "missing_weight": "the weight is missing; check --weight",

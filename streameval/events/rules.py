@@ -9,10 +9,10 @@ import numpy as np
 
 from streameval.config.settings import FieldMapping
 from streameval.core.arrays import Floats, Ints, Mask
-from streameval.core.batch import MAX_WEIGHT, NEGATIVE, Batch, Coded
+from streameval.core.batch import MAX_WEIGHT, NEGATIVE, NO_LABEL, Batch, Coded
 from streameval.core.windows import series
-from streameval.events import join_fields, times
-from streameval.events.columns import Column, length, numbers, texts
+from streameval.events import join_fields, notation, times
+from streameval.events.columns import Column, length, names, numbers
 from streameval.events.decoding import Columns, Rows
 from streameval.events.fields import PARSED_TIME, MappedFields, RecordKind
 from streameval.events.labels import UNKNOWN, LabelClasses
@@ -63,6 +63,7 @@ class Rules:
     def __init__(self, settings: FieldMapping, kind: RecordKind = "event") -> None:
         self.fields = MappedFields.of(settings, kind)
         self.labels = LabelClasses(settings)
+        self.time_style = notation.checked_time_style(settings.time_format)
         self._score_of_negative = settings.score_of == "negative"
         self._negative_weight = settings.negative_weight
         # The options replace the join's weights. If they multiplied, one --negative-weight for both would apply twice.
@@ -94,13 +95,15 @@ class Rules:
         classes = self.labels.classes(absent if fields.kind == "prediction" else columns.get(fields.label, absent))
         if len(classes) and classes.max() == UNKNOWN:
             checks.append(("unknown_label", classes == UNKNOWN))
-        time = columns.get(PARSED_TIME, columns.get(fields.time)) if fields.time in fields.numbers else None
-        times_ms = self._times(time, record_times, checks)
+        times_ms = self._times(columns, record_times, checks)
         weights = None
         if fields.weight:
-            weights = _checked(numbers(columns.get(fields.weight, absent)), "weight", checks)
+            weights = numbers(columns.get(fields.weight, absent))
+            if fields.kind == "event":  # A weight such as a refund may be known only with the label.
+                weights = np.where((classes == NO_LABEL) & np.isnan(weights), 1, weights)
+            _checked(weights, "weight", checks)
             checks.append(("bad_weight", (weights < 0) | (weights > MAX_WEIGHT)))
-        by = {name: texts(columns.get(field, absent)) for name, field in fields.by.items()}
+        by = {name: names(columns.get(field, absent)) for name, field in fields.by.items()}
         for column in by.values():
             if not _are_names(column.values):
                 bad = np.array([not _are_names([value]) for value in column.values])
@@ -138,17 +141,22 @@ class Rules:
         """The rows that pass --where, judged on the columns given; at least one must be of its fields."""
         passes = []
         for field in self.fields.where.keys() & columns.keys():
-            codes, values = texts(columns[field])
+            codes, values = names(columns[field])
             passes.append(np.array([value in self.fields.where[field] for value in values], bool).take(codes))
         wanted: Mask = np.logical_and.reduce(passes)
         return wanted
 
-    def _times(self, column: Column | None, record_times: RecordTimes, checks: list[Check]) -> Floats | None:
+    def _times(self, columns: Columns, record_times: RecordTimes, checks: list[Check]) -> Floats | None:
         optional = not self.fields.time_required
-        if column is None:
+        if PARSED_TIME in columns:
+            times_ms = times.milliseconds(columns[PARSED_TIME])
+        elif self.fields.time in columns and self.fields.time in self.fields.numbers:
+            times_ms = notation.stream_times(columns[self.fields.time], self.time_style)
+        else:
+            times_ms = None
+        if times_ms is None:
             times_ms = record_times.default() if optional else None
         else:
-            times_ms = times.milliseconds(column)
             if optional and (missing := np.isnan(times_ms)).any() and (default := record_times.default()) is not None:
                 times_ms = np.where(missing, default, times_ms)
         if times_ms is None or not len(times_ms):
@@ -183,7 +191,7 @@ def _complement(scores: Floats) -> Floats:
 
 def _segment(column: Column) -> Coded:
     """An unusable segment value costs the event nothing: it counts under the overflow value."""
-    codes, values = texts(column)
+    codes, values = names(column)
     if all(values) and _are_names(values):
         return Coded(codes, values)
     return Coded(codes, [(v or series.MISSING) if _are_names([v]) else series.OVERFLOW for v in values])

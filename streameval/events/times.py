@@ -27,8 +27,8 @@ _EARLIEST_MS = epoch_ms(datetime.min)
 class RecordTimes:
     """When the rows' records were written, where one time goes for all: a file's is now."""
 
-    def __init__(self, written_ms: float, default_ms: float | None = None) -> None:
-        self._written_ms, self._default_ms = written_ms, default_ms
+    def __init__(self, written_ms: float) -> None:
+        self._written_ms = written_ms
 
     def written(self) -> Floats:
         """For each row, or one value for all. NaN where it is unknown."""
@@ -36,7 +36,7 @@ class RecordTimes:
 
     def default(self) -> Floats | None:
         """What stands in for an event's missing time."""
-        return None if self._default_ms is None else np.array([self._default_ms], float)
+        return None
 
     def none_before(self, ms: int) -> bool:
         return bool(self.written().min() >= ms)

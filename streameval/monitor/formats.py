@@ -13,8 +13,9 @@ from streameval.core.histogram.codec import compress, decompress, pack, unpack_c
 from streameval.core.histogram.keys import MOST_TARGETS
 from streameval.core.windows.breakdowns import Breakdown
 from streameval.core.windows.delta import Corrections, Delta
+from streameval.core.windows.renaming import renamed_delta
 from streameval.core.windows.schedule import EVER, Schedule, Span
-from streameval.core.windows.series import Series
+from streameval.core.windows.series import Series, spelt
 from streameval.errors import Unreadable
 from streameval.kafka.ranges import Range
 from streameval.kafka.source import Source
@@ -118,7 +119,7 @@ class Counts(msgspec.Struct, tag="counts"):
     def delta(self) -> Delta:
         panes = {span(start, end): unpack_checked(cells, len(self.series)) for start, end, cells in self.panes}
         corrections = [packed.unpacked(len(self.series)) for packed in self.corrections]
-        return Delta(self.series, panes, self.rejected, self.earliest_ms, corrections, self.repeats)
+        return renamed_delta(Delta(self.series, panes, self.rejected, self.earliest_ms, corrections, self.repeats))
 
 
 class Drop(msgspec.Struct, tag="drop"):
@@ -130,7 +131,7 @@ class Drop(msgspec.Struct, tag="drop"):
     position: dict[Count, Count] = {}  # How far the input had been counted, by partition key.
 
     def test(self) -> Callable[[Series], bool]:
-        wanted = {tuple(self.model.values()), *map(tuple, self.other_values)}
+        wanted = {tuple(map(spelt, values)) for values in (list(self.model.values()), *self.other_values)}
 
         def covers(series: Series) -> bool:
             values = tuple(map(dict(series.model).get, self.model))

@@ -3,8 +3,10 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 
-from streameval.core.histogram.codec import unpack_checked
+from streameval.core.arrays import Ints
+from streameval.core.histogram.codec import pack, unpack_checked
 from streameval.core.windows.live import SERIES_PER_BLOCK, LivePanes
+from streameval.core.windows.renaming import renamed_index
 from streameval.core.windows.schedule import EVER, Span
 from streameval.core.windows.series_index import Activity, Position, SeriesIndex
 from streameval.errors import Unreadable
@@ -113,7 +115,7 @@ def restore(manifest: Manifest, records: Records, panes: LivePanes, *, salvage: 
         return data
 
     contents = CONTENTS.unseal(read(manifest.contents))
-    _restore_index(contents, panes.index)
+    new_ids = _restore_index(contents, panes.index)
     panes.rejected.update(contents.rejected)
     panes.ignored_corrections = contents.ignored_corrections
     panes.input_ms = manifest.written_ms if contents.input_ms is None else contents.input_ms
@@ -122,8 +124,13 @@ def restore(manifest: Manifest, records: Records, panes: LivePanes, *, salvage: 
         pane = span(start_ms, end_ms)
         for blob in blobs:
             try:
-                unpack_checked(chunk := read(blob), (number + 1) * SERIES_PER_BLOCK)
-                panes.blocks[number].storage.add([(pane, chunk)])
+                cells = unpack_checked(chunk := read(blob), (number + 1) * SERIES_PER_BLOCK)
+                if new_ids is None:
+                    panes.blocks[number].storage.add([(pane, chunk)])
+                    continue
+                cells = cells.renumbered(new_ids)
+                for block, part in cells.split(cells.series // SERIES_PER_BLOCK).items():
+                    panes.blocks[block].storage.add([(pane, pack(part))])
             except Unreadable:
                 if not salvage:
                     raise
@@ -131,7 +138,8 @@ def restore(manifest: Manifest, records: Records, panes: LivePanes, *, salvage: 
     return incomplete
 
 
-def _restore_index(contents: Contents, index: SeriesIndex) -> None:
+def _restore_index(contents: Contents, index: SeriesIndex) -> Ints | None:
+    """Returns the id that each stored id now has, if any has changed."""
     positions: dict[int | None, Position] = dict(enumerate(contents.positions))
     stored = []
     for id_, series, arrival_ms in contents.series:
@@ -140,5 +148,8 @@ def _restore_index(contents: Contents, index: SeriesIndex) -> None:
         stored.append((id_, series, activity, a.live))
     if not len(stored) == len({each[0] for each in stored}) == len({each[1] for each in stored}):
         raise Unreadable("it lists a series twice")
-    index.restore(stored)
+    blocks = max([0, *(each[0] // SERIES_PER_BLOCK for each in stored), *(each[0] for each in contents.panes)]) + 1
+    renamed, new_ids = renamed_index(stored, blocks * SERIES_PER_BLOCK)
+    index.restore(renamed)
     index.last_exclusion = positions.get(contents.last_exclusion)
+    return new_ids

@@ -95,14 +95,14 @@ def test_an_ambiguous_time_is_refused_with_the_option_that_mends_it(evaluate, ti
 
 def test_dates_that_read_alike_in_both_orders_settle_nothing(evaluate, small_pieces):
     with pytest.raises(UsageError, match="'01/02/2024' is ambiguous"):
-        evaluate(dated(*["01/01/2024"] * 100, "01/02/2024"))
+        evaluate(dated(*["01/01/2024"] * 100, "01/02/2024"), "--step", "1d")
     rows = evaluate(dated(*["01/01/2024"] * 100, *["01/02/2024"] * 200, "01/13/2024"), "--step", "1d")
     assert [row["start"][:10] for row in rows] == ["2024-01-01", "2024-01-02", "2024-01-13"]
 
 
 def test_dates_in_both_orders_are_refused(evaluate):
     with pytest.raises(UsageError, match="opposite orders"):
-        evaluate(dated("13/01/2024", "01/14/2024"))
+        evaluate(dated("13/01/2024", "01/14/2024"), "--step", "1d")
 
 
 @pytest.mark.parametrize("others", ["20240101", "1704067200", "2024-01-01"])

@@ -41,7 +41,7 @@ def counts(rows):
 )
 def test_a_bad_row_deep_in_the_file_costs_only_itself(evaluate, small_pieces, caplog, line, reason, line_end):
     text = b"A title\n" + HEADER + GOOD + b" \n" + line + b"\n" + GOOD
-    assert counts(evaluate(text.replace(b"\n", line_end))) == [(200, 200, 0)]
+    assert counts(evaluate(text.replace(b"\n", line_end), "--time", "timestamp")) == [(200, 200, 0)]
     [message] = caplog.messages
     assert f"1 as {reason} (the first is line 204 of" in message
     assert "it cannot be read" not in message
@@ -113,7 +113,7 @@ def test_only_drift_does_without_labels(evaluate, tmp_path, text):
         (HEADER + GOOD, ("--encoding", "utf-99"), "there is no --encoding"),
         (HEADER + GOOD, ("--separator", ";;"), "--separator takes"),
         (HEADER + GOOD, ("--time-format", "dd/mm/yyyy"), "--time-format takes"),
-        (HEADER + b"01/02/24,a,0.5,1,x\n", (), "give --time-format a format"),
+        (HEADER + b"01/02/24,a,0.5,1,x\n", ("--step", "1d"), "set --time-format to"),
         (HEADER + GOOD, ("absent.csv",), "cannot read absent.csv"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -172,5 +172,6 @@ def test_periods_are_not_taken_for_seconds_into_1970(evaluate, tmp_path):
     path = tmp_path / "periods.parquet"
     pd.DataFrame({"score": 0.5, "label": 1, "timestamp": pd.period_range("2024-03-01", periods=2)}).to_parquet(path)
     with pytest.raises(UsageError, match="to_timestamp"):
-        evaluate(path)
-    assert b"to_timestamp" in subprocess.run([*COMMAND, path], capture_output=True).stderr  # It has no pandas loaded.
+        evaluate(path, "--step", "1d")
+    without_pandas = subprocess.run([*COMMAND, path, "--step", "1d"], capture_output=True)
+    assert b"to_timestamp" in without_pandas.stderr

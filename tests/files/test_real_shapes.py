@@ -52,10 +52,40 @@ every_format = pytest.mark.parametrize("table", [table_as_csv, table_as_parquet,
         ("array.json", []),
         ("time_bigquery.jsonl", []),
         ("time_jackson.jsonl", []),
+        ("dbz_date.jsonl", []),
+        ("pg_bool.csv", []),
+        ("proto3.jsonl", ["--negative", "null"]),
     ],
 )
 def test_the_twelve(evaluate, inputs, name, options):
     assert_the_twelve(evaluate(inputs / name, *options))
+
+
+def test_a_null_marker_is_no_negative(evaluate, inputs):
+    assert_the_twelve(evaluate(inputs / "null_marker.csv", "--positive", "fraud"), unlabelled=2)
+
+
+def test_values_mean_the_same_in_every_format(evaluate, inputs):
+    [row] = evaluate(inputs / "bool_a.csv", inputs / "bool_b.jsonl", "--where", "is_test=false")
+    assert (row["positives"], row["negatives"], row["roc_auc"]) == (2, 2, 0.75)
+    assert [row["group"] for row in evaluate(inputs / "names.jsonl")] == [{"model": "caf\u00e9"}]
+
+
+def test_day_numbers_are_refused_until_their_format_is_named(evaluate, inputs):
+    options = [inputs / "days.csv", "--time", "date", "--step", "1d"]
+    with pytest.raises(UsageError, match=r"days since 1970 \(--time-format days\)"):
+        evaluate(*options)
+    assert evaluate(*options, "--time-format", "days")[0]["start"].startswith("2016-07-01")
+
+
+@every_format
+def test_a_time_that_nothing_needs_rejects_nothing(evaluate, table):
+    assert_the_twelve(evaluate(table(score=SCORES, label=LABELS, timestamp=["01/02/2024", "soon", "9999-12-31"] * 4)))
+
+
+def test_base64_decimals_are_named(evaluate, inputs):
+    with pytest.raises(Failure, match=r"base64.*decimal\.handling\.mode"):
+        evaluate(inputs / "dbz_decimal.jsonl", "--score", "payload.after.score", "--label", "payload.after.label")
 
 
 @every_format

@@ -14,10 +14,10 @@ import pyarrow as pa
 
 from streameval.core.arrays import Floats, Mask
 from streameval.core.batch import Coded
+from streameval.events import notation
 from streameval.events.columns import Column, widened
 from streameval.events.decoding import Rows
 from streameval.events.fields import PARSED_TIME, Field
-from streameval.events.files import notation
 from streameval.events.files.cells import CellFields
 from streameval.events.files.reader import FileReader
 

@@ -1,7 +1,6 @@
 """CSV and TSV. Arrow reads a clean piece straight into types; any other piece is read again as text, with care."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
@@ -98,7 +97,7 @@ class _CsvFile:
     def _tidy(self, field: Field, cell: str) -> str:
         if field == self._reader.mapped.label and self._converter.decimal == "comma":
             cell = re.sub(r"^\s*(-?\d+),(\d+)\s*$", r"\1.\2", cell)
-        return unicodedata.normalize("NFC", cell.strip())
+        return cell.strip()
 
     def _as_text(self, piece: bytes) -> tuple[Arrays, int]:
         """The cells of the rows that have the header's width, and the number of other rows."""

@@ -7,9 +7,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from streameval.events import notation
 from streameval.events.columns import has_values, texts
 from streameval.events.fields import Field
-from streameval.events.files import json_document, notation
+from streameval.events.files import json_document
 from streameval.events.files.input_file import InputFile
 from streameval.events.files.reader import FileReader, Piece, PieceEvents
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from streameval.config.settings import Files
@@ -11,9 +12,9 @@ from streameval.errors import UsageError, suggestion
 from streameval.events import reasons
 from streameval.events.columns import constant, has_values, length
 from streameval.events.decoding import Rows
-from streameval.events.fields import PARSED_TIME, Field
-from streameval.events.files.notation import checked_time_style, read_times
+from streameval.events.fields import NO_TIME, PARSED_TIME, Field
 from streameval.events.join_fields import JOIN_FIELDS, PLAIN_WEIGHT, WEIGHT
+from streameval.events.notation import read_times
 from streameval.events.reader import Reader
 from streameval.events.reasons import Rejects
 from streameval.events.times import RecordTimes
@@ -22,8 +23,7 @@ REASONS = reasons.REASONS | {
     "ragged_row": "the row has more or fewer cells than the header; quote cells that hold the separator",
     "stray_quote": "a cell opens a quote that it does not close",
     "bad_encoding": "a cell is not text in this encoding; set --encoding",
-    "bad_score": "the score is not a finite number; check --score and --decimal",
-    "bad_time": "the time cannot be read; check --time, or give --time-format a format such as %d/%m/%y",
+    "bad_score": reasons.REASONS["bad_score"].replace("--score", "--score and --decimal"),
 }
 
 _MOST_LISTED = 60
@@ -48,7 +48,8 @@ class FileReader:
 
     def __init__(self, settings: Files, now_ms: int) -> None:
         self.settings = settings
-        reader = Reader(settings.input)
+        mapping = settings.input.mapping  # A time that nothing needs is not read, so it rejects nothing.
+        reader = Reader(replace(settings.input, mapping=mapping if settings.needs_time else replace(mapping, time="")))
         self.decode, self.rules = reader.decode, reader.rules
         self.mapped = mapped = reader.fields
         fields = dict.fromkeys([*mapped.numbers, *mapped.texts, *JOIN_FIELDS])
@@ -56,13 +57,12 @@ class FileReader:
         self.fields = [field for field in fields if field not in self._constants]
         self.optional = reader.optional([*JOIN_FIELDS, PLAIN_WEIGHT])
         self.numeric = [*mapped.scores, *filter(None, [mapped.weight])]
-        self.time_style = checked_time_style(settings.time_format)
+        self.time_style = self.rules.time_style
         self._now_ms = now_ms
-        self._needs_time = settings.needs_time
         options: dict[str, Iterable[Field | None]] = {
             "--score": mapped.scores,
             "--label": [mapped.label] if settings.needs_label else [],
-            "--time": [mapped.time] if self._needs_time else [],
+            "--time": {mapped.time} - {NO_TIME},
             "--weight": [mapped.weight],
             "--by": mapped.by.values() if settings.input.mapping.by_required else [],
             "--segment": mapped.segments.values(),
@@ -105,10 +105,7 @@ class FileReader:
                 columns[field] = [text if value is None else value for value in own]
         if time in columns and PARSED_TIME not in columns:
             columns[PARSED_TIME] = read_times(columns[time], time_style or self.time_style)
-        rows = rows._replace(columns=columns)
-        # As in a topic, a time that nobody asked for may be missing; it then has no bearing on the results.
-        lenient = PARSED_TIME in rows.columns and not self._needs_time
-        return self.rules.apply(rows, RecordTimes(self._now_ms, 0 if lenient else None))
+        return self.rules.apply(rows._replace(columns=columns), RecordTimes(self._now_ms))
 
 
 def loose_name(name: str) -> str:

@@ -1,4 +1,4 @@
-"""How a file spells numbers and times. That is settled once, by an option or by its own values, and never guessed."""
+"""How numbers and times are spelt. That is settled once, by an option or by a file's own values, and never guessed."""
 
 import collections
 import math
@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from streameval.core.arrays import Floats, Mask
 from streameval.core.batch import Coded
 from streameval.errors import UsageError
 from streameval.events import times
-from streameval.events.columns import INVALID, MISSING, NO_VALUE, Column, coded, numbers, text_of
+from streameval.events.columns import INVALID, MISSING, NO_VALUE, Column, coded, numbers, rows_of, text_of
 from streameval.units import DAY, epoch_ms
 
 T = TypeVar("T")
@@ -86,10 +87,11 @@ def number(cell: str | None, decimal: str) -> float:
 
 
 # A time style is a strptime format, or one of these names.
-PLAIN, EPOCH, EXCEL, DAY_FIRST, MONTH_FIRST = "plain", "epoch", "excel", "day-first", "month-first"
+_NAMED = PLAIN, EPOCH, DAYS, EXCEL, DAY_FIRST, MONTH_FIRST = (
+    "plain", "epoch", "days", "excel", "day-first", "month-first"
+)  # fmt: skip
 NATIVE_STYLES = (None, PLAIN, EPOCH)  # Styles in which ISO 8601 and epoch numbers are to be expected.
 
-_NAMED = (PLAIN, EPOCH, EXCEL, DAY_FIRST, MONTH_FIRST)
 _ORDERS = {DAY_FIRST: "%d %m %Y", MONTH_FIRST: "%m %d %Y"}
 _CLEAR_DATES = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _SPELLED = re.compile(
@@ -101,10 +103,11 @@ _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _COMPACT_RANGES = [(1900 * 10 ** (digits - 4), 2100 * 10 ** (digits - 4)) for digits in _COMPACT]
 _LOOKALIKES = {  # Small numbers that are seldom seconds.
     (1900, 2100): "a year (--time-format %Y)",
-    (20_000, 60_000): "a spreadsheet's day number (--time-format excel)",
+    (10_957, 60_000): "days since 1970 (--time-format days), a spreadsheet's day number (--time-format excel)",
     (190_000, 210_000): "a month (--time-format %Y%m)",
 }
-_EXCEL_EPOCH_MS = epoch_ms(datetime(1899, 12, 30))
+_DAY_ZERO_MS = {DAYS: 0, EXCEL: epoch_ms(datetime(1899, 12, 30))}
+_MOST_DAYS = 3e6  # The year 9999. A larger number is an epoch time, as another field of the same join may hold.
 
 
 def checked_time_style(style: str | None) -> str | None:
@@ -160,12 +163,31 @@ def read_times(column: Column, style: str | None, decimal: str = "point") -> Col
     ms = np.full(len(values), INVALID)
     if style in NATIVE_STYLES:  # A blank among them would make all the others slow.
         ms[list(map(bool, values))] = times.milliseconds(list(filter(None, values)))
-    # Only what a topic's rules cannot read, or put outside the years 1977 to 2571, needs a second look.
-    rows = (~((ms >= _COMPACT_RANGES[1][1]) & (ms < _COMPACT_RANGES[2][0]))).nonzero()[0]
+    rows = (~_are_usual(ms)).nonzero()[0]
     ms[rows] = times.milliseconds([_moment(text_of(values[row]).strip(), style, decimal) for row in rows.tolist()])
     if np.isinf(ms).any():
         return Coded(codes, [_for_the_rules(each) for each in ms.tolist()])
     return ms.astype("datetime64[ms]").take(codes)
+
+
+def stream_times(column: Column, style: str | None) -> Floats:
+    """As `times.milliseconds`, in any spelling. No other record settles a doubt, so a time that has one is invalid."""
+    if style not in NATIVE_STYLES:
+        return times.milliseconds(read_times(column, style))
+    ms = times.milliseconds(column)
+    if (usual := _are_usual(ms)).all() or not len(rows := (~usual & ~np.isnan(ms)).nonzero()[0]):
+        return ms
+    ms = ms.copy()
+    second = times.milliseconds(read_times(unusual := rows_of(column, rows), style or PLAIN))
+    plain = numbers(unusual)
+    doubtful = np.any([(low <= plain) & (plain < high) for low, high in _LOOKALIKES], axis=0)
+    ms[rows] = second if style else np.where(doubtful, INVALID, second)
+    return ms
+
+
+def _are_usual(ms: Floats) -> Mask:
+    """Only what is neither ISO 8601 nor an epoch number, or lies outside 1977 to 2571 as such, needs a second look."""
+    return (ms >= _COMPACT_RANGES[1][1]) & (ms < _COMPACT_RANGES[2][0])
 
 
 def _for_the_rules(ms: float) -> float | str:
@@ -178,15 +200,15 @@ def _may_be_compact(least: float, most: float) -> bool:
 
 
 def _moment(text: str, style: str | None, decimal: str) -> datetime | float | str | None:
-    """Other spellings become what a topic would hold."""
+    """Other spellings become ISO 8601 or an epoch number."""
     if text.casefold() in ABSENT:
         return None
     try:
         if style and style not in _NAMED:
             return datetime.strptime(text, style)
         if not math.isinf(value := number(text, decimal)):
-            if style == EXCEL:  # To the second, since a fraction of a day is rounded.
-                return str(np.datetime64(_EXCEL_EPOCH_MS + int(round(value * DAY, -3)), "ms"))
+            if style in _DAY_ZERO_MS and value < _MOST_DAYS:  # To the second, since a fraction of a day is rounded.
+                return str(np.datetime64(_DAY_ZERO_MS[style] + int(round(value * DAY, -3)), "ms"))
             if style != EPOCH and _may_be_compact(value, value):
                 return datetime.strptime(text_of(value), _COMPACT[len(str(int(value)))])
             return value
