@@ -28,6 +28,7 @@ def metrics_page():
     others |= {curve.name: f"`{curve.label}`; model totals only" for curve in FIXED_CURVES}
     others |= dict.fromkeys([gauges.WINDOW_START, gauges.WINDOW_END], "only `window`")
     counts = [[f"`{gauges.PREFIX}{name}`", gauges.HELP[name], labels] for name, labels in others.items()]
+    counts += [[f"`{gauges.SEGMENT_PREFIX}{name}`", text, ""] for name, text in gauges.COMPLETENESS.items()]
     reasons = [[f"`{reason}`", text.replace("*", "&ast;")] for reason, text in REASONS.items()]
     return f"""# Metrics
 {NOTICE}

@@ -53,7 +53,7 @@ def test_two_replicas_give_the_offline_join_as_scikit_learn_scores_it(brokers, p
             replica.stop()
 
 
-def test_corrections_name_their_records_also_after_a_restart_and_more_partitions(brokers):
+def test_corrections_name_their_records_also_after_a_restart_more_partitions_and_a_new_segment(brokers):
     join, admin = Join(brokers), AdminClient({"bootstrap.servers": brokers})
     create_topic(brokers, 2, name=join.output)
     ids = [str(n) for n in range(30)]
@@ -62,10 +62,13 @@ def test_corrections_name_their_records_also_after_a_restart_and_more_partitions
         join.wait_for_labels(dict.fromkeys(ids))
         replica.stop()
     admin.create_partitions([NewPartitions(join.output, 5)])[join.output].result()
-    with join.start():
+    with join.start("--segment", "region"):
         for label in (1, 0, 1):
             produce(brokers, join.labels, [{"id": id_, "label": label} for id_ in ids])
             join.wait_for_labels(dict.fromkeys(ids, label))
+        produce(brokers, join.predictions, [{"id": "new", "score": 0.5, "region": "eu"}])
+        join.wait_for_labels(dict.fromkeys(ids, 1) | {"new": None})
+    assert {id_ for (id_, _), event in join.events().items() if "region" in event} == {"new"}
     offline.assert_offsets(read_all(brokers, join.output))
 
 

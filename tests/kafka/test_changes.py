@@ -1,5 +1,7 @@
 """Offsets, topics and stored state that are changed behind the monitor's back."""
 
+import time
+
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
 from confluent_kafka.admin import NewPartitions
@@ -97,3 +99,31 @@ def test_a_snapshot_topic_that_is_deleted_under_a_running_monitor_is_filled_agai
 def test_own_topics_with_wrong_settings_are_refused(site, suffix, partitions, config, expected):
     create_topic(site.brokers, partitions, config, name=f"{site.group}-{suffix}")
     assert expected in site.refusal()
+
+
+def test_a_segment_is_added_and_removed_under_the_same_group(site):
+    site.send(60)
+    first = site.run(fields=tally.OPTIONS[2:])
+    tally.scrape_after(first, 60)
+    second = site.run()
+    second.wait_until_ready()
+    site.send(60)  # Both count these.
+    tally.scrape_after(first, 120)
+    first.stop()
+    before = site.tally.events
+    site.send(60)
+    scrape = tally.scrape_after(second, 180)
+    (complete_s,) = {s.value for s in scrape.select("segment_complete_from_timestamp_seconds", window="all")}
+    assert time.time() - 600 < complete_s < time.time() + 60
+    second.stop()
+
+    third = site.run(fields=tally.OPTIONS[2:])
+    assert not tally.scrape_after(third, 180).select("segment_events")
+    rows = site.query("--window", "all")
+    assert all(bool(row["segment"]) == row.get("partial", False) for row in rows)
+    for key, count in site.tally.events.items():
+        assert (count - before[key] if key[1] else count) <= tally.in_rows(rows)[key] <= count
+    table, sheet, samples = (site.command("query", "--format", kind).stdout for kind in ("table", "csv", "openmetrics"))
+    assert "country=de (partial)" in table and "Partial: the breakdown by country is complete only from 2" in table
+    assert ",partial,complete_from,complete_to" in sheet and "streameval_segment_partial{" in samples
+    assert "breakdown country is of the field country" in site.refusal("--segment", "country=x", fields=[])

@@ -11,7 +11,7 @@ from functools import lru_cache
 from streameval.core.metrics.curves import FIXED_CURVES
 from streameval.core.metrics.rows import CONFUSION_COUNTS, Row
 from streameval.core.metrics.table import METRICS
-from streameval.core.windows.schedule import Span
+from streameval.core.windows.schedule import EVER, Span
 from streameval.core.windows.series import Series
 from streameval.errors import UsageError
 
@@ -20,8 +20,14 @@ Sample = tuple[str, Labels, float]  # The name without its prefix, the further l
 
 PREFIX, SEGMENT_PREFIX = "streameval_", "streameval_segment_"
 WINDOW_START, WINDOW_END = "window_start_timestamp_seconds", "window_end_timestamp_seconds"
+COMPLETENESS = {
+    "partial": "1 if the breakdown lacks events of the window, since its --segment was added or removed; else absent",
+    "complete_from_timestamp_seconds": "From when a partial breakdown is complete",
+    "complete_to_timestamp_seconds": "Up to when a partial breakdown is complete, if it has missed events since",
+}
 
 HELP = {
+    **COMPLETENESS,
     "events": "Events in the window, by class",
     "confusion": "Weight of the events in each cell of the confusion matrix",
     WINDOW_START: "Where the window starts",
@@ -81,6 +87,13 @@ def samples(row: Row) -> Iterator[Sample]:
         for labels, value in zip(_POINTS[name], curve, strict=True):
             if value is not None:
                 yield name, labels, value
+    if row.complete:
+        yield from completeness_samples(row.complete)
+
+
+def completeness_samples(complete: Span) -> list[Sample]:
+    values = [1, *(None if ms in EVER else ms / 1000 for ms in complete)]
+    return [(name, (), value) for name, value in zip(COMPLETENESS, values, strict=True) if value is not None]
 
 
 def bound_samples(window: str, span: Span) -> list[Sample]:

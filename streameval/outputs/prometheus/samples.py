@@ -58,6 +58,10 @@ class Catalogue:
             if (key := (row.series, row.window, *row.values)) not in self._layouts:
                 self._layouts[key] = self._layout(row)
             layouts.append(self._layouts[key])
+            if row.complete:
+                marks, own = gauges.completeness_samples(row.complete), gauges.series_labels(row.series, row.window)
+                values += [value for _, _, value in marks]
+                layouts.append(np.array([self._id(gauges.SEGMENT_PREFIX, metric, own) for metric, _, _ in marks]))
         spans = {row.window: row.span for row in rows if row.span}
         bounds = [sample for window, span in spans.items() for sample in gauges.bound_samples(window, span)]
         values += [value for _, _, value in bounds]
@@ -77,7 +81,7 @@ class Catalogue:
         ids = np.full(next(positions), -1)
         own = gauges.series_labels(row.series, row.window)
         for metric, labels, position in gauges.samples(
-            row._replace(values=values, thresholds=thresholds, curves=curves)
+            row._replace(values=values, thresholds=thresholds, curves=curves, complete=None)
         ):
             if metric not in self._left_out:
                 ids[int(position)] = self._id(gauges.prefix(row.series), metric, own + labels)
