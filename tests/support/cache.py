@@ -24,10 +24,10 @@ def cached(name, recipe, build):
     return directory
 
 
-def run(*command):
+def run(*command, cwd=None):
     """Run a set-up command quietly; if it fails, the error holds what it printed."""
     command = [str(word) for word in command]
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    done = subprocess.run(command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode:
         raise RuntimeError(f"{' '.join(command)} exited with {done.returncode}:\n{done.stdout[-4000:]}")
 
