@@ -2,7 +2,6 @@
 
 import logging
 import resource
-from contextlib import nullcontext
 from functools import partial
 
 from streameval import planning
@@ -32,11 +31,7 @@ _DESCRIPTORS = 10_240  # Every Kafka client takes some for each broker, and the 
 
 def main(config: Config) -> None:
     stop, workers, fleet = stop_event(), Workers(), bool(config.monitors)
-    monitors = []
-    for each in config.monitors or [config]:
-        with about_monitor(str(each.group)) if fleet else nullcontext():
-            monitors.append(_hosted(each, workers, fleet=fleet))
-    _check_apart(config.monitors)
+    monitors = hosted_monitors(config, workers)
     server, routes = Server(config.listen), FleetRoutes(monitors, workers, fleet=fleet)
 
     def serve() -> None:
@@ -54,8 +49,19 @@ def main(config: Config) -> None:
     log.info("stopped")
 
 
-def _hosted(config: Config, workers: Workers, *, fleet: bool) -> HostedMonitor:
+def hosted_monitors(config: Config, workers: Workers) -> list[HostedMonitor]:
     """Finds every mistake in the options, and creates nothing."""
+    if not config.monitors:
+        return [_hosted(config, workers, fleet=False)]
+    monitors = []
+    for each in config.monitors:
+        with about_monitor(str(each.group)):
+            monitors.append(_hosted(each, workers, fleet=True))
+    _check_apart(config.monitors)
+    return monitors
+
+
+def _hosted(config: Config, workers: Workers, *, fleet: bool) -> HostedMonitor:
     name = config.group or "read-only"
     if fleet and config.read_only:  # Its group is only its name.
         config = Config.of({option: texts for option, texts in config.given.items() if option != "group"})

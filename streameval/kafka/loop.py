@@ -15,8 +15,9 @@ from confluent_kafka import Consumer, Message, TopicPartition
 
 from streameval.clock import Timer
 from streameval.kafka.cluster import Cluster, Offsets, Partition, as_offsets, as_positions
+from streameval.kafka.consumers import Backlog
 from streameval.kafka.faults import keep_running
-from streameval.kafka.reading import BATCH_SIZE, patience_s, raise_errors
+from streameval.kafka.reading import BATCH_SIZE, long_poll, patience_s, raise_errors
 from streameval.kafka.transactions import Outgoing, Transactor, membership_of
 
 Commit = Callable[[Iterable[Outgoing], Offsets], bool]
@@ -33,11 +34,12 @@ class TransactionalLoop(ABC):
         self, role: str, cluster: Cluster, group: str, topics: Iterable[str], flush_ms: int, stop: threading.Event
     ) -> None:
         self._role, self._cluster, self._group, self._topics, self._stop = role, cluster, group, list(topics), stop
-        self._flush_timer = Timer(flush_ms)
+        self._flush_timer, self._long_poll = Timer(flush_ms), long_poll(flush_ms)
         self._transactional_id = f"{group}-{role}-{uuid.uuid4().hex[:12]}"
         self._membership: Any = None
         self._rebalanced = False
         self.starts: Offsets | None = None  # Where what is held begins; None outside the group.
+        self.busy = False  # True once records have come fast enough to fill a batch.
 
     def _prepare(self) -> None:  # noqa: B027
         """Before it joins the group."""
@@ -66,7 +68,7 @@ class TransactionalLoop(ABC):
         transactor = Transactor(self._cluster, self._transactional_id, _TRANSACTION_TIMEOUT_MS)
         # An eager strategy: every rebalance takes all partitions away first, so there is one case to handle.
         ours = {"partition.assignment.strategy": "roundrobin", "max.poll.interval.ms": self.max_poll_interval_ms}
-        with self._cluster.consumer(self._group, ours) as consumer:
+        with self._cluster.consumer(self._group, ours | self._long_poll) as consumer:
             self._prepare()
             consumer.subscribe(self._topics, self._on_assign, self._release, self._release)
             while not self._stop.is_set():
@@ -76,6 +78,7 @@ class TransactionalLoop(ABC):
                 if messages and self._rebalanced:
                     self._rewind(consumer)  # Some may be from before the rebalance.
                 elif messages:
+                    self.busy = self.busy or Backlog(messages).fills_batch(self.batch_size)
                     self._take(messages)
                 del messages  # The next batch can then use the same memory, which is still in the processor's cache.
                 if self._flush_timer.due() or self._full():

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from streameval.clock import Timer
+from streameval.kafka.client_settings import Settings
 from streameval.kafka.cluster import Cluster, Offsets, as_offsets, as_positions
 from streameval.kafka.consumers import offset_of
 
@@ -21,7 +22,12 @@ _OWN_TOPIC = {"enable.partition.eof": True, "fetch.wait.max.ms": 10, "fetch.max.
 
 def patience_s(flush: Timer) -> float:
     """How long to wait for a batch to fill."""
-    return min(max(flush.remaining_s, 0.005), 0.25)
+    return min(max(flush.remaining_s, 0.005), 1)
+
+
+def long_poll(flush_ms: int) -> Settings:
+    """For a consumer that is often idle. The broker answers as soon as there is a record, so only a seek waits."""
+    return {"fetch.wait.max.ms": min(max(2 * flush_ms, 500), 2000)}
 
 
 def raise_errors(messages: Sequence[Message]) -> None:

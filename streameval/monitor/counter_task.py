@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from functools import partial
 from typing import NamedTuple
 
-from streameval.monitor.counter import Counter
+from streameval.monitor.counter import Counter, GroupCounter
 from streameval.monitor.formats import Counts
 from streameval.service.workers import Send, Task, Workers
 
@@ -15,6 +15,7 @@ MakeCounter = Callable[[threading.Event, Send], Counter]
 class Progress(NamedTuple):
     consumed: int = 0
     partitions: int | None = None  # None while it is not reading.
+    busy: bool = False
 
 
 class CounterTask(Task):
@@ -39,5 +40,6 @@ class _Counting:
         self._counter.run()
 
     def report(self) -> Progress:
-        starts = self._counter.starts
-        return Progress(self._counter.intake.consumed, None if starts is None else len(starts))
+        counter, starts = self._counter, self._counter.starts
+        busy = isinstance(counter, GroupCounter) and counter.busy
+        return Progress(counter.intake.consumed, None if starts is None else len(starts), busy)

@@ -50,6 +50,6 @@ class Lease:
         wait_s = 0.0
         try:
             while not self._released.wait(wait_s):
-                wait_s = self._length_s / 5 if self.commit([]) else 0.1
+                wait_s = self._length_s / 3 if self.commit([]) else 0.1
         except BaseException as failure:
             self._failure = failure

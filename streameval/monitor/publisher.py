@@ -50,7 +50,7 @@ class Publisher:
 
     def run(self, current: Callable[[], GroupState | None], stop: threading.Event) -> None:
         timer, rest_s = Timer(self._interval_ms), 0.0
-        while not stop.wait(max(min(timer.remaining_s, 0.2), rest_s)):
+        while not stop.wait(max(min(timer.remaining_s, 2 if self.last else 0.2), rest_s)):
             state, due, rest_s = current(), timer.due(), 0.0
             if state is None:
                 self.last = None

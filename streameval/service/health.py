@@ -1,6 +1,7 @@
 """Whether a service is alive and ready, and the metrics that it exports about itself."""
 
 import logging
+import math
 import threading
 import time
 from collections import defaultdict
@@ -17,7 +18,7 @@ from streameval.service.http import Route, json_response
 
 log = logging.getLogger(__name__)
 
-_SILENCE_S = 4.0  # With no answer for this long, the broker counts as down.
+_PATIENCE_S = 3.0  # With an answer this much overdue, the broker counts as down.
 _OF_PROCESSES = ("process_cpu_seconds", "process_resident_memory_bytes")
 
 
@@ -26,12 +27,12 @@ class BrokerWatch:
 
     def __init__(self, request: Callable[[], object], interval_s: float = 1.0) -> None:
         self._request, self._interval_s = request, interval_s
-        self._answered_s = -_SILENCE_S
+        self._answered_s = -math.inf
         self.outage: str | None = None  # Its cause, once one has begun.
 
     @property
     def broker_up(self) -> bool:
-        return time.monotonic() - self._answered_s < _SILENCE_S
+        return time.monotonic() - self._answered_s < max(self._interval_s, 1) + _PATIENCE_S
 
     @property
     def trouble(self) -> str | None:
@@ -45,11 +46,12 @@ class BrokerWatch:
                 self._request()
             except KafkaException as exception:
                 self._note_failure(exception)
+                stop.wait(min(self._interval_s, 1))
             else:
                 if self.outage:
                     log.info("Kafka is answering again")
                 self._answered_s, self.outage = time.monotonic(), None
-            stop.wait(self._interval_s)
+                stop.wait(self._interval_s)
 
     def _note_failure(self, exception: KafkaException) -> None:
         if failure := lasting(error_of(exception), "checking its own health"):

@@ -100,9 +100,14 @@ class Workers:
         with self._lock:
             return [worker.process.pid for worker in self._workers.values() if worker.process.pid]
 
-    def _admit(self, task: "Task") -> tuple[_Worker, Any]:
+    def number(self, monitor: str) -> int:
+        """From 0, in the order in which monitors ask."""
         with self._lock:
-            number = self._numbers.setdefault(task.monitor, len(self._numbers))
+            return self._numbers.setdefault(monitor, len(self._numbers))
+
+    def _admit(self, task: "Task") -> tuple[_Worker, Any]:
+        number = self.number(task.monitor)
+        with self._lock:
             splits = self._splits[task.place, task.monitor]
             key = task.place, splits, number % 2**splits
             if key not in self._workers or not self._workers[key].process.is_alive():
