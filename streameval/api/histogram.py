@@ -1,5 +1,6 @@
 """The monitor's histogram for a notebook: the same rules and the same sweep, so the same numbers."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -31,7 +32,7 @@ from streameval.service.processes import cores
 _EVENTS_PER_TASK = 2_500_000  # Events that one thread counts at a time.
 _ITSELF, _CHAMPION = Series((("", "itself"),)), Series((("", "champion"),))
 _REMEDIES = {
-    "label": "is not a known label; say which is which with Histogram(positive=..., negative=...)",
+    "label": "is not a known label; say which is which with Histogram(positive=..., negative=..., unlabelled=...)",
     "score": "is not a finite number",
     "weight": "is not a number from 0 to 1e12",
 }
@@ -42,7 +43,8 @@ class Histogram:
 
     Counts are exact at every edge of the grid and at `thresholds`, which are also the ones reported by default.
     Labels 1, true and yes are positive, and 0, false and no negative, unless `positive` or `negative` names one or
-    more. With only `positive`, the rest is negative. None and NaN are unlabelled.
+    more. With only `positive`, the rest is negative, with a warning that names it. None and NaN are unlabelled, and so
+    are the labels that `unlabelled` names.
     """
 
     def __init__(
@@ -51,12 +53,14 @@ class Histogram:
         *,
         positive: object = None,
         negative: object = None,
+        unlabelled: object = None,
         score_of: Literal["positive", "negative"] = "positive",
     ) -> None:
         if score_of not in ("positive", "negative", None):
             raise ValueError(f"score_of is 'positive' or 'negative', not {score_of!r}")
         self.thresholds = _finite(thresholds)
-        self._options: dict[str, Any] = {"positive": positive, "negative": negative, "score_of": score_of}
+        self._options: dict[str, Any] = {"positive": positive, "negative": negative, "unlabelled": unlabelled}
+        self._options["score_of"] = score_of
         given = {
             name: list(map(text_of, value if isinstance(value, list | tuple | set) else [value]))
             for name, value in self._options.items()
@@ -68,6 +72,7 @@ class Histogram:
         except Failure as failure:
             raise ValueError(str(failure)) from None
         self._sum = Sum()
+        self._warned_of: set[str] = set()
 
     def update(self, scores: Any, labels: Any = None, weights: Any = None) -> Self:
         """Add events; without `labels`, unlabelled ones. If any is invalid, raise ValueError and add none."""
@@ -81,9 +86,21 @@ class Histogram:
                 parts = list(pool.map(count_from, starts))
         else:
             parts = list(map(count_from, starts))
+        self._warn_of_unnamed_labels()
         for part in parts:
             self._sum.add(part)
         return self
+
+    def _warn_of_unnamed_labels(self) -> None:
+        if self._options["positive"] is None or self._options["negative"] is not None:
+            return  # Such a label is refused.
+        if new := {*self._rules.labels.unlisted, *self._weighted_rules.labels.unlisted} - self._warned_of:
+            warnings.warn(
+                f"these labels count as negative, since positive= does not name them: {sorted(new)}; "
+                "name the true negatives with negative=, and any that is still to be decided with unlabelled=",
+                stacklevel=3,
+            )
+            self._warned_of |= new
 
     def _count(self, arrays: dict[str, NDArray[Any]], start: int) -> SparseHistogram:
         columns: dict[Field, Column] = {}

@@ -1,5 +1,6 @@
 """Estimating a scikit-learn classifier before deployment, on scikit-learn's own splitters."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from statistics import fmean
@@ -61,11 +62,12 @@ def _tested(
     classes = np.unique(labels)
     positives = []
     with suppress(ValueError):  # An unknown label.
-        positives = [Histogram(positive=positive).update(0.0, [label]).metrics()["positives"] for label in classes[:3]]
+        positives = [_is_positive(label, positive) for label in classes[:3]]
     if sorted(positives) != [0, 1]:
         raise ValueError(
             f"y needs two classes, and positive= must name one unless they are 0 and 1; it has {classes[:5].tolist()}"
         )
+    negative = None if positive is None else classes.tolist()[positives.index(0)]
     for train, test in splitter.split(x, labels, groups):
         model = sklearn.clone(estimator).fit(rows_of(x, train), labels[train])
         if len(model.classes_) < 2:
@@ -75,7 +77,12 @@ def _tested(
         else:
             scores = model.decision_function(rows_of(x, test)) * (1 if positives[1] else -1)
         tested_weights = None if weights is None else np.asarray(weights)[test]
-        yield Histogram(chosen, positive=positive).update(scores, labels[test], tested_weights)
+        yield Histogram(chosen, positive=positive, negative=negative).update(scores, labels[test], tested_weights)
+
+
+def _is_positive(label: object, positive: object) -> bool:
+    with warnings.catch_warnings(action="ignore"):  # That any other label is negative.
+        return bool(Histogram(positive=positive).update(0.0, [label]).metrics()["positives"])
 
 
 def _sklearn() -> Any:

@@ -107,5 +107,15 @@ def test_rounding_error_in_weights_is_not_taken_for_a_flagged_event():
 
 def test_several_positive_labels_and_masked_ones():
     labels = np.ma.array(["a", "b", "c", "a"], mask=[0, 0, 0, 1])
-    found = Histogram(positive=["a", "b"]).update([0.1] * 4, labels).metrics()
+    found = Histogram(positive=["a", "b"], negative="c").update([0.1] * 4, labels).metrics()
     assert [found[name] for name in ("positives", "negatives", "unlabelled")] == [2, 1, 1]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_label_that_is_negative_only_by_default_is_named_once():
+    scores, labels = [0.9, 0.1, 0.8], ["fraud", "no", "pending"]
+    with pytest.warns(UserWarning, match=r"\['pending'\].*unlabelled="):
+        histogram = Histogram(positive="fraud").update(scores, labels)
+    assert histogram.update(scores, labels).metrics()["negatives"] == 4
+    told = Histogram(positive="fraud", unlabelled="pending").update(scores, labels)
+    assert repr((told + told).update(0.5, ["pending"])) == "<Histogram of 2 positives, 2 negatives, 3 unlabelled>"

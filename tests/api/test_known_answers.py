@@ -106,7 +106,7 @@ def test_a_threshold_that_older_counts_cannot_resolve_says_so():
 )
 def test_asah(reference, score, auc, average_precision, counts, variance):
     data = pd.read_csv(reference / "proc_asah.csv")
-    found = Histogram(positive="Poor").update(data[score], data["outcome"]).metrics()
+    found = Histogram(positive="Poor", negative="Good").update(data[score], data["outcome"]).metrics()
     assert [found["roc_auc"], found["average_precision"]] == approx([auc, average_precision], abs=1e-9)
     assert found["roc_auc_stderr"] ** 2 == approx(variance, abs=1e-12)
     assert cells(found["thresholds"][0]) == counts
@@ -114,12 +114,12 @@ def test_asah(reference, score, auc, average_precision, counts, variance):
 
 def test_yardstick(reference):
     data = pd.read_csv(reference / "yardstick_two_class_example.csv")
-    found = Histogram(positive="Class1").update(data["Class1"], data["truth"]).metrics()
+    found = Histogram(positive="Class1", negative="Class2").update(data["Class1"], data["truth"]).metrics()
     assert [found["roc_auc"], found["average_precision"]] == approx([0.939313857, 0.946557024], abs=1e-4)
     assert [found["log_loss"], found["brier"]] == approx([0.328309650, 0.10561859], abs=1e-8)
     assert (cells(found["thresholds"][0]), found["thresholds"][0]["mcc"]) == ([227, 50, 192, 31], approx(0.676847560))
-    weighted = Histogram(positive="Class1", score_of="negative").update(data["Class2"], data["truth"], data["weight"])
-    found = weighted.metrics()
+    weighted = Histogram(positive="Class1", negative="Class2", score_of="negative")
+    found = weighted.update(data["Class2"], data["truth"], data["weight"]).metrics()
     assert [found["roc_auc"], found["average_precision"]] == approx([0.932440522, 0.942203168], abs=1e-4)
     assert [found["log_loss"], found["thresholds"][0]["f1"]] == approx([0.348618922, 0.846854939], abs=1e-8)
 
