@@ -14,6 +14,7 @@ BENCHMARKS = [
     "live",
     "fleet",
     "state",
+    "paired",
     "api",
     "evaluate",
     "replay",
