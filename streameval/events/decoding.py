@@ -14,6 +14,7 @@ from streameval.events.reasons import Rejects, added
 
 ID_HEADER = "__value_schema_id"
 PREFIX_LENGTH = 5  # A zero byte, and the schema's ID in the registry.
+LEFT_OUT = float("nan")  # The label of a label record that has no such field. It reads as null, but `is` can tell.
 
 Columns = Mapping[Field, Column]  # Of equal length. A field that is optional, or a segment, may be left out.
 

@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from streameval.core.arrays import Ints
 from streameval.core.windows.series import OVERFLOW
 from streameval.events import text_values
 from streameval.events.columns import take
-from streameval.events.decoding import PREFIX_LENGTH, Record, Rows, id_header, looks_framed
+from streameval.events.decoding import LEFT_OUT, PREFIX_LENGTH, Record, Rows, id_header, looks_framed
 from streameval.events.fields import EACH, Field, FieldTree, Node
 
 _NUMBER: Any = float | str | None
@@ -33,8 +33,9 @@ class _BadPayload(Exception):
 
 
 class JsonDecoder:
-    def __init__(self, tree: FieldTree) -> None:
-        self._tree = tree
+    def __init__(self, tree: FieldTree, tells_null: Field | None = None) -> None:
+        """Where a payload lacks the field `tells_null`, it reads as LEFT_OUT rather than as null."""
+        self._tree, self._tells_null = tree, tells_null
         self._expect(frozenset())
         # msgspec's message ends in the path of the value at fault. With these endings, the event can be saved.
         self._harmless_endings = tuple(
@@ -42,7 +43,7 @@ class JsonDecoder:
         )
 
     def _expect(self, in_text: frozenset[Node]) -> None:
-        self._in_text, self._event = in_text, _EventType(self._tree, in_text)
+        self._in_text, self._event = in_text, _EventType(self._tree, in_text, self._tells_null)
         event: Any = self._event.type
         self._decode = msgspec.json.Decoder(event if self._tree.is_positional else event | list[event]).decode
 
@@ -173,8 +174,8 @@ class _Spread(NamedTuple):
 class _EventType:
     """The field tree as a msgspec type, and values of that type as rows."""
 
-    def __init__(self, tree: FieldTree, in_text: frozenset[Node]) -> None:
-        self._root, self._in_text = tree.root, in_text
+    def __init__(self, tree: FieldTree, in_text: frozenset[Node], tells_null: Field | None) -> None:
+        self._root, self._in_text, self._tells_null = tree.root, in_text, tells_null
         self._blanks: dict[Node, Any] = {}  # What stands in for an object or an array that is absent.
         self.type: Any = self._type_of(tree.root).__args__[0]  # Without the None.
         self.blank = self._blanks[tree.root]
@@ -187,21 +188,28 @@ class _EventType:
             return list[self._type_of(node.children[EACH])] | None  # type: ignore[misc]
         positional = isinstance(next(iter(node.children)), int)
         types = {position: self._type_of(child) for position, child in _numbered(node)}
-        inner = {}
+        inner, defaults = {}, {}
         for position, child in _numbered(node):
+            if self._tells_null in child.all_fields():
+                defaults[position] = msgspec.field(default_factory=partial(self._left_out, child))
             if child in self._in_text:
                 inner[f"f{position}"] = msgspec.json.Decoder(types[position]).decode
                 types[position] |= str
         struct = msgspec.defstruct(
             "Event",
-            [(f"f{n}", types.get(n, msgspec.Raw), None) for n in range(max(types) + 1)],
+            [(f"f{n}", types.get(n, msgspec.Raw), defaults.get(n)) for n in range(max(types) + 1)],
             rename=None if positional else {f"f{n}": str(step) for n, step in enumerate(node.children)},
             array_like=positional,
             namespace={"__post_init__": _opener(inner)} if inner else None,
             gc=False,
         )
-        self._blanks[node] = struct()
+        self._blanks[node] = struct() if node is self._root else struct(*[None] * (max(types) + 1))
         return struct | None
+
+    def _left_out(self, node: Node) -> Any:
+        if EACH in node.children:
+            return [self._left_out(node.children[EACH])]
+        return type(self._blanks[node])() if node.children else LEFT_OUT
 
     def rows(self, decoded: list[Any], positions: Ints | None) -> Rows:
         """Each of `decoded` is an event or a list of events. `positions` are their records', if some are left out."""

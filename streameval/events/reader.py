@@ -97,7 +97,8 @@ class Reader:
 
     def _decoder_of(self, tree: FieldTree, decoding: Decoding | None = None) -> Decoder:
         transcoder = schemas.transcoder(decoding or self._settings.decoding, tree.root)
-        return ViaJson(transcoder, JsonDecoder(tree)) if transcoder else JsonDecoder(tree)
+        json = JsonDecoder(tree, tells_null=self.fields.label if self.fields.kind == "label" else None)
+        return ViaJson(transcoder, json) if transcoder else json
 
     def _key_decoder_of(self, tree: FieldTree) -> Decoder:
         """A registry has the schemas of keys too, but a --schema file is the payload's."""
