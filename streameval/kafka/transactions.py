@@ -98,7 +98,7 @@ class Transactor:
         """True if committed and False if surely not. If the outcome is unknown, it raises.
 
         `membership` is the group metadata under which the offsets were read. The broker checks it, so a
-        process that has lost its partitions can write nothing.
+        process that has lost its partitions can write nothing. It is None for records that come from no topic.
         """
         producer = self._producer
         producer.begin_transaction()
@@ -108,7 +108,9 @@ class Transactor:
                     self._produce(record)
                 elif producer.flush(_CALL_TIMEOUT_S):
                     raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "its records were not delivered"))
-            _in_time(lambda: producer.send_offsets_to_transaction(as_positions(offsets), membership, _CALL_TIMEOUT_S))
+            if membership is not None:
+                positions = as_positions(offsets)
+                _in_time(lambda: producer.send_offsets_to_transaction(positions, membership, _CALL_TIMEOUT_S))
             producer.commit_transaction(_CALL_TIMEOUT_S)
         except KafkaException as exception:
             error = error_of(exception)
