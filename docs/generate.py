@@ -7,6 +7,7 @@ from streameval.config.options import OPTIONS, flag
 from streameval.core.metrics import table as metrics
 from streameval.core.metrics.curves import FIXED_CURVES
 from streameval.events.reasons import REASONS
+from streameval.fleet.hosted import FLEET_HELP
 from streameval.monitor import health
 from streameval.outputs.prometheus import gauges
 
@@ -86,6 +87,10 @@ processes together. Only the aggregator exports the rest.
 
 {table(["Name", "Meaning"], [[f"`{gauges.PREFIX}{name}`", text] for name, text in health.HELP.items()])}
 
+In a [fleet](fleet.md), every series but those of the processes has the label `monitor`, and there are two more.
+
+{table(["Name", "Meaning"], [[f"`{gauges.PREFIX}{name}`", text] for name, text in FLEET_HELP.items()])}
+
 ## Reasons for rejection
 
 {table(["`reason`", "Cause and remedy"], reasons)}
@@ -111,6 +116,7 @@ for wrong usage or configuration.
 
 Every option is also a variable and a key in a TOML file (`--config FILE` or `STREAMEVAL_CONFIG`). Flags win, then
 variables. An unknown name is an error; one that belongs to another command is ignored, so commands can share a file.
+One file can describe [a fleet](fleet.md) of monitors.
 
 ```toml
 brokers = "kafka:9092"                 # --brokers, STREAMEVAL_BROKERS

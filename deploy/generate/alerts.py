@@ -1,4 +1,4 @@
-"""The alerts. Each query returns a series only while something is wrong, labelled by job and never by replica."""
+"""The alerts. Each query returns a series only while something is wrong, labelled by monitor, never by replica."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -45,7 +45,7 @@ def every(*conditions):
 
 
 def when_caught_up(*conditions):
-    return every(*conditions, "on (job) min by (job) (streameval_caught_up) == 1")
+    return every(*conditions, "on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1")
 
 
 def quality(s):
@@ -131,7 +131,7 @@ def quality(s):
 
 def pipeline(s):
     def added(name):
-        return f"sum by (job) (increase(streameval_{name}_total[{s.recent}]))"
+        return f"sum by (job, monitor) (increase(streameval_{name}_total[{s.recent}]))"
 
     def share_over(part, whole, limit):
         return every(f"{part} / ({whole}) > {limit}", f"{part} >= 10")
@@ -140,33 +140,36 @@ def pipeline(s):
         """These mostly rise at a start, on a new instance, whose first sample `increase` would not count."""
         return f"{total} > 0\nunless {total} == last_over_time({total}[{s.history}:{s.step}] offset {s.offset})"
 
-    lost = "max by (job) (streameval_lost_records_total)"
+    lost = "max by (job, monitor) (streameval_lost_records_total)"
     join_lost = "streameval_join_lost_records_total"  # Each replica counts its own, from 0.
     labels_read = f"{added('join_matched')} + {added('join_orphan_labels')}"
 
     # fmt: off
     return [
         Alert("NoAggregator", "critical", s.hold, "No replica is exporting results",
-              f"max by (job) (max_over_time(streameval_aggregator[{s.memory}]))\n"
-              "unless max by (job) (streameval_aggregator) == 1\n"
+              # A monitor that is taken out of a fleet is not missed, but a whole job that has gone is.
+              "max by (job, monitor) (streameval_aggregator) == 0\n"
+              f"or (max by (job) (max_over_time(streameval_aggregator[{s.memory}]))\n"
+              "  unless max by (job) (streameval_aggregator))\n"
               f"or absent_over_time(streameval_aggregator[{s.memory}])"),
         # By share of the time: a monitor that only now and then catches up also keeps quality alerts from firing.
         Alert("Lagging", "critical", s.long_hold, "Results are behind the input, so quality alerts are held back",
-              f"max by (job) (avg_over_time(streameval_caught_up[{s.recent}])) < 0.5"),
+              f"max by (job, monitor) (avg_over_time(streameval_caught_up[{s.recent}])) < 0.5"),
         Alert("RejectsHigh", "warning", s.hold, "A share of %.3f of the events is rejected",
               "\nor ".join(share_over(added(rejected), added(read), s.rejected_share) for rejected, read
                            in [("rejected_records", "events_read"), ("join_rejected_records", "join_events")])),
         Alert("SeriesNearLimit", "warning", s.long_hold, "A share of %.2f of the series limit is in use",
-              f"max by (job) (streameval_series) / max by (job) (streameval_series_limit) > {s.series_share}"),
+              f"max by (job, monitor) (streameval_series / streameval_series_limit) > {s.series_share}"),
         Alert("DeltasSkipped", "warning", "0s", "Records on the delta topic were skipped: %.0f so far",
-              has_risen("max by (job, reason) (streameval_skipped_deltas_total)")),
+              has_risen("max by (job, monitor, reason) (streameval_skipped_deltas_total)")),
         Alert("RecordsLost", "warning", "0s", "Input was deleted before it was counted: %.0f records so far",
               f"{has_risen(lost)}\n"
-              f"or sum by (job) ({join_lost} > 0 unless {join_lost} == {join_lost} offset {s.offset})"),
+              f"or sum by (job, monitor) ({join_lost} > 0 unless {join_lost} == {join_lost} offset {s.offset})"),
         Alert("SnapshotStale", "warning", s.hold, "The state was last stored %.0f seconds ago",
-              f"min by (job) (streameval_snapshot_age_seconds) > {s.snapshot_age_s}"),
+              f"min by (job, monitor) (streameval_snapshot_age_seconds) > {s.snapshot_age_s}"),
         Alert("JoinLabelsLagging", "warning", s.long_hold, "The join is %.0f records behind its labels",
-              f'sum by (job) (streameval_join_lag_records{{input="labels"}}) > clamp_min({labels_read}, 100)'),
+              'sum by (job, monitor) (streameval_join_lag_records{input="labels"})'
+              f" > clamp_min({labels_read}, 100)"),
         Alert("JoinOrphansHigh", "warning", s.long_hold, "A share of %.3f of the labels finds no prediction",
               share_over(added("join_orphan_labels"), labels_read, s.orphan_share)),
     ]

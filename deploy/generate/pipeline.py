@@ -1,17 +1,17 @@
-"""The dashboard of pipeline health. A `job` is one monitor, or one join, with all of its replicas."""
+"""The dashboard of pipeline health. A `job` is a monitor, a join or a fleet, with all of its replicas."""
 
 from deploy.generate.panels import choices, chosen, dashboard, lines, stat
 
-JOB = chosen("job")
+JOB, MONITOR = chosen("job"), chosen("monitor")
 
 
 def now(name, combine="max", by="job"):
-    return f"{combine} by ({by}) (streameval_{name}{{{JOB}}})"
+    return f"{combine} by (monitor, {by}) (streameval_{name}{{{JOB}, {MONITOR}}})"
 
 
 def rate(name, combine="max", by="job"):
     """`max` for what the aggregator counts on behalf of all; `sum` for what each replica counts itself."""
-    return f"{combine} by ({by}) (rate(streameval_{name}{{{JOB}}}[$__rate_interval]))"
+    return f"{combine} by (monitor, {by}) (rate(streameval_{name}{{{JOB}, {MONITOR}}}[$__rate_interval]))"
 
 
 def of_replicas(query):
@@ -47,7 +47,7 @@ SECTIONS = {
         lines("Rejects a second", "Events, by reason; only reasons that have ever occurred.",
               f"{rate('rejected_records_total', by='job, reason')}"
               f" and {now('rejected_records_total', by='job, reason')} > 0",
-              legend="{{job}} {{reason}}", min=0, noValue="None"),
+              min=0, noValue="None"),
         lines("Snapshot age", "It falls to zero at each --snapshot-interval.", now("snapshot_age_seconds"),
               unit="s", min=0),
         lines("Sweep time", "Keep it under --sweep-interval.", now("sweep_duration_seconds"), unit="s", min=0),
@@ -56,9 +56,9 @@ SECTIONS = {
     ],
     "Replicas": [
         lines("Records read a second", "By each replica.", rate("consumed_records_total", "sum", EACH),
-              legend=REPLICA, unit="short", width=6, min=0),
+              unit="short", width=6, min=0),
         lines("Partitions", "A replica with none only stands by.", now("assigned_partitions", by=EACH),
-              legend=REPLICA, width=6, min=0),
+              width=6, min=0),
         lines("Cores", "Counting processes included.",
               of_replicas(f"rate(process_cpu_seconds_total{{{JOB}}}[$__rate_interval])"),
               legend=REPLICA, width=6, min=0),
@@ -75,10 +75,13 @@ SECTIONS = {
         lines("Label delay", "The median time from a prediction to its label. Set --delay to cover most of it.",
               label_delay(0.5), beside={"95%": label_delay(0.95)}, unit="s", width=6, min=0),
         lines("Join lag", "Records not yet read, for each input.", now("join_lag_records", "sum", "job, input"),
-              legend="{{job}} {{input}}", unit="short", width=6, min=0),
+              unit="short", width=6, min=0),
     ],
 }
 # fmt: on
 
-VARIABLES = [choices("job", "Job", '{__name__=~"streameval_aggregator|streameval_join_pending_predictions"}')]
+VARIABLES = [
+    choices("job", "Job", '{__name__=~"streameval_aggregator|streameval_join_pending_predictions"}'),
+    choices("monitor", "Monitor", "streameval_aggregator", description="In a fleet"),
+]
 DASHBOARD = dashboard("streameval-pipeline", "streameval: pipeline health", VARIABLES, SECTIONS)

@@ -6,7 +6,7 @@ from deploy.generate.promql import REPLICA, gauge
 
 def result(name, *matchers, forget=()):
     # $filter comes last: when it is empty, it leaves a trailing comma, which PromQL allows.
-    picked = (chosen("job"), chosen("model"), 'window="$window"', *matchers, "$filter")
+    picked = (chosen("job"), chosen("monitor"), chosen("model"), 'window="$window"', *matchers, "$filter")
     return gauge(name, *picked, forget=("job", "window", *forget))
 
 
@@ -31,6 +31,7 @@ WORST = f"bottomk(10, {result('segment_roc_auc')})"
 # fmt: off
 VARIABLES = [
     choices("job", "Job", "streameval_events", description="Pick one if two monitors report the same model"),
+    choices("monitor", "Monitor", "streameval_events", description="In a fleet"),
     choices("model", "Model", "streameval_events"),
     variable("window", "Window", "label_values(streameval_events, window)", current={"text": "5m", "value": "5m"}),
     choices("threshold", "Threshold", "streameval_confusion"),

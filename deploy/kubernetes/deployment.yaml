@@ -3,7 +3,7 @@ kind: Deployment
 metadata:
   name: streameval
 spec:
-  replicas: 2  # All count; one also aggregates, and another takes over if it stops.
+  replicas: 2  # All count; for each monitor one also aggregates, and another takes over if it stops.
   template:
     spec:
       # Kubernetes would set STREAMEVAL_* variables for services, and those names are streameval's options.
@@ -34,7 +34,7 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
-          resources:  # Any replica may have to hold the whole state.
+          resources:  # Any replica may have to hold the whole state of every monitor.
             requests: {cpu: 500m, memory: 1Gi}
             limits: {memory: 2Gi}
           securityContext:
@@ -44,8 +44,11 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/streameval, readOnly: true}
             - {name: tmp, mountPath: /tmp}
+            - {name: state, mountPath: /var/lib/streameval}
       volumes:
         - name: config
           configMap: {name: streameval}
         - name: tmp
+          emptyDir: {}
+        - name: state  # The joins' pending predictions. A new pod rebuilds them from Kafka.
           emptyDir: {}

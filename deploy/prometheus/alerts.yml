@@ -7,7 +7,7 @@ groups:
       max without (instance, pod) (streameval_roc_auc{window!="all"})
       and max without (instance, pod) (streameval_roc_auc{window!="all"}) + 3 * max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) + max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) < 0.6
       and max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30
-      and on (job) min by (job) (streameval_caught_up) == 1
+      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
     keep_firing_for: 5m
     for: 5m
     labels:
@@ -21,7 +21,7 @@ groups:
       and quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"})
         > (3 * sqrt(max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m)) + max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m))
       and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30)
-      and on (job) min by (job) (streameval_caught_up) == 1
+      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
     keep_firing_for: 5m
     for: 5m
     labels:
@@ -35,7 +35,7 @@ groups:
       and quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"})
         > 3 * sqrt(max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m))
       and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30)
-      and on (job) min by (job) (streameval_caught_up) == 1
+      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
       and max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) - quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) > 0.03
     keep_firing_for: 5m
     for: 5m
@@ -50,7 +50,7 @@ groups:
       and max without (instance, pod) (streameval_roc_auc{window!="all"}) + 3 * max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) < 0.6
       and max without (instance, pod) (streameval_roc_auc{window!="all"}) + 3 * max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) + max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) >= 0.6
       and max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30
-      and on (job) min by (job) (streameval_caught_up) == 1
+      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
     keep_firing_for: 5m
     for: 15m
     labels:
@@ -62,7 +62,7 @@ groups:
     expr: |-
       (quantile_over_time(0.5, max without (instance, pod, class) (streameval_events{window!="all", class="positive"})[1d:15m]) >= 30
         unless max without (instance, pod) (streameval_roc_auc{window!="all"}))
-      and on (job) min by (job) (streameval_caught_up) == 1
+      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
     keep_firing_for: 5m
     for: 15m
     labels:
@@ -76,7 +76,7 @@ groups:
       and asin(sqrt(quantile_over_time(0.5, ((max without (instance, pod) (streameval_recall{window!="all"}) unless max without (instance, pod) (streameval_unresolved_events{window!="all"}) > 0) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m))) - asin(sqrt((max without (instance, pod) (streameval_recall{window!="all"}) unless max without (instance, pod) (streameval_unresolved_events{window!="all"}) > 0)))
         > 3 * sqrt((max without (instance, pod) (streameval_recall_stderr{window!="all"}) ^ 2 / (4 * max without (instance, pod) (streameval_recall{window!="all"}) * (1 - max without (instance, pod) (streameval_recall{window!="all"})) > 0) or 0 * max without (instance, pod) (streameval_recall{window!="all"}) + ignoring (threshold) group_left () 0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"})) + quantile_over_time(0.5, ((max without (instance, pod) (streameval_recall_stderr{window!="all"}) ^ 2 / (4 * max without (instance, pod) (streameval_recall{window!="all"}) * (1 - max without (instance, pod) (streameval_recall{window!="all"})) > 0) or 0 * max without (instance, pod) (streameval_recall{window!="all"}) + ignoring (threshold) group_left () 0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"})) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m))
       and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30)
-      and on (job) min by (job) (streameval_caught_up) == 1
+      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
     keep_firing_for: 5m
     for: 5m
     labels:
@@ -88,7 +88,7 @@ groups:
     expr: |-
       max without (instance, pod) (streameval_score_psi{window!="all"}) > 0.25
       and max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000
-      and on (job) min by (job) (streameval_caught_up) == 1
+      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
     keep_firing_for: 5m
     for: 15m
     labels:
@@ -100,7 +100,7 @@ groups:
     expr: |-
       quantile_over_time(0.5, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:15m] offset 30m) - max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) > clamp_min(3 * (quantile_over_time(0.84, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:15m] offset 30m) - quantile_over_time(0.5, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:15m] offset 30m)), 0.03)
       and max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000
-      and on (job) min by (job) (streameval_caught_up) == 1
+      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
     keep_firing_for: 5m
     for: 15m
     labels:
@@ -114,7 +114,7 @@ groups:
       and asin(sqrt(quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m))) - asin(sqrt(max without (instance, pod) (streameval_label_coverage{window!="all"})))
         > 3 * sqrt(0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) + quantile_over_time(0.5, (0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m))
       and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30)
-      and on (job) min by (job) (streameval_caught_up) == 1
+      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
     keep_firing_for: 5m
     for: 15m
     labels:
@@ -126,8 +126,9 @@ groups:
   rules:
   - alert: StreamevalNoAggregator
     expr: |-
-      max by (job) (max_over_time(streameval_aggregator[1d]))
-      unless max by (job) (streameval_aggregator) == 1
+      max by (job, monitor) (streameval_aggregator) == 0
+      or (max by (job) (max_over_time(streameval_aggregator[1d]))
+        unless max by (job) (streameval_aggregator))
       or absent_over_time(streameval_aggregator[1d])
     keep_firing_for: 5m
     for: 5m
@@ -137,7 +138,7 @@ groups:
       summary: No replica is exporting results
       runbook: docs/alerts.md#streamevalnoaggregator
   - alert: StreamevalLagging
-    expr: max by (job) (avg_over_time(streameval_caught_up[5m])) < 0.5
+    expr: max by (job, monitor) (avg_over_time(streameval_caught_up[5m])) < 0.5
     keep_firing_for: 5m
     for: 15m
     labels:
@@ -147,10 +148,10 @@ groups:
       runbook: docs/alerts.md#streamevallagging
   - alert: StreamevalRejectsHigh
     expr: |-
-      sum by (job) (increase(streameval_rejected_records_total[5m])) / (sum by (job) (increase(streameval_events_read_total[5m]))) > 0.01
-      and sum by (job) (increase(streameval_rejected_records_total[5m])) >= 10
-      or sum by (job) (increase(streameval_join_rejected_records_total[5m])) / (sum by (job) (increase(streameval_join_events_total[5m]))) > 0.01
-      and sum by (job) (increase(streameval_join_rejected_records_total[5m])) >= 10
+      sum by (job, monitor) (increase(streameval_rejected_records_total[5m])) / (sum by (job, monitor) (increase(streameval_events_read_total[5m]))) > 0.01
+      and sum by (job, monitor) (increase(streameval_rejected_records_total[5m])) >= 10
+      or sum by (job, monitor) (increase(streameval_join_rejected_records_total[5m])) / (sum by (job, monitor) (increase(streameval_join_events_total[5m]))) > 0.01
+      and sum by (job, monitor) (increase(streameval_join_rejected_records_total[5m])) >= 10
     keep_firing_for: 5m
     for: 5m
     labels:
@@ -159,7 +160,7 @@ groups:
       summary: A share of {{ printf "%.3f" $value }} of the events is rejected
       runbook: docs/alerts.md#streamevalrejectshigh
   - alert: StreamevalSeriesNearLimit
-    expr: max by (job) (streameval_series) / max by (job) (streameval_series_limit) > 0.8
+    expr: max by (job, monitor) (streameval_series / streameval_series_limit) > 0.8
     keep_firing_for: 5m
     for: 15m
     labels:
@@ -169,8 +170,8 @@ groups:
       runbook: docs/alerts.md#streamevalseriesnearlimit
   - alert: StreamevalDeltasSkipped
     expr: |-
-      max by (job, reason) (streameval_skipped_deltas_total) > 0
-      unless max by (job, reason) (streameval_skipped_deltas_total) == last_over_time(max by (job, reason) (streameval_skipped_deltas_total)[7d:15m] offset 30m)
+      max by (job, monitor, reason) (streameval_skipped_deltas_total) > 0
+      unless max by (job, monitor, reason) (streameval_skipped_deltas_total) == last_over_time(max by (job, monitor, reason) (streameval_skipped_deltas_total)[7d:15m] offset 30m)
     keep_firing_for: 5m
     for: 0s
     labels:
@@ -180,9 +181,9 @@ groups:
       runbook: docs/alerts.md#streamevaldeltasskipped
   - alert: StreamevalRecordsLost
     expr: |-
-      max by (job) (streameval_lost_records_total) > 0
-      unless max by (job) (streameval_lost_records_total) == last_over_time(max by (job) (streameval_lost_records_total)[7d:15m] offset 30m)
-      or sum by (job) (streameval_join_lost_records_total > 0 unless streameval_join_lost_records_total == streameval_join_lost_records_total offset 30m)
+      max by (job, monitor) (streameval_lost_records_total) > 0
+      unless max by (job, monitor) (streameval_lost_records_total) == last_over_time(max by (job, monitor) (streameval_lost_records_total)[7d:15m] offset 30m)
+      or sum by (job, monitor) (streameval_join_lost_records_total > 0 unless streameval_join_lost_records_total == streameval_join_lost_records_total offset 30m)
     keep_firing_for: 5m
     for: 0s
     labels:
@@ -191,7 +192,7 @@ groups:
       summary: 'Input was deleted before it was counted: {{ printf "%.0f" $value }} records so far'
       runbook: docs/alerts.md#streamevalrecordslost
   - alert: StreamevalSnapshotStale
-    expr: min by (job) (streameval_snapshot_age_seconds) > 600
+    expr: min by (job, monitor) (streameval_snapshot_age_seconds) > 600
     keep_firing_for: 5m
     for: 5m
     labels:
@@ -200,7 +201,7 @@ groups:
       summary: The state was last stored {{ printf "%.0f" $value }} seconds ago
       runbook: docs/alerts.md#streamevalsnapshotstale
   - alert: StreamevalJoinLabelsLagging
-    expr: sum by (job) (streameval_join_lag_records{input="labels"}) > clamp_min(sum by (job) (increase(streameval_join_matched_total[5m])) + sum by (job) (increase(streameval_join_orphan_labels_total[5m])), 100)
+    expr: sum by (job, monitor) (streameval_join_lag_records{input="labels"}) > clamp_min(sum by (job, monitor) (increase(streameval_join_matched_total[5m])) + sum by (job, monitor) (increase(streameval_join_orphan_labels_total[5m])), 100)
     keep_firing_for: 5m
     for: 15m
     labels:
@@ -210,8 +211,8 @@ groups:
       runbook: docs/alerts.md#streamevaljoinlabelslagging
   - alert: StreamevalJoinOrphansHigh
     expr: |-
-      sum by (job) (increase(streameval_join_orphan_labels_total[5m])) / (sum by (job) (increase(streameval_join_matched_total[5m])) + sum by (job) (increase(streameval_join_orphan_labels_total[5m]))) > 0.1
-      and sum by (job) (increase(streameval_join_orphan_labels_total[5m])) >= 10
+      sum by (job, monitor) (increase(streameval_join_orphan_labels_total[5m])) / (sum by (job, monitor) (increase(streameval_join_matched_total[5m])) + sum by (job, monitor) (increase(streameval_join_orphan_labels_total[5m]))) > 0.1
+      and sum by (job, monitor) (increase(streameval_join_orphan_labels_total[5m])) >= 10
     keep_firing_for: 5m
     for: 15m
     labels:

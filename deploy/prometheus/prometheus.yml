@@ -6,7 +6,7 @@ rule_files:
   - alerts.yml
 
 scrape_configs:
-  # One job for each monitor. Any replica may be the aggregator, so scrape every address that the name has.
+  # One job for each fleet or single monitor. Any replica may be the aggregator, so scrape every address of the name.
   - job_name: streameval
     dns_sd_configs:
       - names: [streameval]

@@ -20,12 +20,13 @@ from streameval.monitor.restore import stored_options
 from streameval.monitor.store import Store
 from streameval.outputs.prometheus.gauges import check_label_names
 from streameval.service.http import Server
-from streameval.service.threads import spawn, stop_event
+from streameval.service.threads import finished, spawn, stop_event
 from streameval.service.workers import MakeWork, Workers
 from streameval.units import format_duration
 
 log = logging.getLogger(__name__)
 
+_STOP_PATIENCE_S = 25  # Within Kubernetes' default grace period, even for a monitor that is stuck in its start.
 _DESCRIPTORS = 10_240  # Every Kafka client takes some for each broker, and the usual soft limit is 1,024.
 
 
@@ -42,8 +43,9 @@ def main(config: Config) -> None:
     if fleet:
         _allow_more_descriptors()
         serve()
-        for thread in [spawn(partial(monitor.keep_running, stop)) for monitor in monitors]:
-            thread.join()
+        threads = [spawn(partial(monitor.keep_running, stop)) for monitor in monitors]
+        stop.wait()
+        finished(threads, _STOP_PATIENCE_S)
     else:
         monitors[0].run(stop, serve)
     log.info("stopped")

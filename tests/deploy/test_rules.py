@@ -78,6 +78,10 @@ def handover(changes, *, at, overlap):
     return old + replica(changes, instance="b", minutes=range(at, END + 1))
 
 
+def in_fleet(**monitors):
+    return [(name, [*labels, f'monitor="{key}"'], values) for key in monitors for name, labels, values in monitors[key]]
+
+
 DROP = {AUC: then(0.9, 0.8)}
 # fmt: off
 STORIES = {
@@ -162,6 +166,14 @@ STORIES = {
                              ["JoinLabelsLagging"]),
     "a busy feed has some lag": (replica({LABEL_LAG: 2000}), []),
     "orphans": (replica({"join_orphan_labels_total": rising(10, 400)}), ["JoinOrphansHigh"]),
+
+    "a fleet drops beside a backlog": (in_fleet(x=replica(DROP), y=replica(DROP | {"caught_up": 0})),
+                                       ["AucDropped", "Lagging"]),
+    "a fleet has a failed monitor": (in_fleet(x=replica(), y=[("aggregator", ['instance="a"'], [0] * (END + 1))]),
+                                     ["NoAggregator"]),
+    "a fleet's small monitor rejects": (in_fleet(x=replica({"events_read_total": rising(10**6)}),
+                                                 y=replica({REJECTS: rising(1, 100)})), ["RejectsHigh"]),
+    "a fleet has had a monitor removed": (in_fleet(x=replica(), y=replica(minutes=range(FAULT))), []),
 }
 # fmt: on
 

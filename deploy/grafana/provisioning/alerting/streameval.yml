@@ -20,7 +20,7 @@ groups:
           max without (instance, pod) (streameval_roc_auc{window!="all"})
           and max without (instance, pod) (streameval_roc_auc{window!="all"}) + 3 * max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) + max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) < 0.6
           and max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30
-          and on (job) min by (job) (streameval_caught_up) == 1
+          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
         instant: true
         range: false
     - refId: B
@@ -57,7 +57,7 @@ groups:
           and quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"})
             > (3 * sqrt(max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m)) + max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m))
           and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30)
-          and on (job) min by (job) (streameval_caught_up) == 1
+          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
         instant: true
         range: false
     - refId: B
@@ -94,7 +94,7 @@ groups:
           and quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"})
             > 3 * sqrt(max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m))
           and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30)
-          and on (job) min by (job) (streameval_caught_up) == 1
+          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
           and max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) - quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) > 0.03
         instant: true
         range: false
@@ -132,7 +132,7 @@ groups:
           and max without (instance, pod) (streameval_roc_auc{window!="all"}) + 3 * max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) < 0.6
           and max without (instance, pod) (streameval_roc_auc{window!="all"}) + 3 * max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) + max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) >= 0.6
           and max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30
-          and on (job) min by (job) (streameval_caught_up) == 1
+          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
         instant: true
         range: false
     - refId: B
@@ -167,7 +167,7 @@ groups:
         expr: |-
           (quantile_over_time(0.5, max without (instance, pod, class) (streameval_events{window!="all", class="positive"})[1d:15m]) >= 30
             unless max without (instance, pod) (streameval_roc_auc{window!="all"}))
-          and on (job) min by (job) (streameval_caught_up) == 1
+          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
         instant: true
         range: false
     - refId: B
@@ -204,7 +204,7 @@ groups:
           and asin(sqrt(quantile_over_time(0.5, ((max without (instance, pod) (streameval_recall{window!="all"}) unless max without (instance, pod) (streameval_unresolved_events{window!="all"}) > 0) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m))) - asin(sqrt((max without (instance, pod) (streameval_recall{window!="all"}) unless max without (instance, pod) (streameval_unresolved_events{window!="all"}) > 0)))
             > 3 * sqrt((max without (instance, pod) (streameval_recall_stderr{window!="all"}) ^ 2 / (4 * max without (instance, pod) (streameval_recall{window!="all"}) * (1 - max without (instance, pod) (streameval_recall{window!="all"})) > 0) or 0 * max without (instance, pod) (streameval_recall{window!="all"}) + ignoring (threshold) group_left () 0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"})) + quantile_over_time(0.5, ((max without (instance, pod) (streameval_recall_stderr{window!="all"}) ^ 2 / (4 * max without (instance, pod) (streameval_recall{window!="all"}) * (1 - max without (instance, pod) (streameval_recall{window!="all"})) > 0) or 0 * max without (instance, pod) (streameval_recall{window!="all"}) + ignoring (threshold) group_left () 0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"})) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m))
           and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30)
-          and on (job) min by (job) (streameval_caught_up) == 1
+          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
         instant: true
         range: false
     - refId: B
@@ -239,7 +239,7 @@ groups:
         expr: |-
           max without (instance, pod) (streameval_score_psi{window!="all"}) > 0.25
           and max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000
-          and on (job) min by (job) (streameval_caught_up) == 1
+          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
         instant: true
         range: false
     - refId: B
@@ -274,7 +274,7 @@ groups:
         expr: |-
           quantile_over_time(0.5, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:15m] offset 30m) - max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) > clamp_min(3 * (quantile_over_time(0.84, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:15m] offset 30m) - quantile_over_time(0.5, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:15m] offset 30m)), 0.03)
           and max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000
-          and on (job) min by (job) (streameval_caught_up) == 1
+          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
         instant: true
         range: false
     - refId: B
@@ -311,7 +311,7 @@ groups:
           and asin(sqrt(quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m))) - asin(sqrt(max without (instance, pod) (streameval_label_coverage{window!="all"})))
             > 3 * sqrt(0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) + quantile_over_time(0.5, (0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m))
           and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30)
-          and on (job) min by (job) (streameval_caught_up) == 1
+          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
         instant: true
         range: false
     - refId: B
@@ -348,8 +348,9 @@ groups:
       model:
         refId: A
         expr: |-
-          max by (job) (max_over_time(streameval_aggregator[1d]))
-          unless max by (job) (streameval_aggregator) == 1
+          max by (job, monitor) (streameval_aggregator) == 0
+          or (max by (job) (max_over_time(streameval_aggregator[1d]))
+            unless max by (job) (streameval_aggregator))
           or absent_over_time(streameval_aggregator[1d])
         instant: true
         range: false
@@ -382,7 +383,7 @@ groups:
         to: 0
       model:
         refId: A
-        expr: max by (job) (avg_over_time(streameval_caught_up[5m])) < 0.5
+        expr: max by (job, monitor) (avg_over_time(streameval_caught_up[5m])) < 0.5
         instant: true
         range: false
     - refId: B
@@ -415,10 +416,10 @@ groups:
       model:
         refId: A
         expr: |-
-          sum by (job) (increase(streameval_rejected_records_total[5m])) / (sum by (job) (increase(streameval_events_read_total[5m]))) > 0.01
-          and sum by (job) (increase(streameval_rejected_records_total[5m])) >= 10
-          or sum by (job) (increase(streameval_join_rejected_records_total[5m])) / (sum by (job) (increase(streameval_join_events_total[5m]))) > 0.01
-          and sum by (job) (increase(streameval_join_rejected_records_total[5m])) >= 10
+          sum by (job, monitor) (increase(streameval_rejected_records_total[5m])) / (sum by (job, monitor) (increase(streameval_events_read_total[5m]))) > 0.01
+          and sum by (job, monitor) (increase(streameval_rejected_records_total[5m])) >= 10
+          or sum by (job, monitor) (increase(streameval_join_rejected_records_total[5m])) / (sum by (job, monitor) (increase(streameval_join_events_total[5m]))) > 0.01
+          and sum by (job, monitor) (increase(streameval_join_rejected_records_total[5m])) >= 10
         instant: true
         range: false
     - refId: B
@@ -450,7 +451,7 @@ groups:
         to: 0
       model:
         refId: A
-        expr: max by (job) (streameval_series) / max by (job) (streameval_series_limit) > 0.8
+        expr: max by (job, monitor) (streameval_series / streameval_series_limit) > 0.8
         instant: true
         range: false
     - refId: B
@@ -483,8 +484,8 @@ groups:
       model:
         refId: A
         expr: |-
-          max by (job, reason) (streameval_skipped_deltas_total) > 0
-          unless max by (job, reason) (streameval_skipped_deltas_total) == last_over_time(max by (job, reason) (streameval_skipped_deltas_total)[7d:15m] offset 30m)
+          max by (job, monitor, reason) (streameval_skipped_deltas_total) > 0
+          unless max by (job, monitor, reason) (streameval_skipped_deltas_total) == last_over_time(max by (job, monitor, reason) (streameval_skipped_deltas_total)[7d:15m] offset 30m)
         instant: true
         range: false
     - refId: B
@@ -517,9 +518,9 @@ groups:
       model:
         refId: A
         expr: |-
-          max by (job) (streameval_lost_records_total) > 0
-          unless max by (job) (streameval_lost_records_total) == last_over_time(max by (job) (streameval_lost_records_total)[7d:15m] offset 30m)
-          or sum by (job) (streameval_join_lost_records_total > 0 unless streameval_join_lost_records_total == streameval_join_lost_records_total offset 30m)
+          max by (job, monitor) (streameval_lost_records_total) > 0
+          unless max by (job, monitor) (streameval_lost_records_total) == last_over_time(max by (job, monitor) (streameval_lost_records_total)[7d:15m] offset 30m)
+          or sum by (job, monitor) (streameval_join_lost_records_total > 0 unless streameval_join_lost_records_total == streameval_join_lost_records_total offset 30m)
         instant: true
         range: false
     - refId: B
@@ -551,7 +552,7 @@ groups:
         to: 0
       model:
         refId: A
-        expr: min by (job) (streameval_snapshot_age_seconds) > 600
+        expr: min by (job, monitor) (streameval_snapshot_age_seconds) > 600
         instant: true
         range: false
     - refId: B
@@ -583,7 +584,7 @@ groups:
         to: 0
       model:
         refId: A
-        expr: sum by (job) (streameval_join_lag_records{input="labels"}) > clamp_min(sum by (job) (increase(streameval_join_matched_total[5m])) + sum by (job) (increase(streameval_join_orphan_labels_total[5m])), 100)
+        expr: sum by (job, monitor) (streameval_join_lag_records{input="labels"}) > clamp_min(sum by (job, monitor) (increase(streameval_join_matched_total[5m])) + sum by (job, monitor) (increase(streameval_join_orphan_labels_total[5m])), 100)
         instant: true
         range: false
     - refId: B
@@ -616,8 +617,8 @@ groups:
       model:
         refId: A
         expr: |-
-          sum by (job) (increase(streameval_join_orphan_labels_total[5m])) / (sum by (job) (increase(streameval_join_matched_total[5m])) + sum by (job) (increase(streameval_join_orphan_labels_total[5m]))) > 0.1
-          and sum by (job) (increase(streameval_join_orphan_labels_total[5m])) >= 10
+          sum by (job, monitor) (increase(streameval_join_orphan_labels_total[5m])) / (sum by (job, monitor) (increase(streameval_join_matched_total[5m])) + sum by (job, monitor) (increase(streameval_join_orphan_labels_total[5m]))) > 0.1
+          and sum by (job, monitor) (increase(streameval_join_orphan_labels_total[5m])) >= 10
         instant: true
         range: false
     - refId: B
