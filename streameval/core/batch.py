@@ -1,6 +1,6 @@
 """The columnar batch that every payload format and file ends in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -15,6 +15,8 @@ MAX_WEIGHT = 1e12
 MODEL = "model"  # The field of a model whose values are the names of an event's scores.
 
 Truth = int | tuple[int, ...] | None  # Among several classes: the index of the one, or of each in a list, or no label.
+# From origins to their places, as rows of a source and a position in it; and to their ids, if an --id is mapped.
+Locator = Callable[[Ints], tuple[Ints, Sequence[str | None]]]
 
 
 class Coded(NamedTuple):
@@ -49,6 +51,9 @@ class Batch:
     labels: Coded | None = None
     # Other models' scores of each event, a column for each, to be counted in pairs with its own; see pairs.py.
     rivals: Ints | None = None
+    # A number for each event, by which `locate` can say where it is. That is too slow to ask of all events.
+    origins: Ints | None = None
+    locate: Locator | None = None
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -82,4 +87,4 @@ class Batch:
                 yield part.take(~missing) if missing.any() else part
 
 
-ARRAYS = ("scores", "classes", "times_ms", "weights", "signs")
+ARRAYS = ("scores", "classes", "times_ms", "weights", "signs", "origins")

@@ -9,6 +9,7 @@ from streameval.core.arrays import Ints
 from streameval.core.histogram import keys
 from streameval.core.histogram.grid import BINS
 from streameval.core.histogram.keys import CUTS, PLACES, SERIES_SHIFT, SUBKEY_MASK, SUM_COUNT, SUMS, UNLABELLED
+from streameval.core.histogram.mistakes import Mistakes
 from streameval.core.histogram.sparse import SparseHistogram
 from streameval.errors import Unreadable
 
@@ -44,7 +45,8 @@ def pack(cells: SparseHistogram) -> bytes:
     wide = numbers[narrow == _WIDE].astype("<i8")
     header = _HEADER.pack(len(cells), len(wide), cells.weights is not None)
     weights = b"" if cells.weights is None else cells.weights.astype("<f8").tobytes()
-    return compress(b"".join([header, narrow.tobytes(), wide.tobytes(), weights]))
+    mistakes = cells.mistakes.to_bytes() if cells.mistakes else b""  # Last, where earlier releases do not look.
+    return compress(b"".join([header, narrow.tobytes(), wide.tobytes(), weights, mistakes]))
 
 
 def unpack(packed: bytes) -> SparseHistogram:
@@ -59,7 +61,18 @@ def unpack(packed: bytes) -> SparseHistogram:
     except (struct.error, ValueError):
         raise Unreadable("its counts are cut short") from None
     steps = numbers[:size]
-    return SparseHistogram(steps.cumsum(out=steps), numbers[size:], weights)
+    return SparseHistogram(steps.cumsum(out=steps), numbers[size:], weights, _mistakes_in(data))
+
+
+def unpack_mistakes(packed: bytes) -> Mistakes | None:
+    """Of a chunk that is known to be whole."""
+    return _mistakes_in(decompress(packed))
+
+
+def _mistakes_in(data: memoryview) -> Mistakes | None:
+    size, wide, weighted = _HEADER.unpack_from(data)
+    rest = data[_HEADER.size + 2 * size + 8 * (wide + size * weighted) :]
+    return Mistakes.from_bytes(rest) if len(rest) else None
 
 
 def unpack_checked(packed: bytes, series_count: int) -> SparseHistogram:
@@ -73,6 +86,8 @@ def unpack_checked(packed: bytes, series_count: int) -> SparseHistogram:
         and (cells.weights is None or (np.abs(cells.weights) < _MOST_WEIGHT).all())
     ):
         raise Unreadable("its counts are not valid")
+    if cells.mistakes and not cells.mistakes.are_valid(series_count):
+        raise Unreadable("its mistakes are not valid")
     return cells
 
 

@@ -1,7 +1,7 @@
 """Sparse histograms. Batches, panes, windows and replicas all combine by the one addition here."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 
 from streameval.core.arrays import Floats, Ints, Mask, run_starts
 from streameval.core.histogram.keys import SERIES_SHIFT, SUBKEY_MASK, SUMS
+from streameval.core.histogram.mistakes import Mistakes
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,15 +20,24 @@ class SparseHistogram:
     keys: Ints
     counts: Ints
     weights: Floats | None = None
+    mistakes: Mistakes | None = None  # Those of a series go wherever its cells go, but are never negated.
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def __getitem__(self, part: slice | Mask | Ints) -> "SparseHistogram":
-        return SparseHistogram(self.keys[part], self.counts[part], None if self.weights is None else self.weights[part])
+        keys, weights, mistakes = self.keys[part], None if self.weights is None else self.weights[part], None
+        if self.mistakes and len(keys):
+            mistakes = self.mistakes.between(keys.item(0) >> SERIES_SHIFT, keys.item(-1) >> SERIES_SHIFT)
+            mistakes = mistakes if isinstance(part, slice) else mistakes[_holds(keys, mistakes.series)]
+        return SparseHistogram(keys, self.counts[part], weights, mistakes or None)
 
     def __neg__(self) -> "SparseHistogram":
         return SparseHistogram(self.keys, -self.counts, None if self.weights is None else -self.weights)
+
+    @property
+    def without_mistakes(self) -> "SparseHistogram":
+        return self if self.mistakes is None else _without_zeros(SparseHistogram(self.keys, self.counts, self.weights))
 
     @property
     def mass(self) -> Floats:
@@ -75,6 +85,8 @@ class SparseHistogram:
         keys = self.keys + (moves << SERIES_SHIFT).take(self.series)
         in_order = (keys[1:] > keys[:-1]).all()
         cells = (SparseHistogram if in_order else gather)(keys, self.counts, self.weights)
+        if self.mistakes:
+            cells = replace(cells, mistakes=self.mistakes.renumbered(new_ids))
         return cells[int(cells.keys.searchsorted(0)) :]
 
 
@@ -96,11 +108,29 @@ def gather(keys: Ints, counts: Ints, weights: Floats | None, *, in_runs: bool = 
 
 
 def merge(parts: Sequence[SparseHistogram]) -> SparseHistogram:
+    cells, found = _added(parts), [part.mistakes for part in parts if part.mistakes]
+    if not found or found == [cells.mistakes]:
+        return cells
+    mistakes = Mistakes.merged(found)
+    # Two corrections can cancel each other's cells. Their series then needs an empty cell for its mistakes to go with.
+    if len(lacking := (listed := mistakes.listed)[~_holds(cells.keys, listed)]):
+        keys, zeros = np.append(cells.keys, lacking << SERIES_SHIFT), np.zeros(len(lacking), np.int64)
+        weights = None if cells.weights is None else np.append(cells.weights, zeros)
+        cells = gather(keys, np.append(cells.counts, zeros), weights)
+    return SparseHistogram(cells.keys, cells.counts, cells.weights, mistakes or None)
+
+
+def _holds(keys: Ints, series: Ints) -> Mask:
+    """Whether each of these series has a cell."""
+    return keys.searchsorted(series << SERIES_SHIFT) < keys.searchsorted(series + 1 << SERIES_SHIFT)
+
+
+def _added(parts: Sequence[SparseHistogram]) -> SparseHistogram:
     parts = sorted(filter(len, parts), key=len)
     if len(parts) < 2:
         return parts[0] if parts else EMPTY
     if len(parts[-1]) > 3 * sum(map(len, parts[:-1])):
-        return _without_zeros(_add_few(parts[-1], merge(parts[:-1])))
+        return _without_zeros(_add_few(parts[-1], _added(parts[:-1])))
     weighted = any(part.weights is not None for part in parts)
     return _without_zeros(
         gather(

@@ -17,12 +17,13 @@ import numpy as np
 from streameval.core.arrays import Ints, Mask
 from streameval.core.batch import MODEL
 from streameval.core.histogram.counting import count
-from streameval.core.histogram.sparse import SparseHistogram, merge
+from streameval.core.histogram.sparse import EMPTY, SparseHistogram, merge
 from streameval.core.windows.breakdowns import Breakdown
 from streameval.core.windows.delta import TOO_MANY_SERIES, Corrections, Delta
 from streameval.core.windows.schedule import EVER, Span
 from streameval.core.windows.series import Model, Series
 from streameval.core.windows.series_index import Moment, Offer, Position, SeriesIndex
+from streameval.core.windows.shortlist import mistakes_among
 
 OffsetRanges = Mapping[int, Sequence[tuple[int, int]]]  # By partition: first and next offsets.
 
@@ -105,6 +106,17 @@ def _amendments(corrections: Corrections, counted_under: Ints, proper: Ints) -> 
             yield corrections.panes.values[code], cells.renumbered(used)
 
 
+def _withdrawals(corrections: Corrections, counted_under: Ints, proper: Ints) -> Iterator[tuple[Span, SparseHistogram]]:
+    """Mistakes that undo those of the corrections that are ignored."""
+    rows = ((counted_under[:, 0] >= 0) & (proper[:, 0] < 0)).nonzero()[0]
+    pane_codes = corrections.panes.codes[rows]
+    for code in np.unique(pane_codes).tolist():
+        events = corrections.events.take(here := rows[pane_codes == code])
+        assert events.signs is not None
+        mistakes = mistakes_among(replace(events, signs=-events.signs), counted_under[here, 0])
+        yield corrections.panes.values[code], replace(EMPTY, mistakes=mistakes)
+
+
 class Admitted(NamedTuple):
     panes: dict[Span, SparseHistogram]
     events: int  # Those in models that were not refused. A correction adds none.
@@ -136,6 +148,9 @@ def admit(delta: Delta, index: SeriesIndex, moment: Moment, coverage: Coverage) 
         ignored += int((proper[:, 0] < 0).sum()) // 2
         for pane, cells in _amendments(corrections, ids[corrections.series], proper):
             parts.setdefault(pane, []).append(cells)
+        for pane, cells in _withdrawals(corrections, ids[corrections.series], proper):
+            if delta.panes.get(pane, EMPTY).mistakes:  # An earlier release lists none.
+                parts[pane].append(cells)
 
     is_total = wanted & np.array([not series.segment for series in delta.series], bool)
     refused = _refused_events(delta, events * (is_total & (ids < 0)))

@@ -4,6 +4,7 @@ import collections
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count as numbers
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +13,11 @@ from streameval.core.arrays import Ints, distinct, run_starts
 from streameval.core.batch import ARRAYS, Batch, Coded
 from streameval.core.histogram.counting import count
 from streameval.core.histogram.keys import SERIES_SHIFT, SUBKEY_MASK
-from streameval.core.histogram.sparse import SparseHistogram, Sum
+from streameval.core.histogram.sparse import EMPTY, SparseHistogram, Sum
 from streameval.core.windows import pairing
 from streameval.core.windows.schedule import EVER, Placement, Span
 from streameval.core.windows.series import Series
+from streameval.core.windows.shortlist import Shortlist
 
 TOO_MANY_SERIES = "too_many_series"
 
@@ -53,12 +55,15 @@ class DeltaBuilder:
         thresholds: Sequence[float] = (),
         fold_size: int = 262_144,
         champion: Mapping[str, str] | None = None,
+        *,
+        with_mistakes: bool = True,
     ) -> None:
         """`place` gives times their panes; without it there is one pane. Events are counted `fold_size` at once."""
         self._place = place
         self._thresholds = thresholds
         self._fold_size = fold_size
         self._champion = champion or {}
+        self._with_mistakes = with_mistakes
         self.clear()
 
     def clear(self) -> None:
@@ -68,6 +73,7 @@ class DeltaBuilder:
         self._cells = 0
         self._batches: list[Batch] = []
         self._waiting = 0
+        self._shortlist = Shortlist()
         self._earliest_ms = EVER.end_ms
         self._corrections: list[Corrections] = []
         self._repeats = 0
@@ -79,6 +85,10 @@ class DeltaBuilder:
     def add(self, batch: Batch) -> None:
         if not len(batch):
             return
+        if batch.locate and self._with_mistakes:
+            batch = self._shortlist.enter(batch, self._model_and_pane)
+        elif batch.origins is not None:
+            batch = replace(batch, origins=None, locate=None)
         self._batches.append(batch)
         # A distinct name costs about as much memory as four events.
         names = sum(len(column.values) for column in (*batch.by.values(), *batch.segments.values()))
@@ -103,11 +113,18 @@ class DeltaBuilder:
         self._repeats += sum(part.events for part in parts) - batch.events
         for part in parts:
             self._count(part)
+        self._shortlist = Shortlist()
+
+    def _placed(self, batch: Batch) -> tuple[list[Span], Ints | None]:
+        return self._place(batch.times_ms) if self._place and batch.times_ms is not None else ([EVER], None)
+
+    def _model_and_pane(self, batch: Batch) -> Ints:
+        """A number for each event's. By the time that it is counted, its pane may be wider, but never narrower."""
+        (panes, pane_codes), models = self._placed(batch), next(_breakdowns(batch))
+        return models.codes if pane_codes is None else _crossed(Coded(pane_codes, panes), models)[0]
 
     def _count(self, batch: Batch) -> None:
-        panes, pane_codes = [EVER], None
-        if self._place and batch.times_ms is not None:
-            panes, pane_codes = self._place(batch.times_ms)
+        panes, pane_codes = self._placed(batch)
         # Number every (pane, series) that may occur, count by that number, then translate those that did.
         series: list[Series] = []
         histograms, pane_of, series_of, first = [], [], [], 0
@@ -124,9 +141,20 @@ class DeltaBuilder:
         cells = count(batch, self._thresholds, histograms if first > 1 else ())
         self._cells += len(cells)
         self._keep(cells, Coded(np.concatenate(pane_of), panes), Coded(np.concatenate(series_of), series))
-        self._note_corrections(
-            batch, Coded(np.zeros(len(batch), np.uint8) if pane_codes is None else pane_codes, panes), breakdowns
-        )
+        placed = Coded(np.zeros(len(batch), np.uint8) if pane_codes is None else pane_codes, panes)
+        self._note_corrections(batch, placed, breakdowns)
+        self._note_mistakes(batch, placed, breakdowns[0])
+
+    def _note_mistakes(self, batch: Batch, panes: Coded, models: Coded) -> None:
+        if batch.origins is None or not len(rows := (batch.origins >= 0).nonzero()[0]):
+            return
+        pane_codes = panes.codes.take(rows).astype(np.int64)
+        pairs, order = distinct(pane_codes << SERIES_SHIFT | self._positions(models.take(rows)))
+        mistakes = self._shortlist.mistakes(replace(batch, by={}, segments={}).take(rows), order)
+        self._cells += 4 * len(mistakes)  # An entry takes about as much memory as so many cells.
+        for first, next_ in pairwise([*run_starts(pairs >> SERIES_SHIFT).tolist(), len(pairs)]):
+            part = mistakes.between(first, next_ - 1).renumbered(pairs & SUBKEY_MASK)
+            self._panes[panes.values[pairs[first] >> SERIES_SHIFT]].add(replace(EMPTY, mistakes=part))
 
     def _note_corrections(self, batch: Batch, panes: Coded, breakdowns: list[Coded]) -> None:
         times_ms = batch.times_ms
