@@ -68,6 +68,12 @@ mostly go together and the interval is wider than it need be. `all` is a common 
 
 {of(metrics.OF_CONTEST)}
 
+## Over time
+
+See [periods](periods.md). The change needs `--compare`.
+
+{of([metrics.LABELS_PENDING, *metrics.OF_CHANGE])}
+
 ## Before labels come
 
 With a `--reference`; see [drift](drift.md).
@@ -111,8 +117,8 @@ def options_page():
 {NOTICE}
 {table(["Command", "Job"], [[f"`streameval {command.name}`", command.help] for command in COMMANDS])}
 
-Results go to stdout; logs, progress and rejects go to stderr. The exit status is 0 when done, 1 on a failure, and 2
-for wrong usage or configuration.
+Results go to stdout; logs, progress and rejects go to stderr. The exit status is 0 when done, 1 on a failure, 2
+for wrong usage or configuration, and 3 when a `--fail-if` holds.
 
 Every option is also a variable and a key in a TOML file (`--config FILE` or `STREAMEVAL_CONFIG`). Flags win, then
 variables. An unknown name is an error; one that belongs to another command is ignored, so commands can share a file.
@@ -129,7 +135,7 @@ threshold = [0.5, "model=fraud:0.9"]   # a model's own thresholds replace the ge
 ```
 
 Durations are written like `500ms`, `30s`, `5m`, `1h30m`, `7d` or `2w`, and shares like `0.05` or `5%`. A time is
-ISO 8601 (UTC unless it names a zone), `now`, or a duration meaning that long ago.
+ISO 8601 (in `--time-zone` unless it names its own), `now`, or a duration meaning that long ago.
 
 {sections}
 """

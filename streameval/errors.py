@@ -19,6 +19,12 @@ class UsageError(Failure):
     exit_status = 2
 
 
+class ConditionHolds(Failure):
+    """The job was done, and its results meet a --fail-if."""
+
+    exit_status = 3
+
+
 class Unreadable(Failure):
     """Stored bytes are damaged, or come from a later release."""
 

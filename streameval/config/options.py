@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from datetime import tzinfo
 from pathlib import PurePath
 from typing import Any, NamedTuple, TypeVar
 
+from streameval.clock import now_ms
 from streameval.config import settings, values
 from streameval.config.settings import DEFAULT_THRESHOLD, UNWEIGHTED, Texts
 from streameval.errors import UsageError
@@ -117,7 +119,12 @@ class Config:
 
     from_: int | None = _history("TIME", "the first event time: ISO 8601, or 7d for a week ago", values.instant)
     to: int | None = _history("TIME", "the end, which is not included", values.instant)
-    step: int | None = _history("DURATION", "give results at each multiple of this", values.duration(1000))
+    step: int | str | None = _history(
+        "DURATION|day|week|month", "give results at each multiple of this, or for each such period", values.interval)
+    compare: int | str | None = _history(
+        "DURATION|day|week|month", "put the same span, this much earlier, beside each row", values.interval)
+    time_zone: tzinfo = _history(  # noqa: RUF009
+        "ZONE", "of steps, --from and --to, such as Europe/Berlin", values.time_zone, "UTC")
     max_rejected: float = _history("SHARE", "fail if more of the records than this are rejected", values.share, "5%")
 
     threshold: tuple[values.Threshold, ...] = _results(
@@ -178,6 +185,8 @@ class Config:
     output: str | None = _output("FILE", "write here, whole or not at all (default: stdout)")
     report: str | None = _output("FILE", "also write a self-contained HTML page")
     save_reference: str | None = _output("FILE", "also save the histograms, for use as a --reference")
+    fail_if: tuple[values.Condition, ...] = _output(
+        "EXPR", "exit with 3 if this holds, or is undefined, for any model: 'roc_auc<0.8'", values.condition, ())
 
     remote_write: str | None = _backfill("URL", "send the samples to this Prometheus remote-write endpoint")
     remote_write_user: str | None = _backfill("NAME", "for basic authentication")
@@ -204,6 +213,8 @@ class Config:
                 found[name] = OPTIONS[name].value_of(texts[name])
             except ValueError as error:
                 raise UsageError(f"{flag(name)}: {error}") from None
+        if zone := found.get("time_zone"):
+            found |= {name: values.instant(texts[name][-1], zone) for name in ("from_", "to") if texts.get(name)}
         return cls(**found, files=tuple(files), given=texts, asked=frozenset(texts))
 
     def with_defaults(self, defaults: Mapping[str, Iterable[str]]) -> "Config":
@@ -272,8 +283,11 @@ class Config:
 
     @property
     def period(self) -> settings.Period:
-        window = self.window if self.for_prometheus or "window" in self.given else (self.step or 0,)
-        return self._as(settings.Period, results=replace(self.results, window=window))
+        # Whoever asks for weeks means whole weeks, and not a monitor's windows at the end of each.
+        chosen = "window" in (self.asked if isinstance(self.step, str) else self.given)
+        window = self.window if self.for_prometheus or chosen else ()
+        to = now_ms() if self.to is None and self.compare and not self.step else self.to
+        return self._as(settings.Period, results=replace(self.results, window=window), to=to)
 
     @property
     def query(self) -> settings.Query:

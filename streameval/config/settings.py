@@ -4,9 +4,11 @@ A field that has an option's name holds that option's value; options.py describe
 """
 
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import dataclass_transform
 
-from streameval.config.values import Threshold
+from streameval.config.values import Condition, Threshold
+from streameval.units import Interval
 
 Pairs = tuple[tuple[str, str], ...]
 Texts = dict[str, list[str]]  # Options as a user would write them, by name.
@@ -100,10 +102,12 @@ class Results:
 class Period:
     """What `evaluate` and `replay` count."""
 
-    results: Results  # Its windows are those of each step.
+    results: Results  # Its windows are those of each step. Without any, the step itself is the window.
     from_: int | None
     to: int | None
-    step: int | None
+    step: Interval | None
+    compare: Interval | None
+    time_zone: tzinfo
     max_rejected: float
     jobs: int | None
     for_prometheus: bool
@@ -139,6 +143,8 @@ class Outputs:
     title: str  # Of the page.
     for_prometheus: bool
     window_chosen: bool
+    compare: Interval | None
+    fail_if: tuple[Condition, ...]
     required_champion: Pairs  # The user asked for it. A monitor's own may match no model.
 
 

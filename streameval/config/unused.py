@@ -9,7 +9,7 @@ from streameval.config.options import BACKFILL, Config, flag, names_in
 
 log = logging.getLogger(__name__)
 
-_OF_RESULTS = ("threshold", "champion", "reference", "max_fpr", "min_precision", "top_share")
+_OF_RESULTS = ("threshold", "champion", "compare", "reference", "max_fpr", "min_precision", "top_share")
 
 
 def warn_for_query(config: Config) -> None:
@@ -24,8 +24,6 @@ def warn_for_query(config: Config) -> None:
 def warn_for_period(config: Config) -> None:
     """For `evaluate` and `replay`."""
     reasons = _by_output(config)
-    if not config.for_prometheus:
-        reasons["delay"] = "it only moves the times of samples for Prometheus; to leave out recent events, use --to"
     if not config.step:
         no_windows = "without --step there are no windows, only `all`; add --step, or narrow `all` with --from"
         if any(config.window):

@@ -1,8 +1,11 @@
 """Readers that turn an option's text into its value. Each raises ValueError saying what it expects."""
 
 import math
+import operator
 import re
+import zoneinfo
 from collections.abc import Callable
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +13,19 @@ from streameval import units
 from streameval.clock import now_ms
 from streameval.core.windows.series import spelt
 from streameval.errors import suggestion
+
+COMPARISONS = {
+    "<=": operator.le, ">=": operator.ge, "==": operator.eq, "!=": operator.ne, "<": operator.lt, ">": operator.gt,
+}  # fmt: skip
+
+
+class Condition(NamedTuple):
+    metric: str
+    comparison: str
+    limit: float
+
+    def __str__(self) -> str:
+        return f"{self.metric}{self.comparison}{repr(self.limit).removesuffix('.0')}"
 
 
 class Threshold(NamedTuple):
@@ -62,8 +78,36 @@ def window(text: str) -> int:
     return 0 if text == "all" else duration(units.SECOND)(text)
 
 
-def instant(text: str) -> int:
-    return units.parse_instant(text, now_ms())
+def interval(text: str) -> units.Interval:
+    try:
+        return text.lower() if text.lower() in units.CALENDAR_MS else duration(units.SECOND)(text)
+    except ValueError as error:
+        raise ValueError(f"{error}, or day, week or month") from None
+
+
+def time_zone(text: str) -> tzinfo:
+    if text.upper() in ("UTC", "Z"):
+        return UTC
+    try:
+        if text.startswith(("+", "-")):
+            return datetime.strptime(text, "%z").tzinfo or UTC
+        return zoneinfo.ZoneInfo(text)
+    except (KeyError, ValueError, OSError):
+        hint = suggestion(text, zoneinfo.available_timezones()) or "; write one like Europe/Berlin or +05:30"
+        raise ValueError(f"{text!r} is not a time zone{hint}") from None
+
+
+def instant(text: str, zone: tzinfo = UTC) -> int:
+    return units.parse_instant(text, now_ms(), zone)
+
+
+def condition(text: str) -> Condition:
+    if not (found := re.fullmatch(rf"\s*(\w+)\s*({'|'.join(COMPARISONS)})(.+)", text)):
+        raise ValueError(
+            f"{text!r} is not a condition; write a metric, one of {' '.join(COMPARISONS)} and a number, "
+            "in quotes for the shell: 'roc_auc<0.8'"
+        )
+    return Condition(found[1], found[2], number()(found[3]))
 
 
 def start(text: str) -> str | int:

@@ -1,13 +1,18 @@
 """All that was counted of a past period. Panes wait on disk, so memory grows with neither the range nor disorder."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from streameval.config.settings import Period
+from streameval.core.histogram.sparse import Sum
 from streameval.core.windows.admission import WHOLE, Coverage
 from streameval.core.windows.delta import Delta
+from streameval.core.windows.maturity import Profile
 from streameval.core.windows.schedule import EVER, Span
+from streameval.core.windows.series import Model, Series
 from streameval.core.windows.series_index import Moment
 from streameval.outputs.files import Spool
+from streameval.periods import hours
 from streameval.periods.steps import OUT_OF_RANGE
 from streameval.periods.walk import PeriodPanes
 
@@ -38,6 +43,7 @@ class PastPanes(PeriodPanes[DiskStorage]):
         super().__init__(period, lambda: self._storage, _ONE_BLOCK)
         self.events = 0  # Valid ones, whether in the range or not.
         self.examples: dict[str, str] = {}  # By reason, where the first reject is: "line 17 of scores.csv".
+        self._hours: dict[Model, Sum] = defaultdict(Sum)
 
     def __enter__(self) -> "PastPanes":
         return self
@@ -48,14 +54,24 @@ class PastPanes(PeriodPanes[DiskStorage]):
     def apply(self, delta: Delta, coverage: Coverage = WHOLE) -> None:
         self.newest_ms = max([self.newest_ms, *(pane.start_ms for pane in delta.panes)])
         # As in the monitor, a series that has left every window gives up its place.
-        moment = Moment(0, self.newest_ms - max(self.steps.lengths_ms, default=0), EVER.end_ms)
+        moment = Moment(0, self.newest_ms - self.steps.longest_ms, EVER.end_ms)
         self.events += self.add(delta, moment, coverage) + self.rejected.pop(OUT_OF_RANGE, 0)
         if self.steps.step_ms and self.waiting_cells > _MOST_WAITING_CELLS:  # One pane merges as it goes.
             self.move([])
+        for tally in delta.hours:
+            for model, cells in tally.items():
+                if self.index.id_of(Series(model)) >= 0:
+                    self._hours[model].add(cells)
+                    self.newest_ms = max(self.newest_ms, hours.newest_ms(cells))
+
+    def profiles(self) -> Mapping[Model, Profile]:
+        if self.steps.step_ms:
+            return super().profiles()
+        return {model: hours.profile(parts.total()) for model, parts in self._hours.items()}
 
     def first_ms(self, from_ms: int) -> int | None:
         return self._storage.first_key(from_ms)
 
     def whole_panes(self, span: Span) -> Span:
-        """Panes were cut to fit the steps. Without steps there is one, of the events in the range."""
-        return span if self.steps.step_ms else EVER
+        """Panes were cut to fit the steps. Without a need for cuts there is one, of the events in the range."""
+        return span if self.steps.cuts_panes else EVER

@@ -16,9 +16,9 @@ from streameval.core.metrics.table import METRICS
 from streameval.core.windows.panes import View
 from streameval.core.windows.schedule import ALL, Span
 from streameval.core.windows.series import Series
-from streameval.errors import UsageError, needs_extra
+from streameval.errors import Failure, UsageError, needs_extra
 from streameval.events.fields import MappedFields
-from streameval.outputs import hints, sweeping
+from streameval.outputs import gate, hints, sweeping
 from streameval.outputs.files import check_writable, opened
 from streameval.outputs.prometheus import gauges, openmetrics, samples
 from streameval.outputs.tables import formats, sheets, summary, text
@@ -43,6 +43,7 @@ class StepViews(NamedTuple):
 def check(outputs: Outputs) -> None:
     """Refuse now what would otherwise fail after all the input has been read."""
     planning.gauge_plan(outputs.results)
+    gate.check(outputs)
     if outputs.for_prometheus:
         fields = MappedFields.of(outputs.results.mapping).model_fields
         gauges.check_label_names(fields)
@@ -69,6 +70,18 @@ def write_views(views: list[View], outputs: Outputs, at_ms: int) -> None:
 
 
 def write(views: StepViews, outputs: Outputs) -> None:
+    """Write every output, and then apply --fail-if: a failed gate is when the results are wanted most."""
+    conditions = gate.Gate(outputs)
+    try:
+        _write(views, outputs, [conditions.add] if outputs.fail_if else [])
+    except BrokenPipeError:
+        if outputs.fail_if:
+            raise Failure("the output was closed before --fail-if had seen every result; use --output FILE") from None
+        raise
+    conditions.close()
+
+
+def _write(views: StepViews, outputs: Outputs, listeners: list[_Listener]) -> None:
     """The writer of --format iterates over the swept steps. The other outputs are listeners, called with each step."""
     reporter = Reporter(sweeping.plan_for(outputs))
     hints.require_champion(outputs.required_champion, views.series)
@@ -82,7 +95,6 @@ def write(views: StepViews, outputs: Outputs) -> None:
         # A past step's `all` is left out: it would pass for the monitor's own, which counts from another start.
         return catalogue.scrape(_end_ms(rows) + outputs.results.delay, [row for row in rows if row.window != ALL])
 
-    listeners: list[_Listener] = []
     if views.at_ms:
         listeners.append(hints.warn_of_unresolved)
     if outputs.report:

@@ -8,7 +8,7 @@ from itertools import chain, groupby
 
 from streameval import planning
 from streameval.config.settings import Outputs
-from streameval.core.metrics.rows import Plan, Reporter, Row
+from streameval.core.metrics.rows import OF_AUC, Plan, Reporter, Row
 from streameval.core.metrics.table import METRICS
 from streameval.core.windows.panes import View
 from streameval.outputs.tables import sheets, text
@@ -23,12 +23,15 @@ _CELLS_PER_ROW = 3000  # A row's fixed cost.
 
 def plan_for(outputs: Outputs) -> Plan:
     names = {"unresolved_events"}  # For the warning that counts are not exact.
+    names |= {condition.metric for condition in outputs.fail_if}
+    if outputs.compare:
+        names.update(OF_AUC)
     if outputs.for_prometheus:
         names |= planning.gauge_names(outputs.results)
     if outputs.report or (outputs.show == "results" and outputs.format not in ("openmetrics", None)):
         names |= METRICS.keys()
     table = sheets.shown(outputs.show, text.MOST_THRESHOLDS if outputs.format == "table" else None)
-    return replace(planning.plan(outputs.results, names), table=table)
+    return replace(planning.plan(outputs.results, names), table=table, compares=bool(outputs.compare))
 
 
 def swept(steps: Iterable[list[View]], reporter: Reporter, outputs: Outputs) -> Iterator[list[Row]]:

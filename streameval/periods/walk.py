@@ -1,13 +1,24 @@
 """From stored panes to the windows of each step. Every command that reports a past period walks them this way."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property
 
+import numpy as np
+
+from streameval.clock import now_ms
 from streameval.config.settings import Period
+from streameval.core.histogram.codec import unpack
+from streameval.core.windows.calendar import Calendar
+from streameval.core.windows.maturity import Counts, Maturity, Profile, Waits
 from streameval.core.windows.panes import PaneStore, S, View, Window
 from streameval.core.windows.schedule import ALL, EVER, Span
+from streameval.core.windows.series import Model
 from streameval.periods.steps import Steps
-from streameval.units import DAY
+from streameval.units import DAY, HOUR
+
+_UNKNOWN = View("", None, {}, None)
 
 
 class PeriodPanes(PaneStore[S], ABC):
@@ -29,11 +40,25 @@ class PeriodPanes(PaneStore[S], ABC):
     def whole_panes(self, span: Span) -> Span:
         """The span, widened until no pane lies only partly inside it."""
 
+    def profiles(self) -> Mapping[Model, Profile]:
+        """Each model's events by class: in each step, or without steps in each hour."""
+        totals = [id_ for id_, series in self.index.names.items() if not series.segment]
+        period_at = self.steps.step_at if self.steps.step_ms else Calendar(HOUR).step_at
+        found: dict[Model, dict[Span, Counts]] = defaultdict(lambda: defaultdict(Counts))
+        for block in self.blocks.values():
+            for pane, chunk in block.storage.overlapping([self.steps.needed]):
+                cells, period = unpack(chunk), period_at(pane.start_ms)
+                for id_, own in cells[np.isin(cells.series, totals)].by_series.items():
+                    profile = found[self.index.names[id_].model]
+                    profile[period] = profile[period].plus(Counts.of(own))
+        return found
+
     def total(self) -> View:
         """`all`: every event from --from to --to."""
-        window = Window(ALL, self.whole_panes(self.steps.range))
-        self.move([window])
-        view = self.view(window, sorted(self.ids_in(window)))
+        asked = Window(ALL, self.steps.range)
+        window, earlier = self._widened(asked), None if self.steps.step_ms else self._earlier(asked)
+        self.move([window, earlier] if earlier else [window])
+        view = self._judged(window, earlier, sorted(self.ids_in(window)))
         assert view
         return view._replace(span=None)
 
@@ -59,28 +84,51 @@ class PeriodPanes(PaneStore[S], ABC):
         if not (ends := self.ends()):
             return
         steps, (end_ms, last_ms) = self.steps, ends
-        since_ms = max(end_ms - steps.step_ms, steps.range.start_ms)
+        since_ms = max(steps.step_at(end_ms - 1).start_ms, steps.range.start_ms)
         since_ms = since_ms if since_ms >= self.complete.start_ms else end_ms
         active_ms: dict[int, int] = {}  # The last step at which each series had events in a window.
         while end_ms <= last_ms:
-            sliding = list(map(self._widened, steps.windows(end_ms)))
-            running = self._widened(Window(ALL, Span(since_ms, end_ms)))
-            windows = [*sliding, running] if steps.running_total else sliding
-            self.move(windows)
+            asked = steps.windows(end_ms)
+            if steps.running_total:
+                asked.append(Window(ALL, Span(since_ms, end_ms)))
+            windows = {self._widened(window): self._earlier(window) for window in asked}
+            self.move([*windows, *filter(None, windows.values())])
             ids = {window: self.ids_in(window) for window in windows}
-            active_ms |= {id_: end_ms for window in sliding for id_ in ids[window]}
+            active_ms |= {id_: end_ms for window in windows if window.name != ALL for id_ in ids[window]}
             active_ms = {id_: at_ms for id_, at_ms in active_ms.items() if end_ms - at_ms <= self._linger_ms}
-            next_ms = self.first_ms(end_ms - steps.step_ms)
+            next_ms = self.first_ms(steps.step_at(end_ms - 1).start_ms)
             if active_ms or (next_ms is not None and next_ms < end_ms):
                 lingering = active_ms.keys() if self._linger_ms else set()
-                shown = (self.view(w, sorted(ids[w] | lingering)) for w in windows if self.complete.covers(w.span))
+                whole = (window for window in windows if self.complete.covers(window.span))
+                shown = (self._judged(window, windows[window], sorted(ids[window] | lingering)) for window in whole)
                 if views := [view for view in shown if view and view.histograms]:
                     yield views
-                end_ms += steps.step_ms
+                end_ms = steps.end_after(end_ms)
             elif next_ms is None:
                 return
             else:
-                end_ms = max(steps.end_after(next_ms - steps.lead_ms), end_ms + steps.step_ms)
+                end_ms = steps.end_after(max(next_ms - steps.lead_ms, end_ms))
+
+    def _judged(self, window: Window, earlier: Window | None, ids: Collection[int]) -> View | None:
+        """After a `move`: the window's view, with its pending labels and what --compare puts beside it."""
+        if (view := self.view(window, ids)) is None:
+            return None
+        if earlier:
+            before = self._judged(earlier, None, ids) if self.complete.covers(earlier.span) else None
+            view = view._replace(earlier=(before or _UNKNOWN)._replace(window=window.name))
+        span = window.span
+        if span.end_ms == EVER.end_ms:
+            span = Span(span.start_ms, self.newest_ms + max(self.steps.step_ms, DAY))
+        return self._maturity.marked(view._replace(zone=self.period.time_zone), span)
+
+    @cached_property
+    def _maturity(self) -> Maturity:
+        read_ms = self.newest_ms if self.complete.end_ms == EVER.end_ms else self.complete.end_ms
+        return Maturity(self.profiles, Waits(now_ms(), read_ms, self.period.results.delay))
+
+    def _earlier(self, window: Window) -> Window | None:
+        earlier = self.steps.earlier(window)
+        return earlier and self._widened(earlier)
 
     def _widened(self, window: Window) -> Window:
         name, span, drift_span = window

@@ -41,7 +41,6 @@ def test_series_that_the_reference_lacks_are_named(tmp_path):
         (["--where", "model=FRAUD"], 0, "that --where matches"),
         (["--reference", "2d"], 0, "without --step"),
         (["--window", "1h"], 0, "--window has no effect"),
-        (["--delay", "1h"], 0, "--delay has no effect"),
         (["--metric", "best_f1"], 0, "--metric has no effect"),
         (["--extra-label", "job=x"], 0, "--extra-label has no effect"),
         (["--show", "gains", "--threshold", "0.2"], 0, "--threshold has no effect"),

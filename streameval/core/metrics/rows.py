@@ -2,7 +2,9 @@
 
 import weakref
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, tzinfo
+from functools import cached_property
 from math import isfinite, nan
 from typing import Any, NamedTuple
 
@@ -26,6 +28,7 @@ Values = dict[str, float | None]  # None is undefined.
 CURVES = "curves"
 TOTALS = ("positives", "negatives", "unlabelled")
 CONFUSION_COUNTS = ("tp", "fp", "tn", "fn")
+OF_AUC = ("roc_auc", "roc_auc_stderr", "roc_auc_error_bound")  # What a change is computed from.
 
 
 class Row(NamedTuple):
@@ -38,6 +41,8 @@ class Row(NamedTuple):
     champion: Model | None = None  # Which of the champion's models it is compared with.
     table: Mapping[str, Floats] = {}  # The columns of the plan's table, if there are labelled events.
     complete: Span | None = None  # Only if its breakdown lacks events of the span: the time in which it lacks none.
+    earlier: "Row | None" = None  # What --compare puts beside it, if the events of that span are known.
+    zone: tzinfo = UTC  # In which a person reads its span.
 
     @property
     def auc_margin(self) -> float | None:
@@ -56,6 +61,7 @@ class Plan:
     reference: Histograms | str | None = None  # Saved histograms, or the name of a window.
     names: Collection[str] = frozenset(metrics.METRICS)  # Metrics, and CURVES for those of model totals.
     table: Callable[[Sweep], Columns] | None = None  # Such as the gains table.
+    compares: bool = False  # Whether views come with earlier ones.
 
     def past_of(self, series: Series, saved: Histograms) -> SparseHistogram | None:
         """Saved histograms without a model, such as one model's holdout, serve every model."""
@@ -94,7 +100,29 @@ class Reporter:
                 values = values | _values(self._of_contest, paired or comparison.independent(own.auc, rival.auc))
             span, complete = windows[window].span, windows[window].partial.get(series.segment)
             rows.append(Row(series, window, span, values, own.thresholds, own.curves, model, own.table, complete))
-        return rows
+        return self._in_time(rows, windows)
+
+    def _in_time(self, rows: list[Row], windows: Mapping[str, View]) -> list[Row]:
+        """With what no one histogram can tell: whether labels are still coming, and the change from an earlier span."""
+        earlier_views = [view.earlier for view in windows.values() if view.earlier]
+        before = (
+            {(row.series, row.window): row for row in self._of_earlier.rows(earlier_views)} if earlier_views else {}
+        )
+        found = []
+        for row in rows:
+            view, earlier = windows[row.window], before.get((row.series, row.window))
+            values = row.values | _values([metrics.LABELS_PENDING], row.series.model in view.pending)
+            if view.earlier and "roc_auc" in values:
+                change = comparison.independent(_auc(values), _auc(earlier.values if earlier else {}))
+                values |= _values(metrics.OF_CHANGE, change)
+            found.append(row._replace(values=values, earlier=earlier, zone=view.zone))
+        return found
+
+    @cached_property
+    def _of_earlier(self) -> "Reporter":
+        return Reporter(
+            replace(self.plan, champion={}, reference=None, table=None, names={*self.plan.names} - {CURVES})
+        )
 
     def _paired_contest(
         self, series: Series, champion: Model, histograms: Histograms, known: Mapping[Hashable, Contest | None]
@@ -184,6 +212,10 @@ def _closest_champions(champion: Mapping[str, str], labelled: Mapping[Model, int
             closest = fields if fields in candidates else max(candidates, key=lambda other: len(other & fields))
             found[model] = candidates[closest]
     return found
+
+
+def _auc(values: Values) -> Auc:
+    return Auc(*(nan if (value := values.get(name)) is None else value for name in OF_AUC))
 
 
 def _values(table: Iterable[metrics.Metric[Any]], subject: Any) -> Values:

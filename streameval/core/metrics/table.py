@@ -130,6 +130,19 @@ OF_CONTEST: list[Metric[Contest]] = [
            "1 or 0", lambda c: int(c.paired), lean=True),
 ]
 
+OF_CHANGE: list[Metric[Contest]] = [
+    Metric("roc_auc_change", "AUC less that of the span that --compare names", "later − earlier",
+           lambda c: c.difference, lean=True),
+    Metric("roc_auc_change_low", "Lower end of its 95% interval",
+           "change − 1.96 √(se₁² + se₂²) − both error bounds", lambda c: c.difference - c.margin, lean=True),
+    Metric("roc_auc_change_high", "Upper end of its 95% interval",
+           "change + 1.96 √(se₁² + se₂²) + both error bounds", lambda c: c.difference + c.margin, lean=True),
+]
+
+LABELS_PENDING: Metric[bool] = Metric(
+    "labels_pending", "1 if the period's labels are still coming, so that its metrics may be biased", "1 or 0",
+    int, lean=True)
+
 OF_DRIFT: list[Metric[Drift]] = [
     Metric("score_psi", "Population stability index of the scores against the --reference",
            "Σ (now − then) ln(now / then), over the reference's deciles", lambda d: d.psi, lean=True),
@@ -150,4 +163,4 @@ OF_ESTIMATE: list[Metric[Confusion]] = [
 # fmt: on
 
 TABLES: tuple[list[Metric[Any]], ...] = (OF_WINDOW, OF_CONTEST, OF_DRIFT, OF_THRESHOLD, OF_THRESHOLD_NOISE, OF_ESTIMATE)
-METRICS = {metric.name: metric for table in TABLES for metric in table}
+METRICS = {metric.name: metric for table in (*TABLES, OF_CHANGE, [LABELS_PENDING]) for metric in table}

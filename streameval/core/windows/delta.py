@@ -16,7 +16,7 @@ from streameval.core.histogram.keys import SERIES_SHIFT, SUBKEY_MASK
 from streameval.core.histogram.sparse import EMPTY, SparseHistogram, Sum
 from streameval.core.windows import pairing
 from streameval.core.windows.schedule import EVER, Placement, Span
-from streameval.core.windows.series import Series
+from streameval.core.windows.series import Model, Series
 from streameval.core.windows.shortlist import Shortlist
 
 TOO_MANY_SERIES = "too_many_series"
@@ -41,6 +41,7 @@ class Delta:
     earliest_ms: int = EVER.start_ms  # No event is earlier, corrections aside.
     corrections: list[Corrections] = field(default_factory=list)  # They are in the panes too.
     repeats: int = 0  # An event with several scores is counted in several models. These are the counts beyond one.
+    hours: Sequence[Mapping[Model, SparseHistogram]] = ()  # Only for a past period without steps: periods/hours.py.
 
 
 class DeltaBuilder:
@@ -120,7 +121,7 @@ class DeltaBuilder:
 
     def _model_and_pane(self, batch: Batch) -> Ints:
         """A number for each event's. By the time that it is counted, its pane may be wider, but never narrower."""
-        (panes, pane_codes), models = self._placed(batch), next(_breakdowns(batch))
+        (panes, pane_codes), models = self._placed(batch), next(breakdowns_of(batch))
         return models.codes if pane_codes is None else _crossed(Coded(pane_codes, panes), models)[0]
 
     def _count(self, batch: Batch) -> None:
@@ -128,7 +129,7 @@ class DeltaBuilder:
         # Number every (pane, series) that may occur, count by that number, then translate those that did.
         series: list[Series] = []
         histograms, pane_of, series_of, first = [], [], [], 0
-        breakdowns = list(_breakdowns(batch))
+        breakdowns = list(breakdowns_of(batch))
         for codes, names in breakdowns:
             used: Ints = np.arange(len(names))
             if pane_codes is not None:
@@ -191,7 +192,7 @@ class DeltaBuilder:
             self._panes[panes.values[code]].add(part)
 
 
-def _breakdowns(batch: Batch) -> Iterator[Coded]:
+def breakdowns_of(batch: Batch) -> Iterator[Coded]:
     """Each event's series in its model's total, and then in each breakdown."""
     models = Coded(np.zeros(len(batch), np.uint8), [()])
     for name, column in batch.by.items():

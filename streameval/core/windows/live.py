@@ -11,6 +11,7 @@ from streameval.core.histogram.codec import pack, unpack
 from streameval.core.histogram.sparse import SparseHistogram, Sum, merge
 from streameval.core.windows.admission import WHOLE, Coverage
 from streameval.core.windows.delta import Delta
+from streameval.core.windows.maturity import Waits, mark_nested
 from streameval.core.windows.panes import PaneStore, View, Window
 from streameval.core.windows.schedule import ALL, EVER, NEVER, Placement, Schedule, Span, even_panes
 from streameval.core.windows.series import Series
@@ -132,7 +133,8 @@ class LivePanes(PaneStore[MemoryStorage]):
     def views(self, now_ms: int, *, retired: bool = True) -> list[View]:
         """Advance, and give each window that the stored panes can resolve: of all series, or of the live ones."""
         ids = list(self.index.names) if retired else self._exported(now_ms)
-        return [view for window in self._advance(now_ms, ids) if (view := self.view(window, ids))]
+        views = [view for window in self._advance(now_ms, ids) if (view := self.view(window, ids))]
+        return mark_nested(views, Waits(now_ms, now_ms, self.schedule.delay_ms))
 
     def _moment(self, now_ms: int) -> Moment:
         starts = [span.start_ms for span in self.schedule.windows(min(now_ms, self.input_ms)).values()]

@@ -6,6 +6,7 @@ subtracted. Invariant: a window's sum equals the sum of the stored panes that it
 
 import collections
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, tzinfo
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from streameval.core.histogram.codec import pack, unpack
@@ -14,7 +15,7 @@ from streameval.core.windows.admission import Admitted, Coverage, admit
 from streameval.core.windows.breakdowns import Breakdown, partial_in
 from streameval.core.windows.delta import Delta
 from streameval.core.windows.schedule import EVER, NEVER, Span
-from streameval.core.windows.series import Series
+from streameval.core.windows.series import Model, Series
 from streameval.core.windows.series_index import Moment, SeriesIndex
 
 Histograms = Mapping[Series, SparseHistogram]
@@ -36,6 +37,9 @@ class View(NamedTuple):
     histograms: Histograms
     recent: Histograms | None  # What drift is measured on: the same, or under a delay the twin that ends now.
     partial: Mapping[str, Span] = {}  # The breakdowns that lack some of its events, and when each is complete.
+    pending: frozenset[Model] = frozenset()  # The models whose labels are still coming.
+    earlier: "View | None" = None  # What it is compared with. That has no histograms if its events are not all known.
+    zone: tzinfo = UTC  # In which a person reads its span.
 
 
 class Storage(Protocol):

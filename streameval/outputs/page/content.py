@@ -18,7 +18,7 @@ FINE, COARSE = 300, 40  # Points along a curve.
 
 _IN_SUMMARY = (
     "positives", "negatives", "unlabelled", "roc_auc", "average_precision", "score_psi", "estimated_roc_auc",
-    "roc_auc_difference", "roc_auc_difference_low", "roc_auc_difference_high",
+    "roc_auc_difference", "roc_auc_difference_low", "roc_auc_difference_high", "labels_pending",
 )  # fmt: skip
 
 

@@ -16,6 +16,7 @@ from streameval.units import format_instant
 # What starts a formula, except the sign of a plain negative number.
 _FORMULA = re.compile(r"[\t\r\n]|\s*([=+@]|-(?!\d+(\.\d+)?\Z))")
 
+_SAME_EARLIER = ("group", "segment", "window")
 _ROW_GROUP_LINES = 20_000
 
 _Writers = Mapping[Kind | None, Callable[[Any], Any]]
@@ -25,7 +26,10 @@ _IN_CSV: _Writers = {"time": format_instant, "flag": int, "text": lambda text: _
 
 def as_object(row: Row) -> dict[str, Any]:
     champion = {} if row.champion is None else {"champion": dict(row.champion)}
-    return {**_place(row), **champion, **row.values, "thresholds": row.thresholds}
+    found = {**_place(row), **champion, **row.values, "thresholds": row.thresholds}
+    if row.earlier:
+        found["earlier"] = {name: value for name, value in as_object(row.earlier).items() if name not in _SAME_EARLIER}
+    return found
 
 
 def json_lines(rows: Iterable[Row]) -> Iterator[bytes]:

@@ -1,6 +1,7 @@
 """Results and the --show tables as lines under fixed columns, for every format that is a grid."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import UTC, tzinfo
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,9 +16,16 @@ from streameval.core.windows.schedule import EVER, Span
 from streameval.core.windows.series import Series
 
 _PLACE = ("segment", "value", "window", "start", "end")
+PENDING = metrics.LABELS_PENDING.name
 
 Kind = Literal["whole", "flag", "text", "time"]  # Of a column that holds no floats. A time is in epoch milliseconds.
 COMPLETENESS: dict[str, Kind] = {"partial": "flag", "complete_from": "time", "complete_to": "time"}
+
+_BOUNDS: dict[str, Kind] = {"start": "time", "end": "time"}
+_OF_EARLIER = [
+    *_BOUNDS, *TOTALS, PENDING, *(metric.name for metric in metrics.OF_WINDOW),
+    *CONFUSION_COUNTS, *(metric.name for metric in metrics.OF_THRESHOLD),
+]  # fmt: skip
 
 
 class Section(NamedTuple):
@@ -28,10 +36,11 @@ class Section(NamedTuple):
     span: Span | None
     lines: Sequence[Sequence[Any]]
     complete: Span | None = None  # As in its row.
+    zone: tzinfo = UTC
 
     @classmethod
     def of(cls, row: Row, lines: Sequence[Sequence[Any]]) -> "Section":
-        return cls(row.series, row.window, row.span, lines, row.complete)
+        return cls(row.series, row.window, row.span, lines, row.complete, row.zone)
 
 
 class Sheet(NamedTuple):
@@ -67,11 +76,27 @@ def of_rows(rows: Iterable[Row], plan: Plan) -> Sheet:
     own = [*TOTALS, *_names(metrics.OF_WINDOW, contest, drift)]
     each = ["threshold", *CONFUSION_COUNTS, *_names(metrics.OF_THRESHOLD, metrics.OF_THRESHOLD_NOISE, estimates)]
 
-    def section(row: Row) -> Section:
-        values = list(map(row.values.get, own))
-        return Section.of(row, [[*values, *map(at.get, each)] for at in row.thresholds])
+    last = [PENDING, *(_names(metrics.OF_CHANGE) if plan.compares else [])]
+    kinds: dict[str, Kind] = dict.fromkeys([*TOTALS, PENDING], "whole")
 
-    return Sheet([*own, *each], map(section, rows), dict.fromkeys(TOTALS, "whole"))
+    def section(row: Row) -> Section:
+        values, last_values = list(map(row.values.get, own)), list(map(row.values.get, last))
+        lines = [[*values, *map(at.get, each), *last_values] for at in row.thresholds]
+        if plan.compares:
+            for number, line in enumerate(lines):
+                line += _earlier_values(row.earlier, number)
+        return Section.of(row, lines)
+
+    earlier = {f"earlier_{name}": name for name in _OF_EARLIER} if plan.compares else {}
+    kinds |= {column: kind for column, name in earlier.items() if (kind := (kinds | _BOUNDS).get(name))}
+    return Sheet([*own, *each, *last, *earlier], map(section, rows), kinds)
+
+
+def _earlier_values(row: Row | None, threshold_number: int) -> list[Any]:
+    values = {}
+    if row and row.span:
+        values = dict(zip(_BOUNDS, row.span, strict=True)) | row.values | row.thresholds[threshold_number]
+    return list(map(values.get, _OF_EARLIER))
 
 
 def _names(*tables: Sequence[metrics.Metric[Any]]) -> list[str]:
@@ -90,10 +115,11 @@ def shown(what: str, most_thresholds: int | None) -> Callable[[Sweep], Columns] 
 def of_tables(rows: Iterable[Row], plan: Plan) -> Sheet:
     def section(row: Row) -> Section:
         columns = ([tidy(x, name != "threshold") for x in column.tolist()] for name, column in row.table.items())
-        return Section.of(row, list(zip(*columns, strict=True)))
+        return Section.of(row, [(*line, row.values[PENDING]) for line in zip(*columns, strict=True)])
 
     assert plan.table
-    return Sheet(list(plan.table(Sweep(EMPTY, plan.goals))), (section(row) for row in rows if row.table))
+    names = [*plan.table(Sweep(EMPTY, plan.goals)), PENDING]
+    return Sheet(names, (section(row) for row in rows if row.table), {PENDING: "whole"})
 
 
 def _calibration(sweep: Sweep) -> Columns:

@@ -53,6 +53,10 @@ def _card(row: Row, goals: Goals) -> Iterator[str]:
     base_rate = "" if values["base_rate"] is None else f"; base rate {100 * values['base_rate']:.3g}%"
     yield from filter(None, [text.heading(row, windowed=False)])
     yield f"{positives + negatives + unlabelled:,} events: {', '.join(counts)}{base_rate}"
+    if values["labels_pending"]:
+        yield text.PENDING_NOTE
+    if row.earlier and row.earlier.span:
+        yield f"Compared with {text.bounds(row.earlier.span, row.zone)}"
 
     auc, margin = values["roc_auc"], row.auc_margin
     ranking = _panel("Ranking", values, {"roc_auc": "AUC", **_OF_RANKING})
@@ -62,6 +66,9 @@ def _card(row: Row, goals: Goals) -> Iterator[str]:
     if difference is not None:
         interval = "" if low is None else f" ({low:+.4f} to {high:+.4f})"
         ranking.append(f"AUC less champion {difference:+.4f}{interval}")
+    if "roc_auc_change" in values:
+        earlier = row.earlier and row.earlier.values["roc_auc"]
+        ranking.append(f"earlier AUC {rate(earlier)}; change {text.change(row)}")
     panels = [ranking, _panel("Probabilities", values, _OF_PROBABILITIES), _panel("Drift", values, _OF_DRIFT)]
     yield from _beside(panels)
     if auc is None:

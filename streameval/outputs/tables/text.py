@@ -1,16 +1,18 @@
 """Rows as aligned tables. Columns that would say nothing are left out, and so are the last ones that do not fit."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import tzinfo
 from itertools import pairwise
 
 from streameval.core.metrics.rows import CONFUSION_COUNTS, Row, Values
 from streameval.core.windows.schedule import Span
 from streameval.core.windows.series import Model
-from streameval.outputs.tables.sheets import Section, Sheet, completeness
+from streameval.outputs.tables.sheets import PENDING, Section, Sheet, completeness
 from streameval.outputs.terminal import UNDEFINED, Columns, aligned, amount, exact, model_name, printable, rate
-from streameval.units import DAY, MINUTE, format_instant
+from streameval.units import DAY, MINUTE, format_instant, instant_to_clock
 
 ALL_EVENTS = "window all: every event counted"
+PENDING_NOTE = "Labels are still coming for this period, so its figures may be biased and will change."
 MOST_THRESHOLDS = 25  # Of --show curves; other formats have them all.
 
 # In the order of their claim to room.
@@ -48,7 +50,7 @@ def names(rows: Sequence[Row]) -> Columns:
         distinct = sorted(set(spans))
         tiled = all(a.end_ms <= b.start_ms for a, b in pairwise(distinct))
         times = [row.span[not tiled] for row in rows if row.span]
-        columns["start (UTC)" if tiled else "end (UTC)"] = _moments(times)
+        columns[f"{'start' if tiled else 'end'} ({rows[0].zone})"] = _moments(times, rows[0].zone)
     # The space keeps a field apart from any column of ours with the same name.
     for field in sorted({field for model in models for field in model}):
         columns[f"{field} "] = [model.get(field, UNDEFINED) for model in models]
@@ -56,6 +58,8 @@ def names(rows: Sequence[Row]) -> Columns:
         columns["segment"] = list(map(_segment, rows))
     if spans:
         columns["window"] = [row.window for row in rows]
+    if any(row.values[PENDING] for row in rows):
+        columns["labels"] = ["pending" if row.values[PENDING] else "" for row in rows]
     return columns
 
 
@@ -75,7 +79,12 @@ def partial_notes(rows: Iterable[Row | Section]) -> list[str]:
     return [partial_note(*each) for each in sorted({(r.series.segment, r.complete) for r in rows if r.complete})]
 
 
-def _moments(times_ms: list[int]) -> list[str]:
+def bounds(span: Span, zone: tzinfo) -> str:
+    return f"{' to '.join(_moments(span, zone))} {zone}"
+
+
+def _moments(instants_ms: Iterable[int], zone: tzinfo) -> list[str]:
+    times_ms = [instant_to_clock(ms, zone) for ms in instants_ms]
     size = next((size for unit, size in ((DAY, 10), (MINUTE, 16)) if not any(ms % unit for ms in times_ms)), -1)
     return [format_instant(ms)[:size].replace("T", " ") for ms in times_ms]
 
@@ -87,7 +96,7 @@ def heading(of: Row | Section, *, windowed: bool) -> str:
     if series.segment:
         parts.append(f"{series.segment}={series.value}")
     if of.span:
-        parts.append(f"window {of.window}, {' to '.join(_moments(list(of.span)))} UTC")
+        parts.append(f"window {of.window}, {bounds(of.span, of.zone)}")
     elif windowed:
         parts.append(ALL_EVENTS)
     return printable("  ".join(parts))
@@ -101,6 +110,9 @@ def quality(rows: Sequence[Row], extras: Iterable[str] = _OF_WINDOW) -> Iterator
             columns[name] = [amount(row.values[name]) for row in rows]
     columns["AUC"] = [rate(row.values["roc_auc"]) for row in rows]
     columns["±95%"] = [rate(row.auc_margin) for row in rows]
+    if any("roc_auc_change" in row.values for row in rows):
+        columns["earlier AUC"] = [rate(row.earlier and row.earlier.values.get("roc_auc")) for row in rows]
+        columns["change"] = [change(row) for row in rows]
     extras = [name for name in extras if any(tells(name, row.values) for row in rows)]
     for name in extras:
         columns[_OF_WINDOW[name]] = [rate(row.values.get(name)) for row in rows]
@@ -109,6 +121,14 @@ def quality(rows: Sequence[Row], extras: Iterable[str] = _OF_WINDOW) -> Iterator
     yield from aligned(columns, left, optional=len(set(extras) - _ASKED_FOR))
     yield from _champions(rows)
     yield from partial_notes(rows)
+    if any(row.values[PENDING] for row in rows):
+        yield f"Pending: {PENDING_NOTE[0].lower()}{PENDING_NOTE[1:]}"
+
+
+def change(row: Row) -> str:
+    """Of the AUC, with its 95% interval."""
+    value, high = row.values.get("roc_auc_change"), row.values.get("roc_auc_change_high")
+    return UNDEFINED if value is None else f"{value:+.4f}" if high is None else f"{value:+.4f} ± {rate(high - value)}"
 
 
 def _difference_margin(values: Values) -> float | None:
@@ -150,7 +170,10 @@ def of_sheet(sheet: Sheet, *, windowed: bool = False) -> Iterator[str]:
         yield from filter(None, [heading(section, windowed=windowed)])
         yield from partial_notes([section])
         columns = {}
-        for name, values in zip(sheet.columns, zip(*section.lines, strict=True), strict=True):
+        found = dict(zip(sheet.columns, zip(*section.lines, strict=True), strict=True))
+        if any(found.pop(PENDING, ())):
+            yield PENDING_NOTE
+        for name, values in found.items():
             write = exact if name == "threshold" else amount if name in _AMOUNTS else rate
             columns[_TITLES.get(name, name.replace("_", " "))] = list(map(write, values))
         yield from aligned(columns, 0)

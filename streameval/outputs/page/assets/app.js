@@ -72,7 +72,8 @@ function show() {
   const missing = series.summaries[window]
     ? "To stay small, this file has charts only for totals and the worst segments. Use --where to report on this one."
     : "No events in this window.";
-  notice([detail ? "" : missing, ...partialNotices(series.segment ? [series] : segments, window)].join(" ").trim());
+  const partial = partialNotices(series.segment ? [series] : segments, window);
+  notice([detail ? "" : missing, pendingNotice(series.summaries[window]), ...partial].filter(Boolean).join(" "));
 
   // Charts take the size that is left to them, so they are drawn last.
   const ranked = worstFirst(segments, window);

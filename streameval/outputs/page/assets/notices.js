@@ -10,6 +10,9 @@ function healthNotice(health) {
 const partialNotices = (segments, window) =>
   new Set(segments.map((each) => each.summaries[window]?.partial).filter(Boolean));
 
+const pendingNotice = (summary) =>
+  summary?.labels_pending ? "Labels are still coming for this period, so its figures may be biased and will change." : "";
+
 function waitingNotice({ rejected }) {
   const reasons = Object.entries(rejected ?? {}).map(([reason, count]) => `${reason} (${amount(count)})`);
   if (!reasons.length) return "No events yet. This page fills in when they come.";
