@@ -54,6 +54,8 @@ class Batch:
     # A number for each event, by which `locate` can say where it is. That is too slow to ask of all events.
     origins: Ints | None = None
     locate: Locator | None = None
+    # From files with an --id. The batch has all the rows of each of its ids, at most one for each model.
+    ids: Coded | None = None
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -70,6 +72,7 @@ class Batch:
             originals=None if self.originals is None else self.originals[rows],
             rivals=None if self.rivals is None else self.rivals[rows],
             labels=self.labels and self.labels.take(rows),
+            ids=self.ids and self.ids.take(rows),
             by={name: column.take(rows) for name, column in self.by.items()},
             segments={name: column.take(rows) for name, column in self.segments.items()},
         )

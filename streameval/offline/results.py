@@ -1,6 +1,7 @@
 """From the panes of a past period to its outputs. Nothing is written if too much of the input was rejected."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from streameval.clock import now_ms
@@ -24,7 +25,7 @@ def prepare(period: Period, outputs: Outputs) -> PastPanes:
 
 def deliver(panes: PastPanes, outputs: Outputs, reasons: Mapping[str, str] = REASONS) -> None:
     results, series = outputs.results, list(panes.index.names.values())
-    _check_rejected(panes, reasons)
+    check_rejected(panes.rejected, max(panes.events, 0), panes.examples, panes.period.max_rejected, reasons)
     if panes.ignored_corrections:
         log.info("ignored %s corrections to events that are not among those read", f"{panes.ignored_corrections:,}")
     if panes.index.refusals:
@@ -47,13 +48,15 @@ def deliver(panes: PastPanes, outputs: Outputs, reasons: Mapping[str, str] = REA
         log.warning("no whole window with events has ended in the range; try a shorter --step or --window")
 
 
-def _check_rejected(panes: PastPanes, reasons: Mapping[str, str]) -> None:
+def check_rejected(
+    counts: Counter[str], accepted: int, examples: Mapping[str, str], limit: float, reasons: Mapping[str, str]
+) -> None:
     """Fail beyond --max-rejected; within it, log one line for each reason."""
-    rejected, limit = panes.rejected.total(), panes.period.max_rejected
-    records = rejected + max(panes.events, 0)
+    rejected = counts.total()
+    records = rejected + accepted
     causes = []
-    for reason, count in panes.rejected.most_common():
-        example = f" (the first is {panes.examples[reason]})" if reason in panes.examples else ""
+    for reason, count in counts.most_common():
+        example = f" (the first is {examples[reason]})" if reason in examples else ""
         causes.append(f"{count:,} as {reason}{example}: {reasons[reason]}")
     if rejected > limit * records:
         raise Failure(
