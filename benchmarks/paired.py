@@ -1,13 +1,8 @@
-"""The paired comparison: how true its interval is, and what it costs in state and in CPU."""
-
-import functools
-from dataclasses import dataclass, replace
+"""The paired comparison: how true its interval is, and what it costs in state."""
 
 import numpy as np
 
-from benchmarks import workload
-from benchmarks.contenders import COLUMNS, cells, run_streameval
-from benchmarks.measure import interleave, new_parser, print_table
+from benchmarks.measure import new_parser, print_table
 from streameval.core.histogram.codec import pack
 from streameval.core.histogram.keys import PAIRS, SUBKEY_MASK
 from tests.support.pairs import SHAPES, batch_of, compared, contests, counted, equal_models, exact_stderr, excludes_zero
@@ -44,46 +39,11 @@ def level(args):
     print_table(["scores", *CORRELATIONS, "all"], rows)
 
 
-@dataclass(frozen=True)
-class ScoredByEach(workload.Topic):
-    models: tuple = ()
-
-    def tally(self, last=None):
-        counts = dict(zip(("negative", "positive"), np.bincount(self.cells & 1).tolist(), strict=True))
-        return {f"{model} {name}": count for model in self.models for name, count in counts.items()}
-
-
-def cpu(args):
-    """The second score is independent of the first, which fills the most tiles."""
-    others = tuple(f',"other":{score!r}' for score in np.random.default_rng(0).random(20_000).tolist())
-    with (
-        workload.broker(args.brokers) as brokers,
-        workload.filled_topic(brokers, workload.Workload(extras=others), args.events) as topic,
-    ):
-        topic = ScoredByEach(**vars(topic))
-        cases = {
-            name: functools.partial(
-                run_streameval, replace(topic, models=models), [f"--score={model}={model}" for model in models]
-            )
-            for name, models in {"one score": ("score",), "two scores": ("score", "other")}.items()
-        }
-        results = interleave(cases, args.runs)
-    one = np.median([run.cpu_s_per_million for run in results["one score"]])
-    print_table(
-        ["`streameval run`", *COLUMNS, "CPU ÷ one score's"],
-        [
-            [name, *cells(runs), f"{np.median([run.cpu_s_per_million for run in runs]) / one:.2f}"]
-            for name, runs in results.items()
-        ],
-    )
-
-
-PARTS = {part.__name__: part for part in (accuracy, level, cpu)}
+PARTS = {part.__name__: part for part in (accuracy, level)}
 
 
 def main(argv):
     parser = new_parser(__name__, __doc__, PARTS)
-    workload.add_options(parser, events=10_000_000)
     parser.add_argument("--trials", type=int, default=1000, help="for each shape and correlation")
     args = parser.parse_args(argv)
     for name in args.only:

@@ -24,10 +24,11 @@ def _strip_starts() -> Ints:
     def decimals(mantissas: Iterable[float], powers: Iterable[int]) -> list[float]:
         return [float(f"{mantissa}e{power}") for power in powers for mantissa in mantissas]
 
-    thousandths = [*range(10, 20, 2), *range(20, 50, 5), *range(50, 100, 10), *range(100, 501, 20)]
-    low = np.array([*decimals([1, 1.5, 2, 3, 5, 7], range(-12, -2)), *decimals(thousandths, [-3])])
-    large = [*decimals([half / 2 for half in range(2, 20)], range(4)), *decimals([1, 2, 5], range(4, 9)), 1e9]
-    negative = -np.array([*decimals([1], range(-12, -1)), *decimals(range(5, 100, 5), [-2]), *large])
+    thousandths = [10, 14, 20, 28, 40, 55, 75, 100, 140, 180, 240, 300, 360, 420, 470, 500]
+    tail = [*decimals([1], range(-12, -5)), *decimals([1, 3], [-5, -4]), *decimals([1, 2, 4], [-3])]
+    low = np.array([*tail, *decimals(thousandths, [-3])])
+    large = [*decimals([1, 1.5, 2, 3, 4, 5, 6, 8], range(4)), *decimals([1, 3], range(4, 9)), 1e9]
+    negative = -np.array([*decimals([1], range(-12, -1)), *decimals([1, 2, 4, 7], [-1]), *large])
     edges = np.concatenate([negative, [0.0], low, np.round(1 - low, 14), large])
     return np.unique([0, *grid.bins_of(edges), grid.ONE_BIN + 1, grid.BINS])
 

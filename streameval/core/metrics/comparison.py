@@ -11,12 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streameval.core.arrays import Floats, Ints
+from streameval.core.arrays import Floats, Ints, distinct
+from streameval.core.batch import POSITIVE
 from streameval.core.histogram.pairs import STRIP_OF, STRIP_STARTS, STRIPS, Tiles
 from streameval.core.metrics import uncertainty
 from streameval.core.metrics.sweep import Sweep
 
-_POINTS = 8000  # About so many stand for all the events of a class.
+_POINTS = 2000  # About so many stand for all the events of a class.
+_SHORT_CHORD = 0.002  # Shorter ones enclose at most a millionth, which is not worth a sort to reduce.
 _NORMAL = NormalDist()
 
 
@@ -49,7 +51,7 @@ def paired(challenger: Sweep, champion: Sweep, tiles: list[Tiles]) -> Contest | 
         sides = _Side(challenger, class_), _Side(champion, class_)
         for side, strips in zip(sides, both.strips, strict=True):
             variance += side.unpaired_variance(strips, both.events)
-        if len(both.events):
+        if isfinite(variance) and len(both.events):
             variance += _paired_variance(*sides, both)
     if not isfinite(variance) or not any(len(both.events) for both in tiles):
         return None
@@ -64,53 +66,61 @@ class _Side:
     """One model's events of one class, by bin from the lowest."""
 
     def __init__(self, s: Sweep, class_: int) -> None:
-        is_member = s.labelled.keys.take(s.cell_of[class_]) & 1 == class_
-        members = is_member.nonzero()[0][::-1]
-        self.bins, self.counts = s.bins.take(members), s.labelled.counts.take(s.cell_of[class_]).take(members)
-        self.variances = uncertainty.auc_variances(s, class_).take(members)
-        size, weight = uncertainty.effective_size(s, class_), float(s.mass_of[class_].sum())
+        cells = s.cell_of[class_]
+        members = (s.labelled.keys.take(cells) & 1 == class_).nonzero()[0][::-1].copy()
+        self._variances = lambda: uncertainty.auc_variances(s, class_).take(members)
+        self.bins = s.bins.take(members)
+        # The number of events below each bin, and below each strip.
+        self._below = np.append(0, s.labelled.counts.take(cells.take(members)).cumsum())
+        self._below_strip = self._below.take(self.bins.searchsorted(STRIP_STARTS))
+        size = uncertainty.effective_size(s, class_)
+        weight = s.positive_weight if class_ == POSITIVE else s.negative_weight
         # Scaled so that, times an event's weight, it is what the event adds to the AUC's error.
         self.placements = uncertainty.placements(s, class_).take(members) * (sqrt(size / (size - 1)) / weight)
 
     def unpaired_variance(self, strips: Ints, paired_events: Floats) -> float:
         """What the events that the other model lacks add, taking them as typical of their strips."""
-        own_strips = STRIP_OF.take(self.bins)
-        events = np.bincount(own_strips, self.counts, STRIPS)
+        events = np.diff(self._below_strip)
         unpaired = events - np.bincount(strips, paired_events, STRIPS)
-        return nan if unpaired.min() < 0 else float(self.variances @ (unpaired / np.maximum(events, 1))[own_strips])
+        if not unpaired.any():
+            return 0
+        shares = unpaired / np.maximum(events, 1)
+        return nan if shares.min() < 0 else float(self._variances() @ shares.take(STRIP_OF.take(self.bins)))
 
     def shape(self, strips: Ints, normals: Floats) -> Floats:
-        """Each row of standard normal values, bent to the distribution of the events in its strip."""
-        running = np.concatenate([[0], self.counts.cumsum()])
-        low, high = (running.take(self.bins.searchsorted(STRIP_STARTS.take(strips + end)))[:, None] for end in (0, 1))
+        """Each column of standard normal values, bent to the distribution of the events in its strip."""
+        used, numbers = distinct(strips)
+        count = _POINTS // len(used) + 8
+        low, high = self._below_strip.take([used, used + 1])[:, :, None]
+        places = self._below.searchsorted(low + (high - low) * np.arange(1, 2 * count, 2) // (2 * count), "right")
         shares = 1 / (1 + np.exp(-1.702 * normals))  # Within 0.01 of the normal distribution function.
-        bins = self.bins.take(running.searchsorted(low + (high - low) * shares) - 1, mode="clip")
-        return _standardised(bins + shares)
+        quantiles = self.bins.take(places - 1).take(numbers * count + (shares * count).astype(np.int64))
+        return _standardised(quantiles + shares)
 
 
 def _paired_variance(first: _Side, second: _Side, tiles: Tiles) -> float:
     """A lattice of points stands for each tile's events, with exactly their means, deviations and correlation."""
-    along, across = _lattice(int(np.clip(sqrt(_POINTS / len(tiles.events)), 3, 32)))
-    correlations = tiles.correlations[:, None]
+    along, across = _lattice(int(np.clip(sqrt(_POINTS / len(tiles.events)), 2, 24)))
+    correlations = tiles.correlations
     loose = correlations.clip(-0.99, 0.99)  # Or the points would lie on a line, and have no shape across it.
     along, across = along * np.sqrt((1 + loose) / 2), across * np.sqrt((1 - loose) / 2)
     x, y = first.shape(tiles.strips[0], along + across), second.shape(tiles.strips[1], along - across)
-    y = correlations * x + np.sqrt(1 - correlations**2) * _standardised(y - x * (x * y).mean(axis=1, keepdims=True))
-    x, y = tiles.means[:, :, None] + tiles.deviations[:, :, None] * [x, y]
+    y = correlations * x + np.sqrt(1 - correlations**2) * _standardised(y - x * (x * y).mean(axis=0))
+    x, y = tiles.means[:, None] + tiles.deviations[:, None] * [x, y]
     differences = np.interp(x, first.bins, first.placements) - np.interp(y, second.bins, second.placements)
-    return float(tiles.squared_weights @ np.square(differences).mean(axis=1))
+    return float(np.square(differences).mean(axis=0) @ tiles.squared_weights)
 
 
 @cache
 def _lattice(side: int) -> Floats:
-    """Two rows of independent standard normal values."""
+    """Two columns of independent standard normal values."""
     quantiles = [_NORMAL.inv_cdf((number + 0.5) / side) for number in range(side)]
-    return _standardised(np.reshape(np.meshgrid(quantiles, quantiles), (2, -1)))
+    return np.reshape(np.meshgrid(quantiles, quantiles), (2, -1, 1))
 
 
-def _standardised(rows: Floats) -> Floats:
-    centred: Floats = rows - rows.mean(axis=1, keepdims=True)
-    centred /= np.sqrt(np.square(centred).mean(axis=1, keepdims=True)) + 1e-12
+def _standardised(columns: Floats) -> Floats:
+    centred: Floats = columns - columns.mean(axis=0)
+    centred /= np.sqrt(np.square(centred).mean(axis=0)) + 1e-12
     return centred
 
 
@@ -125,8 +135,11 @@ def _concave_error_bound(s: Sweep) -> float:
     heights = uncertainty.untied_positives(s) / s.positive_weight
     areas = widths * heights / 2
     squared_lengths = np.where(areas > 0, widths**2 + heights**2, 0)
-    order = (-squared_lengths).argsort()
-    return float((np.append(0, areas.take(order).cumsum()) + np.append(squared_lengths.take(order), 0) / 4).min())
+    long = (squared_lengths > _SHORT_CHORD**2).nonzero()[0]
+    long = long.take((-squared_lengths.take(long)).argsort())
+    in_full, lengths = np.append(0, areas.take(long).cumsum()), squared_lengths.take(long)
+    squared_lengths[long] = 0
+    return min(float((in_full + np.append(lengths, squared_lengths.max()) / 4).min()), float(areas.sum()))
 
 
 def _margin(stderr: float, error_bound: float) -> float:
