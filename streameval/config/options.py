@@ -82,6 +82,9 @@ class Config:
     score: tuple[str, ...] = _mapping(
         "[NAME=]FIELD", "the score: a.b[1], items[*].score or header:NAME; each of several is a model", str, ("score",))
     label: str = _mapping("FIELD", "the true class", str, "label")
+    classes: str | None = _mapping(
+        "A,B,C", "a model's several classes; --score is then an array, a map, or fields such as p_{class}",
+        values.class_names)
     time: str | None = _mapping("FIELD", "the event's time (default: timestamp, else Kafka's)")
     weight: str | None = _mapping("FIELD", "the event's weight; '' for none (default: what join wrote, else 1)")
     by: tuple[str, ...] = _mapping("[NAME=]FIELD", "identifies a model; models are never merged", str, ("model",))
@@ -91,8 +94,11 @@ class Config:
     negative: tuple[str, ...] = _mapping("VALUE", "a negative label (default: 0, false, no)", str, ())
     unlabelled: tuple[str, ...] = _mapping("VALUE", "means no label, as null, empty and missing do", str, ())
     score_of: str = _mapping(
-        "positive|negative", "the class whose probability the score is",
-        values.choice("positive", "negative"), "positive")
+        "CLASS", "whose probability the score is: positive, negative or predicted",
+        values.choice("positive", "negative", "predicted"), "positive")
+    predicted: str | None = _mapping("FIELD", "the predicted class, for --score-of predicted")
+    positive_when: str = _mapping(
+        "high|low", "with low, an event is flagged when score <= threshold", values.choice("high", "low"), "high")
     negative_weight: float = _mapping(
         "W", "weight of each negative, to undo their downsampling", values.number(0, 1e9, above=True), "1")
     where: tuple[tuple[str, str], ...] = _mapping(
@@ -272,7 +278,10 @@ class Config:
 
     @property
     def results(self) -> settings.Results:
-        return self._as(settings.Results)
+        # Each class is exported as a series, so it takes a place. One model with its breakdowns always fits.
+        width = len(self.mapping.targets)
+        places = max(self.max_series // width, 1 + len(self.segment)) if width else self.max_series
+        return self._as(settings.Results, max_series=places)
 
     @property
     def reference_window(self) -> int | None:
@@ -292,7 +301,7 @@ class Config:
     @property
     def query(self) -> settings.Query:
         # Under another limit, the counts since the snapshot would go to other series than those before it.
-        results = replace(self.results, max_series=Config().with_defaults(self.defaults).max_series)
+        results = replace(self.results, max_series=Config().with_defaults(self.defaults).results.max_series)
         chosen = {"window": self.window, "reference": (self.reference_window or 0,)}
         required = [lengths for name, lengths in chosen.items() if {name, "delay"} & self.asked]
         return settings.Query(results, frozenset().union(*required))

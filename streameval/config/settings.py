@@ -35,6 +35,7 @@ class FieldMapping:
 
     score: tuple[str, ...]
     label: str
+    classes: str | None
     time: str | None
     time_format: str | None
     weight: str | None
@@ -44,10 +45,17 @@ class FieldMapping:
     negative: tuple[str, ...]
     unlabelled: tuple[str, ...]
     score_of: str
+    predicted: str | None
+    positive_when: str
     negative_weight: float
     where: Pairs
     label_required: bool  # The default fields may be absent from the input, but not fields that the user has named.
     by_required: bool
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """The names of the classes, in their order; none for a binary model."""
+        return tuple(self.classes.split(",")) if self.classes else ()
 
 
 @_settings

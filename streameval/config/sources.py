@@ -94,7 +94,7 @@ def _options(table: Mapping[str, Any], path: str) -> Texts:
         if isinstance(value, dict) and option.read is not values.pair:
             raise UsageError(f"{path}: {key} takes a value, not a table")
         given[name] = list(_texts(value))
-        if name == "brokers":
+        if name in ("brokers", "classes"):
             given[name] = [",".join(given[name])]
         if len(given[name]) != 1 and not option.repeatable:
             raise UsageError(f"{path}: {key} takes one value, not a list")

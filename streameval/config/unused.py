@@ -16,7 +16,7 @@ def warn_for_query(config: Config) -> None:
     reasons = _by_output(config)
     if not any(config.window):
         reasons["delay"] = "`all` has no end to delay; add a --window"
-    if (limit := config.query.results.max_series) != config.max_series:
+    if (limit := config.query.results.max_series) != config.results.max_series:
         reasons["max_series"] = f"the monitor's limit of {limit} decided what was kept"
     _warn(reasons, config)
 

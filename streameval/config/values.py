@@ -12,6 +12,7 @@ from typing import NamedTuple
 from streameval import units
 from streameval.clock import now_ms
 from streameval.core.windows.series import spelt
+from streameval.core.histogram.keys import MOST_TARGETS
 from streameval.errors import suggestion
 
 COMPARISONS = {
@@ -157,6 +158,15 @@ def secret(text: str) -> str:
 def threshold(text: str) -> Threshold:
     model, _, value = text.rpartition(":")
     return Threshold(number()(value), tuple(map(model_field, model.split("&"))) if model else ())
+
+
+def class_names(text: str) -> str:
+    names = [name.strip() for name in text.split(",")]
+    if not 2 <= len(names) <= MOST_TARGETS:
+        raise ValueError(f"give 2 to {MOST_TARGETS} names with commas between them, not {len(names)}")
+    if not all(name and name.isprintable() and len(name) <= 200 for name in names):
+        raise ValueError("each class needs a name of 1 to 200 printable characters")
+    return ",".join(names)
 
 
 def kafka_name(text: str) -> str:
