@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from streameval import units
 from streameval.clock import now_ms
-from streameval.core.windows.series import spelt
 from streameval.core.histogram.keys import MOST_TARGETS
+from streameval.core.windows.series import spelt
 from streameval.errors import suggestion
 
 COMPARISONS = {
