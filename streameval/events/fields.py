@@ -5,7 +5,7 @@ A field is a path into the payload (`a.b[1]`, `items[*].score`, `["odd.key"]`), 
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -24,6 +24,7 @@ _HEADER, _KAFKA, _VALUE = PREFIXES = ("header:", "kafka:", "value:")
 _STEP = re.compile(r"""(?:^|(?<=.)\.)([^.\[\]]+)|\[(\d{1,4})\]|\[(\*)\]|\["([^"]+)"\]|\['([^']+)'\]""")
 _MOST_STEPS = 32
 _MOST_SCORES = 100
+_CLASS = "{class}"
 
 
 class Field(NamedTuple):
@@ -63,6 +64,7 @@ class Field(NamedTuple):
 
 TOPIC, KEY = Field("kafka:topic"), Field("kafka:key")
 NO_TIME = Field(_VALUE)  # For `--time ''`: on a topic, every event then has Kafka's time.
+REPLACED_LABEL = Field("streameval.replaced_label")  # See join_fields.py.
 PARSED_TIME = Field("")  # Holds a file's times once they are read, since their own column may also serve as text.
 
 
@@ -92,6 +94,9 @@ class MappedFields:
     kind: RecordKind
     scores: list[Field]
     models: tuple[str, ...]  # The names of the scores, unless there is just one and it has none.
+    targets: tuple[str, ...]
+    whole: frozenset[Field]  # With several classes, the fields that may hold an array or a map.
+    predicted: Field | None
     label: Field
     time: Field
     time_required: bool  # The default time field may be absent.
@@ -111,10 +116,16 @@ class MappedFields:
                 f"the names of the scores are the values of {MODEL}, so --by cannot have that name too; "
                 f"give it another, as in --by family={MODEL}"
             )
+        _check_combination(mapping, scores, by)
+        targets = mapping.targets
+        whole = [Field(mapping.label), *(field for field in scores.values() if _CLASS not in field.text)]
         return cls(
             kind=kind,
-            scores=list(scores.values()),
+            scores=[each for field in scores.values() for each in _for_each_class(field, targets)],
             models=models,
+            targets=targets,
+            whole=frozenset([*whole, REPLACED_LABEL] if targets else ()),
+            predicted=Field(mapping.predicted) if mapping.predicted and kind != "label" else None,
             label=Field(mapping.label),
             time=NO_TIME if mapping.time == "" else Field(mapping.time or "timestamp"),
             time_required=bool(mapping.time),
@@ -143,11 +154,11 @@ class MappedFields:
     @property
     def texts(self) -> list[Field]:
         label = [] if self.kind == "prediction" else [self.label]
-        return [*label, *self.by.values(), *self.segments.values(), *self.where]
+        return [*label, *filter(None, [self.predicted]), *self.by.values(), *self.segments.values(), *self.where]
 
     @property
     def only_segments(self) -> set[Field]:
-        return set(self.segments.values()) - {*self.numbers, self.label, *self.by.values(), *self.where}
+        return set(self.segments.values()) - {*self.numbers, self.label, self.predicted, *self.by.values(), *self.where}
 
 
 def _as_events_spell(value: str) -> str:
@@ -163,6 +174,29 @@ def _scores_by_name(texts: tuple[str, ...]) -> dict[str, Field]:
     if len(dict(found)) < len(found) or not 0 < len(found) <= _MOST_SCORES or not all(f.text for _, f in found):
         raise UsageError(f"--score: give 1 to {_MOST_SCORES} fields, each with a name of its own; write NAME=FIELD")
     return dict(sorted(found))
+
+
+def _for_each_class(field: Field, targets: Sequence[str]) -> list[Field]:
+    return [Field(field.text.replace(_CLASS, target)) for target in targets] if _CLASS in field.text else [field]
+
+
+def _check_combination(mapping: FieldMapping, scores: dict[str, Field], by: dict[str, Field]) -> None:
+    if (mapping.score_of == "predicted") != bool(mapping.predicted):
+        raise UsageError("--score-of predicted and --predicted FIELD go together; give both")
+    if mapping.predicted and len(scores) > 1:
+        raise UsageError("--predicted holds one model's class; give one --score")
+    if mapping.positive_when == "low" and mapping.score_of != "positive":
+        raise UsageError("--positive-when low and --score-of each turn the scores round; give one of them")
+    if not mapping.classes:
+        if any(_CLASS in field.text for field in scores.values()):
+            raise UsageError(f"--score has {_CLASS} in it; name the classes with --classes")
+    elif mapping.positive or mapping.score_of != "positive" or mapping.positive_when == "low":
+        raise UsageError(
+            "with --classes, each class in turn is positive and has its own score; "
+            "leave out --positive, --score-of and --positive-when"
+        )
+    elif taken := {"target", "predicted"} & {name.lower().strip("_") for name in by}:
+        raise UsageError(f"with --classes, results have a {min(taken)} of their own; rename the --by field: NAME=FIELD")
 
 
 def _by_name(option: str, texts: tuple[str, ...]) -> dict[str, Field]:
@@ -181,6 +215,7 @@ class Node:
         self.fields: list[Field] = []  # Several, if one path is spelled in several ways.
         self.is_text = False  # Otherwise its value is a number or a time.
         self.is_segment = False
+        self.is_whole = False  # Its value may also be an array or a map, of which all is wanted.
         self.required = False  # A value of the wrong type here costs the event.
 
     def __bool__(self) -> bool:
@@ -211,7 +246,13 @@ class Node:
     def under(self, key: str | None) -> "Node":
         """What is mapped under a key. None stands for any key."""
         found = [child for its_key, child in self._members() if key in (None, its_key)]
+        if any(child._holds_whole() for child in found):
+            return EVERYTHING
         return Node(enumerate(found)) if len(found) > 1 else found[0] if found else NOTHING
+
+    def _holds_whole(self) -> bool:
+        elements = (child for step, child in self.children.items() if not isinstance(step, str))
+        return self.is_whole or any(child._holds_whole() for child in elements)
 
     def _members(self) -> Iterator[tuple[str, "Node"]]:
         for step, child in self.children.items():
@@ -238,6 +279,7 @@ class FieldTree:
         texts: Sequence[Field],
         optional: Iterable[Field] = (),
         segments: Iterable[Field] = (),
+        whole: Collection[Field] = (),
     ) -> None:
         """`optional` fields are those that the user did not ask for, so they never cost an event or a mapping.
 
@@ -260,6 +302,7 @@ class FieldTree:
                 node.required |= field not in optional and field not in segments
             node.fields.append(field)
             node.is_text, node.is_segment = node.fields[0] in texts, field in segments
+            node.is_whole |= field in whole
         for node in self.root.walk():
             if node.children and (node.fields or len(set(map(type, node.children))) > 1):
                 names = ", ".join(field.text for field in node.all_fields())

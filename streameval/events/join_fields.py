@@ -9,10 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from streameval.core.arrays import Floats, Ints
-from streameval.core.batch import CLASS_NAMES, MAX_WEIGHT, Batch
-from streameval.events.columns import Column, coded, has_values, numbers, take
+from streameval.core.batch import CLASS_NAMES, MAX_WEIGHT, NEGATIVE, Batch, Coded
+from streameval.events.classes import ClassLabels
+from streameval.events.columns import Column, coded, constant, has_values, numbers, take
 from streameval.events.decoding import Columns
-from streameval.events.fields import Field
+from streameval.events.fields import REPLACED_LABEL, Field, MappedFields
+from streameval.events.labels import LabelClasses
 
 REPLACES = Field("streameval.replaces")  # The class that an earlier event with the same fields now leaves.
 WEIGHT = Field("streameval.weight")  # The event's weight, with the join's --negative-weight applied.
@@ -25,12 +27,27 @@ PLAIN_WEIGHT = Field("weight")  # The join repeats WEIGHT here, which tells it f
 Locate = Callable[[Ints], tuple[Floats, Floats]]  # The partition and the offset of each of these rows' records.
 
 
-def corrected(batch: Batch, columns: Columns, kept: Ints | slice, locate: Locate | None) -> tuple[Batch, Ints]:
+def join_fields_of(mapped: MappedFields) -> tuple[Field, ...]:
+    """With several classes, a correction also has the label that it replaces."""
+    return (*JOIN_FIELDS, REPLACED_LABEL) if mapped.targets else JOIN_FIELDS
+
+
+def corrected(
+    batch: Batch, columns: Columns, kept: Ints | slice, locate: Locate | None, labels: LabelClasses
+) -> tuple[Batch, Ints]:
     """The batch, then for each change of class an event that takes back the former one; and the rows that changed."""
     if not has_values(columns.get(REPLACES)):
         return batch, np.empty(0, np.int64)
     codes, values = coded(columns[REPLACES])
     former = np.array([CLASS_NAMES.index(v) if v in CLASS_NAMES else -1 for v in values], np.int8).take(codes[kept])
+    truths = None
+    if isinstance(labels, ClassLabels):
+        classes, truths = labels.read(columns.get(REPLACED_LABEL, constant("", len(codes))))
+        # An empty list needs no spelling out. Any other label must be there, or nothing says what to take back.
+        truths = Coded(
+            np.where(former == NEGATIVE, len(truths.values), truths.codes[kept].astype(int)), [*truths.values, ()]
+        )
+        former[(former != NEGATIVE) & (former != classes[kept])] = -1
     size, rows = len(batch), (former >= 0).nonzero()[0]
     if not len(rows):
         return batch, rows
@@ -43,7 +60,12 @@ def corrected(batch: Batch, columns: Columns, kept: Ints | slice, locate: Locate
         classes=np.concatenate([batch.classes, former[rows].astype(np.uint8)]),
         signs=np.repeat(np.array([1, -1], np.int8), [size, len(rows)]),
         originals=originals,
+        labels=batch.labels and truths and _end_to_end(batch.labels, truths.take(rows)),
     ), rows
+
+
+def _end_to_end(first: Coded, second: Coded) -> Coded:
+    return Coded(np.concatenate([first.codes, second.codes + len(first.values)]), [*first.values, *second.values])
 
 
 def joined_weights(columns: Columns, kept: Ints | slice, changed: Ints) -> Floats | None:

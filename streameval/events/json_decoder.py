@@ -139,6 +139,8 @@ def _without_wrong_types(node: Node, value: Any, found: _Repairs) -> Any:
         found.in_text.add(node)
     if value is None:
         return None
+    if node.is_whole and not (node.is_text and isinstance(value, dict)):
+        return value
     if not _fits(node, value):
         if node.required:
             raise TypeError
@@ -181,6 +183,8 @@ class _EventType:
         self.blank = self._blanks[tree.root]
 
     def _type_of(self, node: Node) -> Any:
+        if node.is_whole:
+            return _SCALAR | list[Any] if node.is_text else Any
         if not node.children:
             return _SCALAR if node.is_text else _NUMBER
         if EACH in node.children:
@@ -225,6 +229,8 @@ class _EventType:
         return _spread_out(by_event, flat, spread) if spread else by_event
 
     def _extract(self, node: Node, values: list[Any], flat: _Lists, spread: list[_Spread]) -> None:
+        if node.is_whole and node.is_text and list in set(map(type, values)):  # As text, a list can be coded.
+            values = [json.dumps(value) if type(value) is list else value for value in values]
         flat.update(dict.fromkeys(node.fields, values))
         if EACH in node.children:
             arrays = [array or () for array in values]

@@ -4,6 +4,7 @@ import logging
 import math
 import unicodedata
 from functools import lru_cache
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,10 @@ class LabelClasses:
             self._class_of.cache_clear()
         return classes
 
+    def read(self, column: Column) -> tuple[Ints, Coded | None]:
+        """Each row's class; and if a model has several classes, its Truth."""
+        return self.classes(column), None
+
     def listing(self) -> str:
         return f"seen: {', '.join(map(repr, list(self.unlisted)[:5]))}" if self.unlisted else ""
 
@@ -68,11 +73,25 @@ class LabelClasses:
         for spelling in (text, _INITIALS.get(text)):
             if spelling in self._classes:
                 return self._classes[spelling]
+        self._note_unlisted(text)
+        return self._rest
+
+    def _note_unlisted(self, text: str) -> None:
         if len(self.unlisted) < _MOST_LOGGED and text[:40] not in self.unlisted:
             self.unlisted[text[:40]] = None
             if self._rest == NEGATIVE:
                 log.info("label %r counts as negative, since it is not --positive", text[:40])
-        return self._rest
+
+
+class PredictedClasses(LabelClasses):
+    """A predicted class is spelt as a label is, or as Hugging Face's pipelines spell it."""
+
+    _STAND_INS = MappingProxyType({"positive": "1", "negative": "0", "label_1": "1", "label_0": "0"})
+
+    def _look_up(self, value: Any) -> int:
+        if (text := canonical(value)) in self._STAND_INS and not self._STAND_INS.keys() & self._classes.keys():
+            return self._classes.get(self._STAND_INS[text], UNKNOWN)
+        return super()._look_up(value)
 
 
 def _bits(column: Column) -> Coded | None:

@@ -19,7 +19,7 @@ from streameval.events import schemas
 from streameval.events.columns import has_values, numbers, rows_of, take
 from streameval.events.decoding import Decoder, MeasuredRecords, Record, Rows, payloads_of
 from streameval.events.fields import Field, FieldTree, RecordKind, is_positional
-from streameval.events.join_fields import JOIN_FIELDS, PLAIN_WEIGHT, WEIGHT
+from streameval.events.join_fields import PLAIN_WEIGHT, WEIGHT, join_fields_of
 from streameval.events.json_decoder import JsonDecoder
 from streameval.events.reasons import REASONS, Rejects
 from streameval.events.record_fields import RecordFields
@@ -36,7 +36,7 @@ class Reader:
         self._settings, self._extra, self._texts = settings, extra, [*extra, *fields.texts]
         self.outside = RecordFields([*fields.numbers, *self._texts], self._key_decoder_of)
         self._outside_where = RecordFields(fields.where, self._key_decoder_of)
-        self._join_fields: tuple[Field, ...] = JOIN_FIELDS
+        self._join_fields: tuple[Field, ...] = join_fields_of(fields)
         self._decoder = self._new_decoder()
         where = [field for field in fields.where if field.in_payload]
         self._where_decoder = self._decoder_of(FieldTree([], where)) if where else None
@@ -64,7 +64,7 @@ class Reader:
         rows = self._decoder.decode(payloads, records)
         if PLAIN_WEIGHT not in self._join_fields and has_values(rows.columns.get(WEIGHT)):
             # Only a weighted join's output pays for decoding this field, which many other events have too.
-            self._join_fields = (*JOIN_FIELDS, PLAIN_WEIGHT)
+            self._join_fields = (*self._join_fields, PLAIN_WEIGHT)
             self._decoder = self._new_decoder()
             rows = self._decoder.decode(payloads, records)
         rows, columns = rows.with_faults(oversized), dict(rows.columns)
@@ -93,7 +93,7 @@ class Reader:
         if not self._settings.mapping.label_required and is_positional([*fields.numbers, *self._texts]):
             optional.append(fields.label)
         segments = fields.only_segments - set(self._extra)
-        return self._decoder_of(FieldTree(fields.numbers, texts, optional, segments))
+        return self._decoder_of(FieldTree(fields.numbers, texts, optional, segments, fields.whole))
 
     def _decoder_of(self, tree: FieldTree, decoding: Decoding | None = None) -> Decoder:
         transcoder = schemas.transcoder(decoding or self._settings.decoding, tree.root)

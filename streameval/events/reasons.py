@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from streameval.core.arrays import Ints
+from streameval.core.arrays import Ints, Mask
 from streameval.core.windows.delta import TOO_MANY_SERIES
 
 MAX_NAME_LENGTH = 200
 
 Rejects = dict[str, Ints]  # The positions of the rejected rows or records, by reason.
+Check = tuple[str, Mask]  # A reason, and the rows that it applies to.
 
 # Worded to follow "rejected:" in a message; each ends with the remedy, where there is one.
 REASONS = {
@@ -23,7 +24,10 @@ REASONS = {
     "missing_score": "the score is missing; name its field with --score",
     "bad_score": "the score is not a finite number; check --score. Debezium writes decimals in base64, such as JeQ=, "
     "unless its decimal.handling.mode is double or string",
-    "unknown_label": "the label is not a known value; set --positive, --negative or --unlabelled",
+    "missing_class": "the scores are not one for each class; check --classes and --score",
+    "unknown_prediction": "the predicted class is missing or not a known label; check --predicted, --positive and "
+    "--negative",
+    "unknown_label": "the label is not a known value; set --positive, --negative, --unlabelled or --classes",
     "missing_time": "the time is missing; name its field with --time",
     "bad_time": "the time cannot be read, or can be read in several ways; check --time, or set --time-format to "
     "days (since 1970), excel, epoch, day-first, month-first or a format such as %d/%m/%y",

@@ -12,11 +12,13 @@ from streameval.core.arrays import Floats, Ints, Mask
 from streameval.core.batch import MAX_WEIGHT, NEGATIVE, NO_LABEL, Batch, Coded
 from streameval.core.windows import series
 from streameval.events import join_fields, notation, times
+from streameval.events.classes import ClassLabels
 from streameval.events.columns import Column, length, names, numbers
 from streameval.events.decoding import Columns, Rows
 from streameval.events.fields import PARSED_TIME, MappedFields, RecordKind
 from streameval.events.labels import UNKNOWN, LabelClasses
-from streameval.events.reasons import MAX_NAME_LENGTH, Rejects, added
+from streameval.events.reasons import MAX_NAME_LENGTH, Check, Rejects, added
+from streameval.events.scores import Scores
 from streameval.events.times import RecordTimes
 from streameval.units import HOUR
 
@@ -25,8 +27,6 @@ log = logging.getLogger(__name__)
 FUTURE_ALLOWANCE_MS = HOUR
 # A Kafka timestamp outside 1973 to 2100 is in the wrong unit, or is no time at all.
 EARLIEST_WRITTEN_MS, _LATEST_MS = 10**11, 4_102_444_800_000
-
-Check = tuple[str, Mask]  # A reason, and the rows that it applies to.
 
 
 class Events(NamedTuple):
@@ -62,9 +62,10 @@ class Events(NamedTuple):
 class Rules:
     def __init__(self, settings: FieldMapping, kind: RecordKind = "event") -> None:
         self.fields = MappedFields.of(settings, kind)
-        self.labels = LabelClasses(settings)
+        self.labels = ClassLabels(settings) if settings.classes else LabelClasses(settings)
+        self.scores = Scores(settings, self.fields)
         self.time_style = notation.checked_time_style(settings.time_format)
-        self._score_of_negative = settings.score_of == "negative"
+        self._positive_when_low = settings.positive_when == "low"
         self._negative_weight = settings.negative_weight
         # The options replace the join's weights. If they multiplied, one --negative-weight for both would apply twice.
         has_options = bool(settings.weight) or settings.negative_weight != 1
@@ -84,15 +85,11 @@ class Rules:
         checks: list[Check] = []
         if fields.kind == "label":
             scores = np.zeros(length(columns[fields.label]))
-        elif fields.models:
-            scores = np.column_stack([numbers(columns[field]) for field in fields.scores])
-            if not np.isfinite(scores).all():  # A shadow may score only some of the events.
-                checks += [("missing_score", np.isnan(scores).all(axis=1)), ("bad_score", np.isinf(scores).any(axis=1))]
         else:
-            scores = _checked(numbers(columns[fields.score]), "score", checks)
+            scores = self.scores.read(columns, checks)
         absent = Coded(np.zeros(len(scores), np.uint8), [None])
 
-        classes = self.labels.classes(absent if fields.kind == "prediction" else columns.get(fields.label, absent))
+        classes, labels = self.labels.read(absent if fields.kind == "prediction" else columns.get(fields.label, absent))
         if len(classes) and classes.max() == UNKNOWN:
             checks.append(("unknown_label", classes == UNKNOWN))
         times_ms = self._times(columns, record_times, checks)
@@ -113,20 +110,24 @@ class Rules:
         wanted = self.wanted({f: columns.get(f, absent) for f in fields.where}) if fields.where else None
         with np.errstate(invalid="ignore"):  # The rows with invalid values are about to be left out.
             unchecked = Batch(
-                scores=_complement(scores) if self._score_of_negative else scores,
+                scores=scores,
                 classes=classes,
                 times_ms=None if times_ms is None else times_ms.astype(np.int64),
                 weights=weights,
                 by=by,
                 segments=segments,
                 models=() if fields.kind == "label" else fields.models,
+                targets=fields.targets,
+                labels=labels,
             )
         return Events(unchecked, rows, slice(None), rows.rejects).without(checks, wanted)
 
     def to_count(self, events: Events, locate: join_fields.Locate | None = None) -> Batch:
         """The events with their final weights, and with the corrections that a join wrote."""
         columns, kept = events.rows.columns, events.kept
-        batch, changed = join_fields.corrected(events.batch, columns, kept, locate)
+        batch, changed = join_fields.corrected(events.batch, columns, kept, locate, self.labels)
+        if self._positive_when_low:  # Only now, so that a join passes on the user's own scores.
+            batch = replace(batch, scores=0.0 - batch.scores)
         weights = batch.weights
         if (joined := join_fields.joined_weights(columns, kept, changed)) is not None:
             self._mention_joined_weights()
@@ -182,11 +183,6 @@ def _checked(values: Floats, what: str, checks: list[Check]) -> Floats:
     if not np.isfinite(values).all():
         checks += [(f"missing_{what}", np.isnan(values)), (f"bad_{what}", np.isinf(values))]
     return values
-
-
-def _complement(scores: Floats) -> Floats:
-    """1 - 0.9 is just under 0.1 in floating point; rounding puts it back on the edge."""
-    return np.where(np.abs(scores) <= 1, np.round(1 - scores.clip(-1, 1), 15), 1 - scores)
 
 
 def _segment(column: Column) -> Coded:

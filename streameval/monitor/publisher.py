@@ -81,8 +81,9 @@ class Publisher:
             )
         self._withheld = withheld
         rows = self._reporter.rows(views)
-        if self._hints_due and (overall := [row for row in rows if row.window == ALL and not row.series.segment]):
-            self._hint(overall, {row.series for row in rows})
+        binary = [row for row in rows if not row.is_summary] if self._hints_due else []
+        if overall := [row for row in binary if row.window == ALL and not row.series.segment]:
+            self._hint(overall, {row.series for row in binary})
         last = self.last
         unchanged = last and [r._replace(span=None) for r in rows] == [r._replace(span=None) for r in last.rows]
         text = last.gauges if last and unchanged else gauges.render(rows)

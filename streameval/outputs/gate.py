@@ -16,10 +16,11 @@ _MOST_LISTED = 20
 
 
 def check(outputs: Outputs) -> None:
-    known = [*metrics.METRICS, *TOTALS, *CONFUSION_COUNTS]
+    known = [*metrics.METRICS, *TOTALS, "labelled", *CONFUSION_COUNTS]
     options = [
         ("--champion", outputs.results.champion, metrics.OF_CONTEST),
         ("--reference", outputs.results.reference, [*metrics.OF_DRIFT, *metrics.OF_ESTIMATE]),
+        ("--classes", outputs.results.mapping.classes, metrics.OF_CLASSES),
         ("--compare", outputs.compare, metrics.OF_CHANGE),
     ]
     for name, _, _ in outputs.fail_if:
@@ -44,7 +45,7 @@ class Gate:
         totals = defaultdict(list)
         for row in step:
             if not row.series.segment:
-                totals[row.series.model, row.window].append(row)
+                totals[row.model, row.window].append(row)
         for condition in self._outputs.fail_if:
             for rows in totals.values():
                 self._judge(condition, rows)
@@ -57,7 +58,7 @@ class Gate:
             raise ConditionHolds("--fail-if holds:" + "".join(f"\n  {line}" for line in lines))
 
     def _judge(self, condition: Condition, rows: Sequence[Row]) -> None:
-        """`rows` are those of one model and window."""
+        """`rows` are those of one model and window: several if it has classes."""
         name, comparison, limit = condition
         if _is_in(metrics.OF_CONTEST, name) and rows[0].series.matches(dict(self._outputs.results.champion)):
             return

@@ -45,9 +45,9 @@ def unmatched(results: Results, plan: Plan, series: Collection[Series]) -> Itera
     found = {name for each in series for name, _ in each.model}
     for name in mapping.by.keys() - found if results.mapping.by_required else ():
         yield f"no event so far has the --by field {mapping.by[name].text}"
-    for name, field in zip(mapping.models, mapping.scores, strict=False):
+    for name in mapping.models:
         if not any(each.matches({MODEL: name}) for each in series):
-            yield f"no event so far has the --score field {field.text}"
+            yield f"no event so far has the --score {name}"
     for name, field in mapping.segments.items():
         if {each.value for each in series if each.segment == name} == {MISSING}:
             yield f"no event so far has the --segment field {field.text}"

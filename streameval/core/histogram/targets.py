@@ -81,6 +81,15 @@ def split(histogram: SparseHistogram, width: int) -> list[SparseHistogram]:
     return found
 
 
+def whole(histogram: SparseHistogram) -> SparseHistogram:
+    """One series' cells that are of whole events."""
+    return histogram[: _position(histogram, MATRIX)]
+
+
+def _position(histogram: SparseHistogram, subkey: int) -> int:
+    return int(histogram.keys.searchsorted(histogram.keys[0] & ~SUBKEY_MASK | subkey)) if len(histogram) else 0
+
+
 def _salted(cut_subkeys: Ints, target: Ints | int) -> Ints:
     """Cuts do not fit a target's region, so the target changes their threshold's hash. Doing it twice undoes it."""
     return cut_subkeys ^ target << 2
@@ -97,10 +106,10 @@ def _with_cuts(own: SparseHistogram, cuts: SparseHistogram, target: int) -> Spar
 
 def confusion_matrix(histogram: SparseHistogram, targets: Sequence[str]) -> Floats | None:
     """The weight of one series' events by true and by highest-scored class. None if any label is a list."""
-    subkeys = histogram.keys & SUBKEY_MASK
-    chosen = (subkeys >= MATRIX) & (subkeys <= LISTS) & (histogram.counts > 0)
-    if LISTS in (subkeys := subkeys[chosen]):
+    cells = histogram[_position(histogram, MATRIX) : _position(histogram, LISTS + 1)]
+    cells = cells[cells.counts > 0]
+    if LISTS in (subkeys := cells.keys & SUBKEY_MASK):
         return None
     matrix = np.zeros((MOST_TARGETS, MOST_TARGETS))
-    matrix.flat[subkeys - MATRIX] = histogram[chosen].mass.clip(0)
+    matrix.flat[subkeys - MATRIX] = cells.mass.clip(0)
     return matrix[: len(targets), : len(targets)].copy()

@@ -23,6 +23,7 @@ class Goals:
     max_fpr: float = 0.01
     min_precision: float = 0.9
     top_share: float = 0.1
+    positive_when_low: bool = False  # The histograms then hold the scores negated.
 
 
 class Confusion(NamedTuple):

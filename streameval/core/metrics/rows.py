@@ -5,13 +5,14 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from functools import cached_property
+from itertools import chain
 from math import isfinite, nan
 from typing import Any, NamedTuple
 
 from streameval.core.arrays import Floats
-from streameval.core.histogram import pairs
+from streameval.core.histogram import pairs, targets
 from streameval.core.histogram.sparse import SparseHistogram
-from streameval.core.metrics import comparison, uncertainty
+from streameval.core.metrics import classes, comparison, uncertainty
 from streameval.core.metrics import table as metrics
 from streameval.core.metrics.comparison import Auc, Contest
 from streameval.core.metrics.curves import FIXED_CURVES, Columns
@@ -25,7 +26,7 @@ from streameval.core.windows.series import Model, Series
 
 Values = dict[str, float | None]  # None is undefined.
 
-CURVES = "curves"
+CURVES, MATRIX = "curves", "confusion_matrix"
 TOTALS = ("positives", "negatives", "unlabelled")
 CONFUSION_COUNTS = ("tp", "fp", "tn", "fn")
 OF_AUC = ("roc_auc", "roc_auc_stderr", "roc_auc_error_bound")  # What a change is computed from.
@@ -43,6 +44,19 @@ class Row(NamedTuple):
     complete: Span | None = None  # Only if its breakdown lacks events of the span: the time in which it lacks none.
     earlier: "Row | None" = None  # What --compare puts beside it, if the events of that span are known.
     zone: tzinfo = UTC  # In which a person reads its span.
+    # For a model with several classes: their names; and in its summary, the confusion matrix of single labels.
+    targets: tuple[str, ...] = ()
+    matrix: list[list[Any]] | None = None
+
+    @property
+    def model(self) -> Model:
+        """Without the target."""
+        return classes.parted(self.series.model)[0] if self.targets else self.series.model
+
+    @property
+    def is_summary(self) -> bool:
+        """Of all a model's classes. It has no thresholds, and of the usual values only `unlabelled`."""
+        return bool(self.targets) and self.model == self.series.model
 
     @property
     def auc_margin(self) -> float | None:
@@ -62,10 +76,15 @@ class Plan:
     names: Collection[str] = frozenset(metrics.METRICS)  # Metrics, and CURVES for those of model totals.
     table: Callable[[Sweep], Columns] | None = None  # Such as the gains table.
     compares: bool = False  # Whether views come with earlier ones.
+    targets: tuple[str, ...] = ()  # The names of the classes, if models have several.
+
+    def binary(self, views: Iterable[View]) -> list[View]:
+        """With a series for each target in place of a model with several classes."""
+        return [classes.by_target(view, self.targets) for view in views]
 
     def past_of(self, series: Series, saved: Histograms) -> SparseHistogram | None:
         """Saved histograms without a model, such as one model's holdout, serve every model."""
-        return saved.get(series, saved.get(series._replace(model=())))
+        return saved.get(series, saved.get(series._replace(model=series.model[-1:] if self.targets else ())))
 
 
 class _Measured(NamedTuple):
@@ -88,7 +107,50 @@ class Reporter:
         )
 
     def rows(self, views: Sequence[View]) -> list[Row]:
-        """One row per series and window, in the order of the series."""
+        """One row per series and window, in the order of the series. A summary comes before its targets."""
+        rows = self._binary_rows(self.plan.binary(views))
+        if not (names := self.plan.targets):
+            return rows
+        of_targets = {(row.series, row.window): row._replace(targets=names) for row in rows}
+        rows = []
+        for series in sorted({series for view in views for series in view.histograms}):
+            for view in (view for view in views if series in view.histograms):
+                if own := of_targets.get((series, view.window)):  # The view was of targets already.
+                    rows.append(own)
+                else:
+                    parts = [of_targets[classes.of_target(series, name), view.window] for name in names]
+                    rows += [self._summary(series, view, parts), *parts]
+        return rows
+
+    def _summary(self, series: Series, view: View, parts: list[Row]) -> Row:
+        histogram, earlier = view.histograms[series], None
+        if view.earlier and (earlier_parts := [part.earlier for part in parts if part.earlier]):
+            earlier = self._of_earlier._summary(series, view.earlier, earlier_parts)
+        whole = Sweep(targets.whole(histogram), self.plan.goals)
+        matrix = targets.confusion_matrix(histogram, self.plan.targets)
+        values: Values = {"labelled": whole.positives, "unlabelled": whole.unlabelled_events}
+        chosen = [metric for metric in metrics.OF_CLASSES if metric.name in self.plan.names]
+        values |= _values(chosen, classes.Summary(whole, matrix, [part.values for part in parts]))
+        values |= _values([metrics.LABELS_PENDING], series.model in view.pending)
+        lines, curves = None, {}
+        if matrix is not None:
+            lines = (
+                [list(map(tidy, line)) for line in matrix.tolist()] if whole.weighted else matrix.astype(int).tolist()
+            )
+        if CURVES in self.plan.names and not series.segment:
+            curves[MATRIX] = list(chain.from_iterable(lines)) if lines else [None] * len(parts) ** 2
+        return parts[0]._replace(
+            series=series,
+            values=values,
+            thresholds=[],
+            curves=curves,
+            champion=None,
+            table={},
+            earlier=earlier,
+            matrix=lines,
+        )
+
+    def _binary_rows(self, views: Sequence[View]) -> list[Row]:
         measured, windows = self._measure_all(views), {view.window: view for view in views}
         rivals = self._rivals(measured) if self.plan.champion else {}
         rows = []
@@ -111,12 +173,15 @@ class Reporter:
         found = []
         for row in rows:
             view, earlier = windows[row.window], before.get((row.series, row.window))
-            values = row.values | _values([metrics.LABELS_PENDING], row.series.model in view.pending)
+            values = row.values | _values([metrics.LABELS_PENDING], self._whole(row.series.model) in view.pending)
             if view.earlier and "roc_auc" in values:
                 change = comparison.independent(_auc(values), _auc(earlier.values if earlier else {}))
                 values |= _values(metrics.OF_CHANGE, change)
             found.append(row._replace(values=values, earlier=earlier, zone=view.zone))
         return found
+
+    def _whole(self, model: Model) -> Model:
+        return classes.parted(model)[0] if self.plan.targets else model
 
     @cached_property
     def _of_earlier(self) -> "Reporter":
@@ -193,7 +258,15 @@ class Reporter:
         if self.plan.champion:
             auc = Auc(sweep.roc_auc, uncertainty.auc_stderr(sweep), uncertainty.auc_error_bound(sweep))
         table = self.plan.table(sweep) if self.plan.table and sweep.weight > 0 else {}
+        if self.plan.goals.positive_when_low:
+            values, thresholds, table = negated(values), list(map(negated, thresholds)), negated(table)
         return _Measured(values, thresholds, curves, table, auc)
+
+
+def negated(values: Mapping[str, Any]) -> dict[str, Any]:
+    """With those that are scores negated: from a histogram's to the user's own, or back, if low scores are positive."""
+    scores = [name for name in values if name.endswith(("threshold", "mean_score")) and values[name] is not None]
+    return {**values, **{name: 0.0 - values[name] for name in scores}}
 
 
 def _closest_champions(champion: Mapping[str, str], labelled: Mapping[Model, int]) -> dict[Model, Model]:

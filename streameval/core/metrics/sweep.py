@@ -138,7 +138,8 @@ class Sweep(Ranking):
 
     @cached_property
     def holds_probabilities(self) -> bool:
-        return self.bin_range[0] >= grid.ZERO_BIN and self.bin_range[1] <= grid.ONE_BIN
+        lowest, highest = self.bin_range
+        return lowest >= grid.ZERO_BIN and highest <= grid.ONE_BIN and not self.goals.positive_when_low
 
     @shared
     def at(self, threshold: float) -> Confusion:

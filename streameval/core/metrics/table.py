@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from streameval.core.batch import NEGATIVE, POSITIVE
 from streameval.core.histogram.keys import LOG_LOSS, SCORE, SQUARED_ERROR
-from streameval.core.metrics import calibration, ranking, rates, uncertainty
+from streameval.core.metrics import calibration, classes, ranking, rates, uncertainty
 from streameval.core.metrics.comparison import Contest
 from streameval.core.metrics.drift import Drift
 from streameval.core.metrics.rates import Confusion, ratio
@@ -160,7 +160,22 @@ OF_ESTIMATE: list[Metric[Confusion]] = [
     Metric("estimated_recall", "Recall to expect if the reference's calibration still holds; uses no labels",
            "expected TP / expected P", rates.recall, lean=True),
 ]
+
+OF_CLASSES: list[Metric[classes.Summary]] = [
+    Metric("macro_roc_auc", "Mean AUC of each class against the rest", "over the classes that have an AUC",
+           lambda s: classes.average(s, "roc_auc"), lean=True),
+    Metric("weighted_roc_auc", "The same, with each class weighing as much as its positives", "Σ P · AUC / Σ P",
+           lambda s: classes.average(s, "roc_auc", weighted=True), lean=True),
+    Metric("macro_average_precision", "Mean average precision of the classes", "over the classes that have an AUC",
+           lambda s: classes.average(s, "average_precision"), lean=True),
+    Metric("top1_accuracy", "Share of events whose true class has the highest score",
+           "of equal scores, the first in --classes wins", classes.top1_accuracy, lean=True),
+    Metric("macro_f1", "Mean F1 of the classes, when each event is given its highest-scored one",
+           "over the classes that are some event's true or highest-scored one", classes.macro_f1, lean=True),
+    Metric("multiclass_log_loss", "Mean negative log-likelihood over all classes",
+           "mean −ln(score of the true class)", classes.log_loss, lean=True),
+]
 # fmt: on
 
 TABLES: tuple[list[Metric[Any]], ...] = (OF_WINDOW, OF_CONTEST, OF_DRIFT, OF_THRESHOLD, OF_THRESHOLD_NOISE, OF_ESTIMATE)
-METRICS = {metric.name: metric for table in (*TABLES, OF_CHANGE, [LABELS_PENDING]) for metric in table}
+METRICS = {metric.name: metric for table in (*TABLES, OF_CLASSES, OF_CHANGE, [LABELS_PENDING]) for metric in table}

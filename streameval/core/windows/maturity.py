@@ -13,7 +13,7 @@ from functools import cached_property, reduce
 from math import log
 from typing import NamedTuple
 
-from streameval.core.histogram.keys import SUBKEY_MASK, SUMS, TARGETS, UNLABELLED
+from streameval.core.histogram.keys import PAIRS, SUBKEY_MASK, SUMS, TARGETS, UNLABELLED
 from streameval.core.histogram.sparse import SparseHistogram
 from streameval.core.windows.panes import View
 from streameval.core.windows.schedule import EVER, Span
@@ -37,7 +37,7 @@ class Counts(NamedTuple):
         subkeys, counts = histogram.keys & SUBKEY_MASK, histogram.counts
         labelled_end, events_end = subkeys.searchsorted([UNLABELLED, SUMS]).tolist()
         # With several classes, none is the negative one whose absence would be telling.
-        binary = not len(subkeys) or subkeys.item(-1) < TARGETS
+        binary = subkeys.searchsorted(TARGETS) == subkeys.searchsorted(PAIRS)
         positives = int(counts[:labelled_end] @ (subkeys[:labelled_end] & 1)) if binary else 0
         return cls(int(counts[:labelled_end].sum()) - positives, positives, int(counts[labelled_end:events_end].sum()))
 

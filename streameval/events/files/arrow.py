@@ -3,6 +3,7 @@
 Arrays are read from their buffers, since `to_numpy` imports pandas, which takes longer than most files.
 """
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ import pyarrow as pa
 from streameval.core.arrays import Floats, Mask
 from streameval.core.batch import Coded
 from streameval.events import notation
-from streameval.events.columns import Column, widened
+from streameval.events.columns import Column, numbers, widened
 from streameval.events.decoding import Rows
 from streameval.events.fields import PARSED_TIME, Field
 from streameval.events.files.cells import CellFields
@@ -68,6 +69,8 @@ class ArrowConverter:
                 columns[PARSED_TIME] = self._times(array)
             if field in self.reader.numeric:
                 columns[field] = self._numbers(array)
+            elif field in self.reader.mapped.whole:
+                columns[field] = self._class_scores(array) if field in self.reader.mapped.scores else _labels(array)
             elif field != self.reader.mapped.time or field in self.reader.mapped.texts:
                 columns[field] = coded(array)
         return self.cells.rows(arrays, columns)
@@ -100,6 +103,16 @@ class ArrowConverter:
         found[~rows] = np.array([notation.number(cell, decimal or "point") for cell in others]).take(codes)
         return found
 
+    def _class_scores(self, array: Any) -> Floats:
+        import pyarrow.compute as pc
+
+        width = len(self.reader.mapped.targets)
+        of_numbers = is_list(array.type) and is_number(array.type.value_type)
+        if of_numbers and (floats(pc.list_value_length(array)) == width).all():
+            return numbers(self._numbers(array.flatten())).reshape(-1, width)
+        values = array.to_pylist(maps_as_pydicts="lossy") if pa.types.is_nested(array.type) else coded(array)
+        return self.reader.rules.scores.of_classes(values)
+
     def _times(self, array: Any) -> Column:
         if is_text(array.type):
             texts = array.cast(pa.string())
@@ -110,6 +123,17 @@ class ArrowConverter:
             return found
         column = floats(array) if is_number(array.type) else coded(array)
         return notation.read_times(column, self.time_style, self.decimal or "point")
+
+
+def _labels(array: Any) -> Column:
+    """A list as its JSON, which is how the decoder gives one."""
+    if not pa.types.is_nested(array.type):
+        return coded(array)
+    return [None if value is None else json.dumps(value, default=str) for value in array.to_pylist()]
+
+
+def is_list(kind: Any) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
 
 
 def is_number(kind: Any) -> bool:

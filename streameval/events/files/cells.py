@@ -1,6 +1,6 @@
 """Fields whose path goes on into the text of a table's cell. A row's cells are read as one JSON payload would be."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -42,7 +42,8 @@ class CellFields:
         }
         mapped = reader.mapped
         numbers, texts = self._among(mapped.numbers), self._among([f for f in inner if f not in mapped.numbers])
-        tree = FieldTree(numbers, texts, self._among(reader.optional), self._among(list(mapped.only_segments)))
+        kinds = reader.optional, mapped.only_segments, mapped.whole
+        tree = FieldTree(numbers, texts, *map(self._among, kinds))
         self._decoder = JsonDecoder(tree) if inner else None
 
     def rows(self, arrays: Mapping[Field, Any], others: dict[Field, Column]) -> Rows:
@@ -60,7 +61,7 @@ class CellFields:
         columns = {field: inside.columns[path] for field, path in self.fields.items() if path in inside.columns}
         return Rows(others | columns, inside.record_of_row, rejects)
 
-    def _among(self, fields: Sequence[Field]) -> list[Field]:
+    def _among(self, fields: Iterable[Field]) -> list[Field]:
         return [self.fields[field] for field in fields if field in self.fields]
 
 

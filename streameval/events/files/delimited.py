@@ -153,5 +153,5 @@ def _spoil_undecoded(columns: dict[Field, Column], score: Field) -> Ints:
     for column in columns.values():
         if isinstance(column, Coded):
             spoiled |= np.array([_UNDECODED in str(value) for value in column.values], bool).take(column.codes)
-    columns[score] = np.where(spoiled, INVALID, scores)
+    columns[score] = np.where(spoiled, INVALID, scores.T).T
     return spoiled.nonzero()[0]

@@ -13,7 +13,7 @@ from streameval.events import reasons
 from streameval.events.columns import constant, has_values, length
 from streameval.events.decoding import Rows
 from streameval.events.fields import NO_TIME, PARSED_TIME, Field
-from streameval.events.join_fields import JOIN_FIELDS, PLAIN_WEIGHT, WEIGHT
+from streameval.events.join_fields import PLAIN_WEIGHT, WEIGHT, join_fields_of
 from streameval.events.notation import read_times
 from streameval.events.reader import Reader
 from streameval.events.reasons import Rejects
@@ -52,15 +52,16 @@ class FileReader:
         reader = Reader(replace(settings.input, mapping=mapping if settings.needs_time else replace(mapping, time="")))
         self.decode, self.rules = reader.decode, reader.rules
         self.mapped = mapped = reader.fields
-        fields = dict.fromkeys([*mapped.numbers, *mapped.texts, *JOIN_FIELDS])
+        fields = dict.fromkeys([*mapped.numbers, *mapped.texts, *join_fields_of(mapped)])
         self._constants = {field: field.constant for field in fields if field.constant is not None}
         self.fields = [field for field in fields if field not in self._constants]
-        self.optional = reader.optional([*JOIN_FIELDS, PLAIN_WEIGHT])
-        self.numeric = [*mapped.scores, *filter(None, [mapped.weight])]
+        self.optional = reader.optional([*join_fields_of(mapped), PLAIN_WEIGHT])
+        self.numeric = [field for field in (*mapped.scores, mapped.weight) if field and field not in mapped.whole]
         self.time_style = self.rules.time_style
         self._now_ms = now_ms
         options: dict[str, Iterable[Field | None]] = {
             "--score": mapped.scores,
+            "--predicted": [mapped.predicted],
             "--label": [mapped.label] if settings.needs_label else [],
             "--time": {mapped.time} - {NO_TIME},
             "--weight": [mapped.weight],

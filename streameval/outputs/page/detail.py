@@ -11,7 +11,7 @@ from streameval.core.metrics import calibration, curves
 from streameval.core.metrics import table as metrics
 from streameval.core.metrics.drift import Drift, Reference
 from streameval.core.metrics.rates import Confusion, Goals
-from streameval.core.metrics.rows import CONFUSION_COUNTS, Row, tidy
+from streameval.core.metrics.rows import CONFUSION_COUNTS, Row, negated, tidy
 from streameval.core.metrics.sweep import Ranking, Sweep
 from streameval.core.windows.panes import View
 from streameval.outputs.page.axis import Population, histogram
@@ -29,8 +29,11 @@ def detail(
             "unlabelled": Population(s.unlabelled_bins, s.unlabelled.mass),
         }
     )
-    configured = [values["threshold"] for values in row.thresholds]
-    operating = [value for name, value in row.values.items() if name.endswith("_threshold") and value is not None]
+    values, thresholds = row.values, row.thresholds
+    if goals.positive_when_low:  # The page works on the scores as they were counted, and negates what it writes.
+        values, thresholds = negated(values) | {"mean_score": values["mean_score"]}, list(map(negated, thresholds))
+    configured = [at["threshold"] for at in thresholds]
+    operating = [value for name, value in values.items() if name.endswith("_threshold") and value is not None]
     ranks = np.union1d(curves.spread_ranks(s, points), _hull(s))[1:]
     ends = grid.EDGES[[s.bin_range[0], s.bin_range[1] + 1]]
     asked = grid.EDGES[grid.bins_of(np.array([w for w in wanted if w not in configured], float))]
@@ -41,7 +44,7 @@ def detail(
     columns |= {name: _tidied(getattr(matrices, name)) for name in CONFUSION_COUNTS}
     del columns["cost"]  # Its prices can be changed on the page.
     found = {
-        "values": row.values,
+        "values": values,
         "configured": configured,
         "weighted": s.weighted,
         "probabilities": bool(s.holds_probabilities),

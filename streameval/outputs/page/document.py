@@ -93,7 +93,7 @@ class Report:
         self._timeline.add(end_ms, rows)
 
     def html(self, views: Iterable[View]) -> bytes:
-        views = list(views)
+        views = self._plan.binary(views)
         rows = self._reporter.rows(views)
         content = Content(self._plan, views, rows, self._timeline)
         room, charted = _MOST_CHART_BYTES, set()

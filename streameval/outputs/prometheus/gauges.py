@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from streameval.core.metrics.curves import FIXED_CURVES
-from streameval.core.metrics.rows import CONFUSION_COUNTS, Row
+from streameval.core.metrics.rows import CONFUSION_COUNTS, MATRIX, Row
 from streameval.core.metrics.table import METRICS
 from streameval.core.windows.schedule import EVER, Span
 from streameval.core.windows.series import Series
@@ -30,6 +30,7 @@ HELP = {
     **COMPLETENESS,
     "events": "Events in the window, by class",
     "confusion": "Weight of the events in each cell of the confusion matrix",
+    MATRIX: "Weight of the events of a true class that gave a class the highest score",
     WINDOW_START: "Where the window starts",
     WINDOW_END: "Where the window ends",
     **{name: metric.help for name, metric in METRICS.items()},
@@ -43,6 +44,7 @@ _TAKEN = OWN_LABELS | {"job", "instance", "pod", "le", "quantile", "monitor"}
 _CLASSES: dict[str, Labels] = {
     "positives": (("class", "positive"),),
     "negatives": (("class", "negative"),),
+    "labelled": (("class", "labelled"),),  # In the summary of several classes.
     "unlabelled": (("class", "unlabelled"),),
 }
 _POINTS = {curve.name: [((curve.label, f"{x:g}"),) for x in curve.points] for curve in FIXED_CURVES}
@@ -84,7 +86,7 @@ def samples(row: Row) -> Iterator[Sample]:
             if value is not None and name != "threshold":
                 yield ("confusion", of_counts[name], value) if name in of_counts else (name, at, value)
     for name, curve in row.curves.items():
-        for labels, value in zip(_POINTS[name], curve, strict=True):
+        for labels, value in zip(_POINTS.get(name) or _matrix_labels(row.targets), curve, strict=True):
             if value is not None:
                 yield name, labels, value
     if row.complete:
@@ -99,6 +101,11 @@ def completeness_samples(complete: Span) -> list[Sample]:
 def bound_samples(window: str, span: Span) -> list[Sample]:
     labels = (("window", window),)
     return [(WINDOW_START, labels, span.start_ms / 1000), (WINDOW_END, labels, span.end_ms / 1000)]
+
+
+@lru_cache(128)
+def _matrix_labels(targets: tuple[str, ...]) -> list[Labels]:
+    return [(("class", true), ("predicted", top)) for true in targets for top in targets]
 
 
 @lru_cache(1024)

@@ -9,14 +9,15 @@ from typing import Any, BinaryIO
 
 import orjson
 
-from streameval.core.metrics.rows import Row
+from streameval.core.metrics.classes import TARGET, parted
+from streameval.core.metrics.rows import MATRIX, Row
 from streameval.outputs.tables.sheets import COMPLETENESS, Kind, Section, Sheet, completeness, names_of
 from streameval.units import format_instant
 
 # What starts a formula, except the sign of a plain negative number.
 _FORMULA = re.compile(r"[\t\r\n]|\s*([=+@]|-(?!\d+(\.\d+)?\Z))")
 
-_SAME_EARLIER = ("group", "segment", "window")
+_SAME_EARLIER = ("group", TARGET, "segment", "window")
 _ROW_GROUP_LINES = 20_000
 
 _Writers = Mapping[Kind | None, Callable[[Any], Any]]
@@ -25,8 +26,9 @@ _IN_CSV: _Writers = {"time": format_instant, "flag": int, "text": lambda text: _
 
 
 def as_object(row: Row) -> dict[str, Any]:
-    champion = {} if row.champion is None else {"champion": dict(row.champion)}
-    found = {**_place(row), **champion, **row.values, "thresholds": row.thresholds}
+    champion = {} if row.champion is None else {"champion": dict(row.champion[:-1] if row.targets else row.champion)}
+    found = {**_place(row), **champion, **row.values}
+    found |= {MATRIX: row.matrix} if row.is_summary else {"thresholds": row.thresholds}
     if row.earlier:
         found["earlier"] = {name: value for name, value in as_object(row.earlier).items() if name not in _SAME_EARLIER}
     return found
@@ -56,8 +58,10 @@ def _written(
 
 def _place(of: Row | Section) -> dict[str, Any]:
     series, span = of.series, of.span
+    model, target = parted(series.model) if of.targets else (series.model, None)
     place = {
-        "group": dict(series.model),
+        "group": dict(model),
+        **({TARGET: target} if of.targets else {}),
         "segment": {series.segment: series.value} if series.segment else None,
         "window": of.window,
         "start": span and format_instant(span.start_ms),

@@ -37,10 +37,11 @@ class Section(NamedTuple):
     lines: Sequence[Sequence[Any]]
     complete: Span | None = None  # As in its row.
     zone: tzinfo = UTC
+    targets: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, row: Row, lines: Sequence[Sequence[Any]]) -> "Section":
-        return cls(row.series, row.window, row.span, lines, row.complete, row.zone)
+        return cls(row.series, row.window, row.span, lines, row.complete, row.zone, row.targets)
 
 
 class Sheet(NamedTuple):
@@ -74,29 +75,31 @@ def of_rows(rows: Iterable[Row], plan: Plan) -> Sheet:
     contest = metrics.OF_CONTEST if plan.champion else []
     drift, estimates = ([], []) if plan.reference is None else (metrics.OF_DRIFT, metrics.OF_ESTIMATE)
     own = [*TOTALS, *_names(metrics.OF_WINDOW, contest, drift)]
+    of_classes = ["labelled", *_names(metrics.OF_CLASSES)] if plan.targets else []
+    own += of_classes
     each = ["threshold", *CONFUSION_COUNTS, *_names(metrics.OF_THRESHOLD, metrics.OF_THRESHOLD_NOISE, estimates)]
 
     last = [PENDING, *(_names(metrics.OF_CHANGE) if plan.compares else [])]
-    kinds: dict[str, Kind] = dict.fromkeys([*TOTALS, PENDING], "whole")
+    kinds: dict[str, Kind] = dict.fromkeys([*TOTALS, "labelled", PENDING], "whole")
 
     def section(row: Row) -> Section:
         values, last_values = list(map(row.values.get, own)), list(map(row.values.get, last))
-        lines = [[*values, *map(at.get, each), *last_values] for at in row.thresholds]
+        lines = [[*values, *map(at.get, each), *last_values] for at in row.thresholds or [{}]]
         if plan.compares:
             for number, line in enumerate(lines):
-                line += _earlier_values(row.earlier, number)
+                line += _earlier_values(row.earlier, number, earlier.values())
         return Section.of(row, lines)
 
-    earlier = {f"earlier_{name}": name for name in _OF_EARLIER} if plan.compares else {}
+    earlier = {f"earlier_{name}": name for name in (*_OF_EARLIER, *of_classes)} if plan.compares else {}
     kinds |= {column: kind for column, name in earlier.items() if (kind := (kinds | _BOUNDS).get(name))}
     return Sheet([*own, *each, *last, *earlier], map(section, rows), kinds)
 
 
-def _earlier_values(row: Row | None, threshold_number: int) -> list[Any]:
+def _earlier_values(row: Row | None, threshold_number: int, names: Iterable[str]) -> list[Any]:
     values = {}
     if row and row.span:
-        values = dict(zip(_BOUNDS, row.span, strict=True)) | row.values | row.thresholds[threshold_number]
-    return list(map(values.get, _OF_EARLIER))
+        values = dict(zip(_BOUNDS, row.span, strict=True)) | row.values | (row.thresholds or [{}])[threshold_number]
+    return list(map(values.get, names))
 
 
 def _names(*tables: Sequence[metrics.Metric[Any]]) -> list[str]:

@@ -5,7 +5,7 @@ from itertools import islice, zip_longest
 
 from streameval.core.metrics.rates import Goals
 from streameval.core.metrics.rows import Row, Values
-from streameval.outputs.tables import text
+from streameval.outputs.tables import classes, text
 from streameval.outputs.terminal import aligned, amount, exact, rate
 
 _MOST_CARDS = 3
@@ -28,20 +28,29 @@ def lines(rows: Iterable[Row], goals: Goals, *, windowed: bool = False) -> Itera
     sections: list[Iterable[str]] = []
     if windowed and page and not any(row.span for row in page):
         sections.append([text.ALL_EVENTS])
-    if len(totals) <= _MOST_CARDS and len({(row.window, row.span) for row in page}) == 1:
+    if page and page[0].targets:
+        sections += _tables(page)
+    elif len(totals) <= _MOST_CARDS and len({(row.window, row.span) for row in page}) == 1:
         sections += [_card(row, goals) for row in totals]
         if len(page) > 1:
             sections.append(text.quality(page))
         if len(page) > len(totals):
             sections.append(text.confusion(page))
     elif page:
-        sections += [text.quality(page), text.confusion(page)]
+        sections += _tables(page)
     for number, section in enumerate(sections):
         if number:
             yield ""
         yield from section
     while page := list(islice(rows, _PAGE_ROWS)):
-        yield from ("", *text.quality(page), "", *text.confusion(page))
+        for section in _tables(page):
+            yield from ("", *section)
+
+
+def _tables(page: list[Row]) -> list[Iterable[str]]:
+    binary = [row for row in page if not row.is_summary]
+    summaries = classes.sections([row for row in page if row.is_summary])
+    return [*summaries, text.quality(binary), text.confusion(binary)] if binary else summaries
 
 
 def _card(row: Row, goals: Goals) -> Iterator[str]:

@@ -138,7 +138,7 @@ def _difference_margin(values: Values) -> float | None:
 
 def _champions(rows: Sequence[Row]) -> Iterator[str]:
     """Where the champion has several models, which of them each challenger faces."""
-    contests = [(row.series.model, row.champion, row.window) for row in rows if row.champion]
+    contests = [(r.model, r.champion[: -1 if r.targets else None], r.window) for r in rows if r.champion]
     if len({champion for _, champion, _ in contests}) < 2:
         yield from (f"The champion is {model_name(champion)}." for _, champion, _ in contests[:1])
         return

@@ -172,10 +172,14 @@ function listen() {
     if (dragging) slideTo((clientX - left) / width);
   };
   for (const end of ["pointerup", "pointercancel", "blur"]) addEventListener(end, () => (dragging = false));
+  if (lowIsPositive) {
+    typed.labels[0].textContent = "Flag scores up to";
+    byId("deciles-order").textContent = "lowest";
+  }
   typed.oninput = () => (typed.dataset.typing = "yes");
   typed.onchange = () => {
     delete typed.dataset.typing;
-    choose({ threshold: typed.value ? typed.valueAsNumber : null });
+    choose({ threshold: typed.value ? turned(typed.valueAsNumber) : null });
   };
   typed.onblur = () => delete typed.dataset.typing;
   byId("fp-cost").oninput = byId("fn-cost").oninput = followThreshold;

@@ -14,7 +14,10 @@ const signed = defined((v) => (v < 0 ? "−" : "+") + Math.abs(v).toFixed(3));
 const percent = defined((v) => `${tiny(v, 0.001) ? (100 * v).toPrecision(2) : (100 * v).toFixed(1 + moreDigits(v))}%`);
 const roundPercent = (v) => `${+(100 * v).toPrecision(6)}%`;
 const times = defined((v) => `${v.toFixed(2)}×`);
-const score = defined(String); // A threshold keeps every digit.
+// Where low scores are positive, the page is given them negated. This turns one kind into the other.
+const lowIsPositive = given.goals.positive_when_low;
+const turned = (value) => (lowIsPositive ? 0 - value : value);
+const score = defined((v) => String(turned(v))); // A threshold keeps every digit.
 const instant = (ms) => new Date(ms).toISOString().slice(0, 19).replace("T", " ");
 
 // The first pattern that matches a metric's name says how it is written.

@@ -48,7 +48,7 @@ function showHeadline({ values, probabilities }, { interval: [low, high] }, cham
 }
 
 function showEstimates({ values, stops }, stop) {
-  const at = (name) => tile(name, { [name]: stops[name][stop] }, `from ${score(stops.threshold[stop])}`);
+  const at = (name) => tile(name, { [name]: stops[name][stop] }, `${lowIsPositive ? "up to" : "from"} ${score(stops.threshold[stop])}`);
   fill(
     byId("estimates"),
     tile("label_coverage", values, `${amount(values.unlabelled)} unlabelled`),

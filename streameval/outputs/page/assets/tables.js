@@ -62,7 +62,7 @@ const rounded = (value) => amount(value < 10 ? value : Math.round(value));
 
 const DECILE_COLUMNS = {
   flagged_share: ["Top", roundPercent],
-  threshold: ["From score", score],
+  threshold: [lowIsPositive ? "Up to score" : "From score", score],
   events: ["Events", rounded],
   positives: ["Positives", rounded],
   response_rate: ["Response rate", percent],

@@ -53,7 +53,7 @@ function showThreshold(detail, stop, wanted) {
   const labelled = values.positives + values.negatives > 0;
   byId("slider").value = stops.place[stop];
   byId("slider").setAttribute("aria-valuetext", score(threshold));
-  if (!byId("threshold").dataset.typing) byId("threshold").value = threshold;
+  if (!byId("threshold").dataset.typing) byId("threshold").value = turned(threshold);
   moveMark("scores", stops.place[stop]);
   for (const [id, [x, y]] of Object.entries(CURVES)) moveMark(id, stops[x][stop], stops[y][stop]);
 
@@ -70,7 +70,7 @@ function showThreshold(detail, stop, wanted) {
       wanted !== threshold &&
       `Counted at ${score(threshold)}; there are no exact counts at ${score(wanted)}. `,
     unresolved > 0 &&
-      `${amount(unresolved)} flagged events may lie just below it: they were counted before it was configured. `,
+      `${amount(unresolved)} flagged events may lie just ${lowIsPositive ? "above" : "below"} it: they were counted before it was configured. `,
     detail.weighted && "Counts are weighted.",
   );
 
