@@ -1,10 +1,12 @@
 """What the settings for results ask of the core: which windows to keep, and what to report."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from streameval.config.settings import DEFAULT_THRESHOLD, Results
 from streameval.core import references
+from streameval.core.metrics.classes import TARGET
 from streameval.core.metrics.rates import Goals
 from streameval.core.metrics.rows import CURVES, Plan
 from streameval.core.metrics.table import METRICS
@@ -38,14 +40,22 @@ def live_panes(results: Results) -> LivePanes:
 
 def thresholds(results: Results) -> list[float]:
     """Those of all models: counting makes each of them exact."""
-    return [threshold.value for threshold in results.threshold]
+    return [_as_counted(threshold.value, results) for threshold in results.threshold]
+
+
+def _as_counted(score: float, results: Results) -> float:
+    return 0.0 - score if results.mapping.positive_when == "low" else score
 
 
 def plan(results: Results, names: Collection[str] = frozenset(METRICS)) -> Plan:
     by = MappedFields.of(results.mapping).model_fields
+    targets = results.mapping.targets
     for option, fields in (("--champion", results.champion), *(("--threshold", t.model) for t in results.threshold)):
         for name, _ in fields:
-            if name not in by:
+            if name == TARGET and targets and option == "--threshold":
+                if (target := dict(fields)[name]) not in targets:
+                    raise UsageError(f"--threshold: {target!r} is not one of --classes{suggestion(target, targets)}")
+            elif name not in by:
                 raise UsageError(f"{option} names {name!r}, which is not a --by field{suggestion(name, by)}")
             if len({value for other, value in fields if other == name}) > 1:
                 raise UsageError(f"{option} gives {name!r} several values, which no model can have; give one")
@@ -53,10 +63,12 @@ def plan(results: Results, names: Collection[str] = frozenset(METRICS)) -> Plan:
     special = [(dict(t.model), t.value) for t in results.threshold if t.model]
 
     def thresholds_of(series: Series) -> list[float]:
-        return sorted({value for model, value in special if series.matches(model)}) or general
+        chosen = sorted({value for model, value in special if series.matches(model)}) or general
+        return [_as_counted(value, results) for value in chosen]
 
     goals = Goals(results.fp_cost, results.fn_cost, results.max_fpr, results.min_precision, results.top_share)
-    return Plan(thresholds_of, goals, dict(results.champion), load_reference(results), names)
+    goals = replace(goals, positive_when_low=results.mapping.positive_when == "low")
+    return Plan(thresholds_of, goals, dict(results.champion), load_reference(results), names, targets=targets)
 
 
 def gauge_plan(results: Results) -> Plan:
