@@ -44,7 +44,7 @@ class Steps:
         self.cuts_panes = bool(self.step_ms or self._compare)  # Otherwise there is one, of the events in the range.
         # Whole days are compared with whole days, even across a change of the clocks.
         self._by_clock = self._compare is not None and not (self.step_ms % DAY or self._compare.length_ms % DAY)
-        self._thresholds = planning.thresholds(results)
+        self._thresholds, self._champion = planning.thresholds(results), dict(results.champion)
 
         self.needed = Span(self._needed_from_ms(), self.range.end_ms + self.lead_ms)
         # A pane ends at each of these times, and so long before the end of each step of the grid.
@@ -135,7 +135,7 @@ class _RangeBuilder(DeltaBuilder):
     """Leaves out the events that no result covers, so that their series take up no room."""
 
     def __init__(self, steps: Steps) -> None:
-        super().__init__(steps._place if steps.cuts_panes else None, steps._thresholds, _FOLD_SIZE)
+        super().__init__(steps._place if steps.cuts_panes else None, steps._thresholds, _FOLD_SIZE, steps._champion)
         self._needed = steps.needed
         self._timed, self._by_hour = bool(steps.step_ms) or steps.range != EVER, not steps.step_ms
 

@@ -6,7 +6,8 @@ exactly, and they show how closely the scores agree even where all of them fall 
 """
 
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -45,19 +46,32 @@ _TAGS = (SUBKEY_MASK + 1 - PAIRS) // _CELLS_PER_TAG
 # An item of `Batch.rivals` is NO_RIVAL, or `bin | tag << 18 | apart << 32`.
 NO_RIVAL = -1
 _TAG_SHIFT, _APART_SHIFT, _LAST_APART_BIT = 18, 32, 30
-RIVALS_END = _TAGS << _TAG_SHIFT
+_BIN_MASK = (1 << _TAG_SHIFT) - 1
 
 
-def tag_of(fields: Iterable[tuple[str, str]]) -> int:
+def tag_of(fields: Iterable[tuple[str, str]], targets: Sized = ()) -> int:
     """A small number for a rival, from the fields in which it differs from the model that holds the cells."""
-    return zlib.crc32("".join(f"{name}\0{value}\0" for name, value in sorted(fields)).encode()) % _TAGS
+    return zlib.crc32("".join(f"{name}\0{value}\0" for name, value in sorted(fields)).encode()) % _tags_each(targets)
+
+
+def _tags_each(targets: Sized) -> int:
+    """Where a model has several classes, each has an equal share of the tags."""
+    return _TAGS // (len(targets) or 1)
 
 
 def as_rivals(scores: Floats, tags: Ints | int) -> Ints:
-    """A column of `Batch.rivals`, from the rival's scores, which are NaN where it has none."""
+    """Columns of `Batch.rivals`, one or one for each class, from the rival's scores, which are NaN if it has none."""
+    scores = scores.reshape(len(scores), -1)
+    tags = np.reshape(tags, (-1, 1)) + np.arange(scores.shape[1]) * _tags_each(scores.T)
     missing = np.isnan(scores)
-    bins = grid.bins_of(np.where(missing, 0.0, scores)).astype(np.int64)
-    return np.where(missing, NO_RIVAL, bins | np.left_shift(tags, _TAG_SHIFT))
+    bins = grid.bins_of(np.where(missing, 0.0, scores).ravel()).reshape(scores.shape)
+    return np.where(missing, NO_RIVAL, bins | tags << _TAG_SHIFT)
+
+
+def are_rivals(items: Ints) -> bool:
+    """Whether `as_rivals` could have given them."""
+    items = items[items != NO_RIVAL]
+    return bool(((items >= 0) & (items >> _TAG_SHIFT < _TAGS) & (items & _BIN_MASK < grid.BINS)).all())
 
 
 def apart_in(breakdown: int) -> int:
@@ -76,7 +90,7 @@ def count(batch: Batch, histograms: Sequence[Ints]) -> Iterator[SparseHistogram]
             continue
         rows = slice(None) if paired.all() else paired.nonzero()[0]
         rivals = rivals[rows]
-        own_bins, rival_bins = bins[rows], rivals & (1 << _TAG_SHIFT) - 1
+        own_bins, rival_bins = bins[rows], rivals & _BIN_MASK
         own_strips, rival_strips = STRIP_OF.take(own_bins), STRIP_OF.take(rival_bins)
         groups = 2 * ((rivals & SUBKEY_MASK) >> _TAG_SHIFT) + batch.classes[rows]
         tiles, codes = distinct((groups * STRIPS + own_strips) * STRIPS + rival_strips)
@@ -108,12 +122,18 @@ def _cells(first_keys: Ints, numbers: Ints, terms: Sequence[Floats]) -> SparseHi
     return cells[counts != 0 if weights is None else (counts != 0) | (weights != 0)]
 
 
-def _with_tag(histogram: SparseHistogram, tag: int) -> SparseHistogram:
-    """Of one series, with keys that count from the tag's first."""
+def of_target(histogram: SparseHistogram, target: int, targets: Sized) -> SparseHistogram:
+    """One series' cells for one of several classes, as a binary model would have them."""
+    cells = _with_tags(histogram, target * _tags_each(targets), _tags_each(targets))
+    return replace(cells, keys=cells.keys + PAIRS)
+
+
+def _with_tags(histogram: SparseHistogram, tag: int, tags: int = 1) -> SparseHistogram:
+    """Of one series, with keys that count from the first of these tags."""
     first = (histogram.keys.item(0) & ~SUBKEY_MASK if len(histogram) else 0) + PAIRS + tag * _CELLS_PER_TAG
-    start, end = histogram.keys.searchsorted([first, first + _CELLS_PER_TAG]).tolist()
+    start, end = histogram.keys.searchsorted([first, first + tags * _CELLS_PER_TAG]).tolist()
     cells = histogram[start:end]
-    return SparseHistogram(cells.keys - first, cells.counts, cells.weights)
+    return replace(cells, keys=cells.keys - first)
 
 
 class Tiles(NamedTuple):
@@ -129,7 +149,7 @@ class Tiles(NamedTuple):
 
 def read(own: SparseHistogram, own_tag: int, rival: SparseHistogram, rival_tag: int) -> list[Tiles]:
     """By class, with `own` as x; or nothing, if they share no event. Either histogram may hold an event's cells."""
-    here, there = _with_tag(own, rival_tag), _with_tag(rival, own_tag)
+    here, there = _with_tags(own, rival_tag), _with_tags(rival, own_tag)
     if not len(here) + len(there):
         return []
     shape = (2, STRIPS, STRIPS, _MOMENTS)

@@ -1,6 +1,6 @@
 """Which models' scores of one event are counted together. Each pair is counted once, by one of its two models."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from dataclasses import replace
 
 import numpy as np
@@ -15,9 +15,9 @@ from streameval.core.windows.series import Model
 MOST_FULLY_PAIRED = 4
 
 
-def tag_of(rival: Model, own: Model) -> int:
+def tag_of(rival: Model, own: Model, targets: Sized = ()) -> int:
     """What marks the rival's cells in the histograms of `own`."""
-    return pairs.tag_of(set(rival) - set(own))
+    return pairs.tag_of(set(rival) - set(own), targets)
 
 
 def each_model(batch: Batch, champion: Mapping[str, str]) -> Iterator[Batch]:
@@ -27,46 +27,53 @@ def each_model(batch: Batch, champion: Mapping[str, str]) -> Iterator[Batch]:
         return
     order = sorted(batch.models, key=lambda name: name != champion.get(MODEL))
     held = order if len(order) <= MOST_FULLY_PAIRED else order[:1]
-    scores = dict(zip(batch.models, batch.scores.T, strict=True))
-    columns = {name: pairs.as_rivals(scores[name], pairs.tag_of([(MODEL, name)])) for name in held[: len(order) - 1]}
+    scores = dict(zip(batch.models, np.hsplit(batch.scores, len(order)), strict=True))
+    tags = {name: pairs.tag_of([(MODEL, name)], batch.targets) for name in held[: len(order) - 1]}
+    columns = {name: pairs.as_rivals(scores[name], tag) for name, tag in tags.items()}
     for part in batch.each_model():
         (name,) = part.by[MODEL].values
         if rivals := [columns[earlier] for earlier in held[: order.index(name)]]:
-            rows = slice(None) if len(part) == len(batch) else ~np.isnan(scores[name])
+            rows = slice(None) if len(part) == len(batch) else ~np.isnan(scores[name][:, 0])
             part = replace(part, rivals=np.column_stack(rivals)[rows])
         yield part
 
 
-def by_id(batch: Batch, ids: Ints, series: Coded, panes: Ints | None, champion: Mapping[str, str]) -> Batch:
-    """Gives each challenger's row the champion's rows of the same id as further rivals. `series` are the totals.
+def by_id(batch: Batch, totals: Coded, panes: Ints | None, champion: Mapping[str, str]) -> Batch:
+    """Gives each challenger's row the champion's rows of the same id as further rivals. `totals` has their series.
 
-    They must agree on all that places and weighs an event, or they would not enter and leave a window together.
+    The rows must agree on all that places and weighs an event, or they would not enter and leave a window together.
     """
-    is_champion = np.array([each.matches(champion) for each in series.values]).take(series.codes)
+    if batch.ids is None:
+        return batch
+    is_champion = np.array([each.matches(champion) for each in totals.values]).take(totals.codes)
     if is_champion.all() or not is_champion.any():
         return batch
-    champions = is_champion.nonzero()[0]
-    champions = champions.take(ids.take(champions).argsort(kind="stable"))
-    starts = run_starts(ids.take(champions))
-    ranks = np.arange(len(champions)) - starts.repeat(np.diff(starts, append=len(champions)))
-    columns = [] if batch.rivals is None else list(batch.rivals.T)
-    for rank in range(min(int(ranks.max()) + 1, MOST_FULLY_PAIRED)):  # The champion can be several models.
-        row_of = np.full(int(ids.max()) + 1, -1)
-        row_of[ids.take(champions[ranks == rank])] = champions[ranks == rank]
-        others = row_of.take(ids)
+    columns = [] if batch.rivals is None else [batch.rivals]
+    for others in _rows_by_id(batch.ids.codes, is_champion.nonzero()[0]):
         paired = (others >= 0) & ~is_champion
-        for column in (batch.classes, batch.weights, batch.signs, panes):
+        for column in (batch.classes, batch.labels and batch.labels.codes, batch.weights, batch.signs, panes):
             if column is not None:
                 paired &= column == column.take(others)
-        rivals = pairs.as_rivals(batch.scores.take(others), _tags(series, others))
+        rivals = pairs.as_rivals(batch.scores[others], _tags(totals, others, batch.targets))
         for breakdown, segment in enumerate(batch.segments.values(), 1):
-            rivals |= np.where(segment.codes == segment.codes.take(others), 0, pairs.apart_in(breakdown))
-        columns.append(np.where(paired, rivals, pairs.NO_RIVAL))
+            rivals[segment.codes != segment.codes.take(others)] |= pairs.apart_in(breakdown)
+        columns.append(np.where(paired[:, None], rivals, pairs.NO_RIVAL))
     return replace(batch, rivals=np.column_stack(columns))
 
 
-def _tags(series: Coded, others: Ints) -> Ints:
-    models = [each.model for each in series.values]
-    codes = series.codes.astype(np.int64)
+def _rows_by_id(ids: Ints, rows: Ints) -> Iterator[Ints]:
+    """For every row, the first of `rows` that has its id, or -1; then the second, as a champion can be several."""
+    rows = rows.take(ids.take(rows).argsort(kind="stable"))
+    starts = run_starts(ids.take(rows))
+    ranks = np.arange(len(rows)) - starts.repeat(np.diff(starts, append=len(rows)))
+    for rank in range(min(int(ranks.max()) + 1, MOST_FULLY_PAIRED)):
+        row_of, chosen = np.full(int(ids.max()) + 1, -1), rows[ranks == rank]
+        row_of[ids.take(chosen)] = chosen
+        yield row_of.take(ids)
+
+
+def _tags(totals: Coded, others: Ints, targets: Sized) -> Ints:
+    models, codes = [each.model for each in totals.values], totals.codes.astype(np.int64)
     used, numbers = distinct(codes.take(others) * len(models) + codes)
-    return np.array([tag_of(models[pair // len(models)], models[pair % len(models)]) for pair in used]).take(numbers)
+    tags = [tag_of(models[pair // len(models)], models[pair % len(models)], targets) for pair in used.tolist()]
+    return np.take(tags, numbers)
