@@ -2,7 +2,7 @@
 
 import collections
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -11,6 +11,8 @@ from typing import TypeVar
 from streameval.clock import now_ms
 from streameval.config.settings import Files, Outputs, Period
 from streameval.core.windows.delta import Delta
+from streameval.core.windows.maturity import Profile
+from streameval.core.windows.series import Model
 from streameval.errors import Failure
 from streameval.events import files
 from streameval.events.files import input_file, listing
@@ -32,7 +34,20 @@ def evaluate(settings: Files, period: Period, outputs: Outputs) -> None:
     settings, outputs = replace(settings, files=paths), replace(outputs, files=paths)
     with prepare(period, outputs) as panes:
         _count_files(panes, settings)
+        if not settings.needs_time and all(map(input_file.size_of, paths)):  # A pipe cannot be read again.
+            panes.timed_profiles = partial(_timed_profiles, settings, period)
         deliver(panes, outputs, REASONS)
+
+
+def _timed_profiles(settings: Files, period: Period) -> Mapping[Model, Profile]:
+    """Only if some labels are missing, a second pass finds where in time. Times that are absent or bad are no fault."""
+    input_ = replace(settings.input, mapping=replace(settings.input.mapping, segment=()))
+    with PastPanes(period) as panes:
+        try:
+            _count_files(panes, replace(settings, input=input_, needs_time=True))
+        except Failure:
+            return {}
+        return panes.profiles()
 
 
 def _count_files(panes: PastPanes, settings: Files) -> None:

@@ -1,7 +1,7 @@
 """All that was counted of a past period. Panes wait on disk, so memory grows with neither the range nor disorder."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from streameval.config.settings import Period
 from streameval.core.histogram.sparse import Sum
@@ -43,6 +43,7 @@ class PastPanes(PeriodPanes[DiskStorage]):
         super().__init__(period, lambda: self._storage, _ONE_BLOCK)
         self.events = 0  # Valid ones, whether in the range or not.
         self.examples: dict[str, str] = {}  # By reason, where the first reject is: "line 17 of scores.csv".
+        self.timed_profiles: Callable[[], Mapping[Model, Profile]] | None = None  # If times were not read.
         self._hours: dict[Model, Sum] = defaultdict(Sum)
 
     def __enter__(self) -> "PastPanes":
@@ -62,9 +63,10 @@ class PastPanes(PeriodPanes[DiskStorage]):
             for model, cells in tally.items():
                 if self.index.id_of(Series(model)) >= 0:
                     self._hours[model].add(cells)
-                    self.newest_ms = max(self.newest_ms, hours.newest_ms(cells))
 
     def profiles(self) -> Mapping[Model, Profile]:
+        if self.timed_profiles:
+            return self.timed_profiles()
         if self.steps.step_ms:
             return super().profiles()
         return {model: hours.profile(parts.total()) for model, parts in self._hours.items()}

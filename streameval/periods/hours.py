@@ -32,7 +32,3 @@ def profile(cells: SparseHistogram) -> Profile:
     for key, count in zip(cells.keys.tolist(), cells.counts.tolist(), strict=True):
         hours[key // _CLASSES][key % _CLASSES] = count
     return {Span(hour * HOUR, (hour + 1) * HOUR): Counts(*counts) for hour, counts in hours.items()}
-
-
-def newest_ms(cells: SparseHistogram) -> int:
-    return cells.keys.item(-1) // _CLASSES * HOUR

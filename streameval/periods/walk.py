@@ -116,10 +116,7 @@ class PeriodPanes(PaneStore[S], ABC):
         if earlier:
             before = self._judged(earlier, None, ids) if self.complete.covers(earlier.span) else None
             view = view._replace(earlier=(before or _UNKNOWN)._replace(window=window.name))
-        span = window.span
-        if span.end_ms == EVER.end_ms:
-            span = Span(span.start_ms, self.newest_ms + max(self.steps.step_ms, DAY))
-        return self._maturity.marked(view._replace(zone=self.period.time_zone), span)
+        return self._maturity.marked(view._replace(zone=self.period.time_zone), window.span)
 
     @cached_property
     def _maturity(self) -> Maturity:

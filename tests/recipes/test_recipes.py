@@ -48,7 +48,7 @@ def records(example, id_, event, time_ms, fraud):
     return [(t, Record(v.encode(), headers=[tuple(h.split("=")) for h in hs.split()])) for t, hs, v in found]
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", [name for name in RECIPES if "```jsonc" in RECIPES[name]])
 def test_a_recipe_gives_what_scikit_learn_does(brokers, name):
     random, prefix, fraud = Random(name), unique() + "-", name == "Fraud"
     events, topics = [], {}

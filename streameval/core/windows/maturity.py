@@ -9,7 +9,7 @@ such a period are biased, and no interval shows it. Two things can give it away:
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, reduce
+from functools import cache, reduce
 from math import log
 from typing import NamedTuple
 
@@ -77,11 +77,8 @@ class Waits(NamedTuple):
 class Maturity:
     def __init__(self, profiles: Callable[[], Mapping[Model, Profile]], waits: Waits) -> None:
         """The profiles are asked for only if some events have no label."""
-        self._profiles, self._waits = profiles, waits
-
-    @cached_property
-    def _missing(self) -> dict[Model, dict[Span, float]]:
-        return {model: dict(_missing_labels(profile)) for model, profile in self._profiles().items()}
+        self._profiles, self._waits = cache(profiles), waits
+        self._missing: dict[Model, list[tuple[Span, float]]] = {}
 
     def marked(self, view: View, span: Span) -> View:
         """The view of this span, with the models whose labels are still coming."""
@@ -95,14 +92,18 @@ class Maturity:
         if not counts.lacks_labels:
             # Where an event is written only once it has its label, nothing but the clock can tell.
             return _share(span, within=Span(now_ms - delay_ms, now_ms)) > _NOTABLE_SHARE
+        if not counts.labelled and span.start_ms == EVER.start_ms:  # It has never had a label.
+            return False
+        profile = self._profiles().get(model) or {EVER: counts}  # Its events may have no times.
         if wait_ms := max(delay_ms, join_ms):
-            if span.end_ms > now_ms - wait_ms:
+            end_ms = max(profile).end_ms if span.end_ms == EVER.end_ms else span.end_ms
+            if end_ms > now_ms - wait_ms:
                 return True
-            if span.end_ms <= read_ms - wait_ms and not counts.only_positives:
+            if end_ms <= read_ms - wait_ms and not counts.only_positives:
                 return False
-        if model not in self._missing:  # Its events have no times.
-            return counts.only_positives
-        missing = sum(labels * _share(period, within=span) for period, labels in self._missing[model].items())
+        if model not in self._missing:
+            self._missing[model] = list(_missing_labels(profile))
+        missing = sum(labels * _share(period, within=span) for period, labels in self._missing[model])
         return missing > _NOTABLE_SHARE * (counts.labelled + missing)
 
 
@@ -112,7 +113,8 @@ def mark_nested(views: Sequence[View], waits: Waits) -> list[View]:
     ordered = sorted(views, key=lambda view: view.span or EVER, reverse=True)
     totals = [_totals(view) for view in ordered]
     shorter: dict[Model, Counts] = {}
-    end_ms = ((ordered[0].span if ordered else None) or EVER).end_ms
+    end_ms = next((view.span.end_ms for view in ordered if view.span), waits.now_ms)
+    end_of_all_ms = max(end_ms, waits.now_ms)
     for view, counts in zip(ordered, totals, strict=True):
         period = Span((view.span or EVER).start_ms, end_ms)
         for model, own in counts.items():
@@ -122,7 +124,8 @@ def mark_nested(views: Sequence[View], waits: Waits) -> list[View]:
     pending: dict[str, frozenset[Model]] = {}
     inside: frozenset[Model] = frozenset()
     for view, counts in zip(ordered, totals, strict=True):
-        found = {model for model, own in counts.items() if maturity.is_pending(model, view.span or EVER, own)}
+        span = view.span or Span(EVER.start_ms, end_of_all_ms)
+        found = {model for model, own in counts.items() if maturity.is_pending(model, span, own)}
         if not view.span:  # Labels that are missing from the longest window may be missing far beyond it.
             found |= {model for model in inside if counts[model].lacks_labels}
         inside = pending[view.window] = frozenset(found)
