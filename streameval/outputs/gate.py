@@ -17,7 +17,7 @@ _MOST_LISTED = 20
 
 def check(outputs: Outputs) -> None:
     known = [*metrics.METRICS, *TOTALS, "labelled", *CONFUSION_COUNTS]
-    options = [
+    options: list[tuple[str, object, Sequence[metrics.Metric[Any]]]] = [
         ("--champion", outputs.results.champion, metrics.OF_CONTEST),
         ("--reference", outputs.results.reference, [*metrics.OF_DRIFT, *metrics.OF_ESTIMATE]),
         ("--classes", outputs.results.mapping.classes, metrics.OF_CLASSES),

@@ -23,12 +23,11 @@ _CELLS_PER_ROW = 3000  # A row's fixed cost.
 
 def plan_for(outputs: Outputs) -> Plan:
     names = {"unresolved_events"}  # For the warning that counts are not exact.
-    names |= {condition.metric for condition in outputs.fail_if}
     if outputs.compare:
         names.update(OF_AUC)
     if outputs.for_prometheus:
         names |= planning.gauge_names(outputs.results)
-    if outputs.report or (outputs.show == "results" and outputs.format not in ("openmetrics", None)):
+    if outputs.report or outputs.fail_if or (outputs.show == "results" and outputs.format not in ("openmetrics", None)):
         names |= METRICS.keys()
     table = sheets.shown(outputs.show, text.MOST_THRESHOLDS if outputs.format == "table" else None)
     return replace(planning.plan(outputs.results, names), table=table, compares=bool(outputs.compare))

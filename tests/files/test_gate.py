@@ -46,3 +46,13 @@ def test_a_condition_is_put_to_each_model(evaluate, condition, options, said):
 def test_a_wrong_condition_is_refused_before_any_input_is_read(evaluate, condition, said):
     with pytest.raises(UsageError, match=said):
         evaluate("not a table", "--fail-if", condition)
+
+
+def test_with_classes_a_condition_finds_the_summary_or_each_class(evaluate):
+    events = "label,p_a,p_b,p_c\na,0.8,0.1,0.1\nb,0.1,0.3,0.6\nc,0.1,0.4,0.5\n"  # The AUCs are 1, 0.5 and 0.5.
+    options = ("--classes", "a,b,c", "--score", "p_{class}", "--show", "gains", "--fail-if")
+    assert evaluate(events, *options, "macro_roc_auc<0.6")
+    with pytest.raises(ConditionHolds, match=r"it is 0.666+7$"):
+        evaluate(events, *options, "macro_roc_auc<0.7")
+    with pytest.raises(ConditionHolds, match=r":\n.*target=b\n.*target=c$"):
+        evaluate(events, *options, "roc_auc<0.6")

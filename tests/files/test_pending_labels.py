@@ -54,6 +54,21 @@ def test_each_model_is_judged_by_its_own_past(evaluate):
     assert [(row["group"]["model"], row["labels_pending"]) for row in rows] == [("a", 1), ("a", 1), ("b", 0), ("b", 0)]
 
 
+@pytest.mark.parametrize("step", [(), ("--step", "week")])
+def test_several_classes_are_judged_together(evaluate, step):
+    def marks(*shares):
+        events = weeks(*shares).assign(other=0.5).rename(columns={"score": "p_1", "other": "p_0"})
+        rows = evaluate(events.to_csv(index=False), "--classes", "0,1", "--score", "p_{class}", *step)
+        return [row["labels_pending"] for row in rows[-3:]]
+
+    assert (marks(SAMPLED, SAMPLED), marks(SAMPLED, NONE)) == ([0, 0, 0], [1, 1, 1])
+
+
+def test_times_that_cannot_be_read_are_no_fault(evaluate):
+    (row,) = evaluate(weeks(CHARGEBACKS).assign(timestamp="01/02/2024").to_csv(index=False))
+    assert (row["labels_pending"], row["positives"] + row["unlabelled"]) == (1, 600)
+
+
 def test_a_delay_marks_what_it_covers_and_clears_what_it_does_not(evaluate):
     def marks(events, *options):
         return [row["labels_pending"] for row in evaluate(events.to_csv(index=False), "--step", "1w", *options)]

@@ -96,6 +96,11 @@ def test_no_events(page, show):
     expect(page.locator("main")).to_be_hidden()
 
 
+def test_pending_labels_are_remarked_on(page, show):
+    show(html_of(view_of([0.2, 0.7, 0.9], [UNLABELLED, UNLABELLED, 1])._replace(pending={()})))
+    expect(page.locator("#notice")).to_contain_text("Labels are still coming")
+
+
 def test_one_class(page, show):
     show(html_of(view_of([0.2, 0.7, 0.9], [0, 0, 0])))
     expect(page.locator("#roc")).to_contain_text("Only negatives")
