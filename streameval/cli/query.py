@@ -1,45 +1,82 @@
 """streameval query"""
 
 import logging
+import signal
 from collections.abc import Collection
+from contextlib import closing
+from dataclasses import replace
 
 from streameval.cli.stored import with_stored
 from streameval.clock import now_ms
 from streameval.config import Config, unused
 from streameval.config.settings import Query
+from streameval.core.windows.live import LivePanes
 from streameval.errors import Failure
 from streameval.events.reasons import REASONS
 from streameval.kafka.cluster import Cluster
+from streameval.monitor.filters import SeriesFilter
+from streameval.monitor.history.period import KeptPanes, counted_until_ms
+from streameval.monitor.history.reading import HistoryReader
 from streameval.monitor.restore import restore, stored_options
 from streameval.monitor.store import Store
 from streameval.outputs import destination
+from streameval.periods.steps import Steps
 from streameval.units import format_duration
 
 log = logging.getLogger(__name__)
 
 
 def main(config: Config) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that an unfinished file is removed.
     store = Store(Cluster(config.connection), str(config.group))
     with store.cluster.explained(f"reading group {config.group}"):
-        config = with_stored(config, stored_options(store))
+        config = with_stored(config, stored_options(store)).for_query()
         destination.check(config.outputs)
         unused.warn_for_query(config)
-        panes = restore(store, config.query.results).state.panes
+        chosen = SeriesFilter(config.match, config.results)
+        if config.asks_for_period:
+            with closing(_kept_panes(store, config, chosen)) as kept:
+                _write_period(kept, config, chosen)
+        else:
+            _write_windows(restore(store, config.query.results).state.panes, config, chosen)
+
+
+def _kept_panes(store: Store, config: Config, chosen: SeriesFilter) -> KeptPanes:
+    period = config.period
+    Steps(period)  # A mistake in the options shows before the state is read.
+    # Under the monitor's own settings, so that history is just as its aggregator has it.
+    monitor = Config().with_defaults(config.defaults)
+    state = restore(store, replace(monitor.results, reference=None), monitor.history).state
+    history = HistoryReader(store.history, state)
+    chosen.require_match(history.catalogue.names.values())
+    if lost := state.ledger.lost_records:
+        log.warning("the results can lack %s input offsets that were never counted", f"{lost:,}")
+    return KeptPanes(period, history, chosen.needs, counted_until_ms(store.cluster, history.catalogue))
+
+
+def _write_period(kept: KeptPanes, config: Config, chosen: SeriesFilter) -> None:
+    destination.write(kept.step_views()._replace(shown=chosen.shown), config.outputs)
+    for remark in kept.remarks():
+        log.warning("%s", remark)
+
+
+def _write_windows(panes: LivePanes, config: Config, chosen: SeriesFilter) -> None:
     at_ms = now_ms()
-    views = list(panes.views(at_ms))
+    chosen.require_match(panes.index.names.values())
+    views = list(map(chosen.narrowed, panes.views(at_ms)))
     _check_withheld(panes.schedule.windows(at_ms).keys() - {view.window for view in views}, config.query)
     if not any(view.histograms for view in views):
         log.info("group %s has counted no events yet", config.group)
     for reason, count in panes.rejected.most_common():
         log.info("the monitor has rejected %s as %s: %s", f"{count:,}", reason, REASONS.get(reason, "see its log"))
-    destination.write_views(views, config.outputs, at_ms)
+    destination.write(destination.at_one_moment(views, at_ms)._replace(shown=chosen.shown), config.outputs)
 
 
 def _check_withheld(withheld: Collection[str], query: Query) -> None:
     """Refuse a window that the user asked for. One of the monitor's own is only left out."""
     required = {format_duration(length) for length in query.required_windows if length}
     for name in sorted(withheld):
-        cause = "the monitor has not kept times finely enough for it; `streameval replay --group` counts any period"
+        cause = f"the live panes are too coarse for it; ask history instead, as with --from {name}"
         if name in required:
             raise Failure(f"cannot give window {name}: {cause}")
         log.warning("window %s is left out: %s", name, cause)

@@ -65,7 +65,9 @@ def main(config: Config) -> None:
 
 
 def _of_monitor(store: Store) -> _Owned:
-    topics = [name for name in (store.delta_topic, store.snapshot_topic) if store.cluster.find(name)]
+    topics = [
+        name for name in (store.delta_topic, store.snapshot_topic, store.history.name) if store.cluster.find(name)
+    ]
     return _Owned(f"group {store.group}", topics, [store.group, store.aggregator_group])
 
 

@@ -73,7 +73,7 @@ class Config:
     brokers: str | None = _cluster("HOST:PORT", "bootstrap servers, comma-separated")
     topic: tuple[str, ...] = _cluster("TOPIC", "topic of scored events", values.kafka_name, ())
     group: str | None = _cluster(
-        "GROUP", "the monitor's name: its consumer group, and the prefix of its two topics", values.kafka_name)
+        "GROUP", "the monitor's name: its consumer group, and the prefix of its topics", values.kafka_name)
     kafka: tuple[tuple[str, str], ...] = _cluster("KEY=VALUE", "a librdkafka setting", values.pair, ())
     kafka_file: tuple[tuple[str, str], ...] = _cluster(
         "KEY=FILE", "a librdkafka setting whose value, such as a password, is in a file", values.pair, ())
@@ -158,10 +158,11 @@ class Config:
     flush_interval: int = _monitor("DURATION", "how often counts are committed", values.duration(10), "1s")
     sweep_interval: int = _monitor("DURATION", "how often gauges are computed", values.duration(10), "5s")
     snapshot_interval: int = _monitor("DURATION", "how often the state is stored", values.duration(100), "60s")
+    history: int = _monitor("DURATION", "how long past periods are kept; 0 for none", values.duration(), "400d")
     jobs: int | None = _monitor(
         "N", "counting processes (default: one per core, up to 2 for run and 4 for replay)", values.whole(1, 1024))
     match: tuple[tuple[str, str], ...] = _monitor(
-        "NAME=VALUE", "selects the models to drop; * stands for any text", values.pair, ())
+        "NAME=VALUE", "selects models, or in query also segments; * stands for any text", values.pair, ())
     damaged: bool = _monitor("", "discard only what cannot be read of a damaged snapshot", values.switch, "false")
     keep_join: bool = _monitor("", "reset only the monitor, and not its join", values.switch, "false")
     breakdown: tuple[str, ...] = _monitor("NAME", "drop only this --segment breakdown", str, ())
@@ -299,6 +300,16 @@ class Config:
         return self._as(settings.Period, results=replace(self.results, window=window), to=to)
 
     @property
+    def asks_for_period(self) -> bool:
+        """Of a monitor: its history, rather than its live windows."""
+        return any(value is not None for value in (self.from_, self.to, self.step, self.compare))
+
+    def for_query(self) -> "Config":
+        """A monitor's windows suit only its gauges. In a table of past steps, each step is its own window."""
+        wanted = "window" in self.asked or self.for_prometheus or not self.asks_for_period
+        return self if wanted else self.without("window")
+
+    @property
     def query(self) -> settings.Query:
         # Under another limit, the counts since the snapshot would go to other series than those before it.
         results = replace(self.results, max_series=Config().with_defaults(self.defaults).results.max_series)
@@ -339,7 +350,9 @@ class Config:
         # Defaults are left out, so that a later release can add an option without changing what any group counts.
         mapping = replace(self, weight=self.mapping.weight).changed(names_in(MAPPING))
         results = {name: texts for name, texts in self.given.items() if OPTIONS[name].section == RESULTS}
-        return self._as(settings.Monitor, stored_mapping=mapping, stored_results=results)
+        results |= {"history": self.given["history"]} if "history" in self.given else {}
+        history = self.history if self.group else 0
+        return self._as(settings.Monitor, history=history, stored_mapping=mapping, stored_results=results)
 
     @property
     def join(self) -> settings.Join:

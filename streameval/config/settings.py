@@ -167,6 +167,7 @@ class Monitor:
     flush_interval: int
     sweep_interval: int
     snapshot_interval: int
+    history: int
     jobs: int | None
     stored_mapping: Texts  # As the group stores them, so that other commands can take them as defaults.
     stored_results: Texts

@@ -13,6 +13,9 @@ _OF_RESULTS = ("threshold", "champion", "compare", "reference", "max_fpr", "min_
 
 
 def warn_for_query(config: Config) -> None:
+    if config.asks_for_period:
+        warn_for_period(config)
+        return
     reasons = _by_output(config)
     if not any(config.window):
         reasons["delay"] = "`all` has no end to delay; add a --window"
@@ -22,7 +25,7 @@ def warn_for_query(config: Config) -> None:
 
 
 def warn_for_period(config: Config) -> None:
-    """For `evaluate` and `replay`."""
+    """For `evaluate`, `replay`, and a `query` of history."""
     reasons = _by_output(config)
     if not config.step:
         no_windows = "without --step there are no windows, only `all`; add --step, or narrow `all` with --from"

@@ -61,6 +61,8 @@ def as_offsets(positions: Iterable[TopicPartition]) -> Offsets:
 
 
 class Cluster:
+    compacts = True  # Whether a compacted topic keeps each key's last value for good.
+
     def __init__(self, connection: Connection) -> None:
         self.brokers = connection.brokers
         self._user = settings.user_settings(connection)
@@ -174,6 +176,9 @@ class Cluster:
     def end_offsets(self, partitions: Iterable[Partition], *, stable: bool) -> Offsets:
         """The stable end is where the first open transaction begins; the true end lies after all of them."""
         return self._offsets(partitions, OffsetSpec.latest(), stable=stable)
+
+    def bounds(self, where: Partition, *, stable: bool) -> tuple[int, int]:
+        return self.first_offsets([where])[where], self.end_offsets([where], stable=stable)[where]
 
     def offsets_at(self, partitions: Iterable[Partition], when: str | int) -> Offsets:
         """Where to begin reading: `earliest`, `latest`, or at a time in epoch milliseconds."""

@@ -10,6 +10,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message
 from msgspec import Struct
 
 from streameval.errors import Failure
+from streameval.kafka.client_settings import Settings
 from streameval.kafka.cluster import Cluster, Offsets, as_positions
 from streameval.kafka.faults import error_of, lasting
 from streameval.logs import Throttle
@@ -79,9 +80,11 @@ def _in_time(call: Callable[[], object]) -> None:
 
 
 class Transactor:
-    def __init__(self, cluster: Cluster, transactional_id: str, timeout_ms: int) -> None:
+    def __init__(
+        self, cluster: Cluster, transactional_id: str, timeout_ms: int, tuning: Settings | None = None
+    ) -> None:
         """Fences any earlier producer with this ID, and settles the transaction that it left open."""
-        ours = {"transactional.id": transactional_id, "transaction.timeout.ms": timeout_ms}
+        ours = {"transactional.id": transactional_id, "transaction.timeout.ms": timeout_ms, **(tuning or {})}
         # Bootstrapping again after an outage would leave it waiting on a coordinator that it has discarded.
         self._producer = cluster.producer(ours | {"metadata.recovery.strategy": "none"})
         self._throttle = Throttle()

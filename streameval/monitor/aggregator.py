@@ -6,6 +6,7 @@ It applies the deltas, writes snapshots, and shows the state only while it holds
 import logging
 import threading
 import time
+from itertools import chain
 from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, TopicPartition
@@ -17,6 +18,7 @@ from streameval.kafka.faults import keep_running
 from streameval.kafka.reading import positions, raise_errors
 from streameval.kafka.source import Binding
 from streameval.kafka.transactions import Transactor, membership_of
+from streameval.monitor.history.writer import HistoryWriter
 from streameval.monitor.lease import Lease
 from streameval.monitor.restore import Restored, restore, snapshot_records
 from streameval.monitor.snapshots import SnapshotWriter
@@ -43,6 +45,8 @@ class Aggregator:
     def __init__(self, settings: Monitor, binding: Binding, store: Store, stop: threading.Event) -> None:
         self._settings, self._binding, self._store, self._stop = settings, binding, store, stop
         self._cluster: Cluster = store.cluster
+        # The demo's broker would lose what is written, so there history stays in memory.
+        self._history = HistoryWriter(store) if settings.history and store.cluster.compacts else None
         self._owned: _Owned | None = None
         self._membership: Any = None
         self._snapshot_timer = Timer(settings.snapshot_interval)
@@ -89,7 +93,7 @@ class Aggregator:
                         self._owned.lease.raise_failure()
                         if self._gap_timer.due():
                             self._owned.state.write_off_deleted()
-                    if self._between_entries() and self._snapshot_timer.due():
+                    if self._between_entries() and (self._snapshot_timer.due() or self._history_is_crowded()):
                         self._snapshot()
                 self._finish(consumer)
             finally:
@@ -105,6 +109,10 @@ class Aggregator:
 
     def _between_entries(self) -> bool:
         return self._owned is not None and self._owned.deltas.between_entries(self._owned.state)
+
+    def _history_is_crowded(self) -> bool:
+        history = self._history and self._owned and self._owned.state.history
+        return bool(history and history.crowded)
 
     def _finish(self, consumer: Consumer) -> None:
         """Take in the last flush of this process's counters, which have stopped, and snapshot."""
@@ -134,8 +142,12 @@ class Aggregator:
     def _take_over(self) -> int:
         began = time.monotonic()
         # Fence first: after this, the former owner cannot add to what is about to be read.
-        transactor = Transactor(self._cluster, self._store.aggregator_group, _TRANSACTION_TIMEOUT_MS)
-        restored = restore(self._store, self._settings.results, as_aggregator=True)
+        transactor = Transactor(
+            self._cluster, self._store.aggregator_group, _TRANSACTION_TIMEOUT_MS, HistoryWriter.PRODUCER
+        )
+        if self._history:
+            self._history.take_over()
+        restored = restore(self._store, self._settings.results, self._settings.history, as_aggregator=True)
         self._binding.require_same(restored.state.ledger.source)
         self._snapshot_s, self._took_over_s = None, time.monotonic()
         where = (self._store.delta_topic, 0)
@@ -168,6 +180,10 @@ class Aggregator:
         where = (self._store.snapshot_topic, 0)
         end_offset = self._cluster.end_offsets([where], stable=False)[where]
         writer.write_to(self._cluster.current(where[0]).id, end_offset)
-        if lease.commit(snapshot_records(Restored(state, deltas, writer), where[0], self._settings.stored_results)):
+        update = self._history and self._history.prepare(state, deltas)
+        records = snapshot_records(Restored(state, deltas, writer), where[0], self._settings.stored_results)
+        if lease.commit(chain(update.records() if update else (), records)):
             writer.committed()
+            if update:
+                update.committed()
             self._snapshot_s = time.monotonic()

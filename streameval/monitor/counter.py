@@ -12,6 +12,7 @@ from msgspec import structs
 
 from streameval.clock import Timer, now_ms
 from streameval.config.settings import Monitor
+from streameval.core.windows.schedule import EVER
 from streameval.kafka import ranges
 from streameval.kafka.cluster import Cluster, Offsets, Partition, as_positions, partitions_of
 from streameval.kafka.consumers import offset_of
@@ -26,6 +27,7 @@ from streameval.monitor.formats import Ledger
 from streameval.monitor.intake import Intake
 from streameval.monitor.restore import stored_ledger
 from streameval.monitor.store import NeedsUpgrade, Store
+from streameval.periods.extent import survey
 from streameval.service.workers import Send
 from streameval.units import SECOND
 
@@ -61,6 +63,7 @@ class GroupCounter(TransactionalLoop):
         super().__init__("counter", cluster, str(settings.group), settings.input.topic, settings.flush_interval, stop)
         self._start, self._binding, self._store = settings.start, assignment.binding, Store(cluster, self._group)
         self.intake = Intake(settings)
+        self._input = settings.input
         self._announced: Offsets = {}  # What the ledger is known to say.
         self._member_id: str | None = None
         self._counted: Offsets = {}
@@ -86,9 +89,17 @@ class GroupCounter(TransactionalLoop):
                     self._group,
                 )
             starts |= earlier
-            self._store.append(ledger.founding(self._binding.source, starts, now_ms()))
+            passed_ms = self._passed_ms() if any(starts.values()) else None
+            self._store.append(ledger.founding(self._binding.source, starts, now_ms(), passed_ms))
             stored = stored_ledger(self._store).source
         self._binding.require_same(stored)
+
+    def _passed_ms(self) -> int:
+        """For a group that begins after the start of its input: the time from which it will have every event."""
+        if self._start == "latest":
+            return now_ms()
+        from_ms = EVER.start_ms if isinstance(self._start, str) else self._start
+        return max(from_ms, survey(self._cluster, self._input, from_ms, now_ms()).complete.start_ms)
 
     def _resume(self, consumer: Consumer, partitions: list[Partition], committed: Offsets) -> Offsets:
         # A group's offsets can expire or be rewound only while it is empty, so one look per membership will do.

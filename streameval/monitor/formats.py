@@ -30,10 +30,15 @@ class Windows(msgspec.Struct, array_like=True):
     lengths_ms: Annotated[list[Annotated[int, msgspec.Meta(ge=1, le=1 << 42)]], msgspec.Meta(max_length=1000)]
     delay_ms: Annotated[int, msgspec.Meta(ge=0, le=1 << 42)]
     used_ms: Time
+    history_ms: Annotated[int, msgspec.Meta(ge=0, le=1 << 42)] = 0
+
+    @classmethod
+    def of(cls, schedule: Schedule, used_ms: int) -> "Windows":
+        return cls(list(schedule.lengths_ms), schedule.delay_ms, used_ms, schedule.history_ms)
 
     @property
     def schedule(self) -> Schedule:
-        return Schedule(tuple(self.lengths_ms), self.delay_ms)
+        return Schedule(tuple(self.lengths_ms), self.delay_ms, history_ms=self.history_ms)
 
 
 class PackedCorrections(msgspec.Struct, array_like=True):
@@ -104,6 +109,7 @@ class Counts(msgspec.Struct, tag="counts"):
     before_start: list[Range] = []  # What the group passed over as it began, for a ledger that has to be rebuilt.
     segments: list[str] | None = None  # The counter's --segment options, if they are not those of `source`.
     repeats: Count = 0
+    passed_ms: Time | None = None  # In a founding: the input that the group passes over has events up to this time.
 
     def holding(self, delta: Delta) -> "Counts":
         return msgspec.structs.replace(
@@ -158,6 +164,7 @@ class Ledger(msgspec.Struct):
     windows: list[Windows] = []
     former_gaps: list[Range] = []  # The latest, whether filled yet or not.
     drops: list[Drop] = []  # The latest, so that counting again does not undo them.
+    passed_ms: Time | None = None  # Earlier events may lie before `first_offsets`.
     breakdowns: dict[str, Breakdown] = {}  # Only those that have been added, removed or dropped.
 
 

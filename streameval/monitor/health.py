@@ -29,6 +29,8 @@ HELP = {
     "consumer_lag_records": "Input offsets that the results do not cover yet",
     "caught_up": "1 if the results cover all that was in the input a few seconds ago",
     "snapshot_age_seconds": "Time since the state was last stored",
+    "history_bytes": "Size of the stored history, without what Kafka has yet to compact away",
+    "history_start_timestamp_seconds": "The time from which history holds every counted event",
     "sweep_duration_seconds": "How long the last sweep and render took",
     "series": "Live models and segment values, which count toward the limit",
     "series_limit": "The most series that can be live",

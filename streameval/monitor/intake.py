@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from confluent_kafka import Message
 
@@ -27,7 +28,7 @@ _CLOCK_SLACK_MS = 2 * MINUTE  # The aggregator can widen a pane but not split on
 class Intake:
     def __init__(self, settings: Monitor) -> None:
         self._reader = Reader(settings.input)
-        self._schedule = planning.schedule(settings.results)
+        self._schedule = replace(planning.schedule(settings.results), history_ms=settings.history)
         # Panes are widened by age, so a clock that jumped ahead would blur them for good. Age is therefore judged
         # by this time, which both the clock and a timestamp in the input have reached.
         self._input_ms = 0
@@ -35,7 +36,7 @@ class Intake:
         self._segments = settings.stored_mapping.get(SEGMENT, [])
         self._founded_with: Source | None = None
         self._builder = DeltaBuilder(
-            lambda times: self._schedule.place(times, self._input_ms - _CLOCK_SLACK_MS),
+            lambda times: self._schedule.place(times, self._input_ms - _CLOCK_SLACK_MS, for_history=True),
             planning.thresholds(settings.results),
             champion=dict(settings.results.champion),
         )
@@ -82,7 +83,7 @@ class Intake:
         segments = None if self._segments == source.mapping.get(SEGMENT, []) else self._segments
         counts = Counts(
             source, ranges, now_ms(), self._records, truncated=list(truncated), events=self._events,
-            input_ms=self._input_ms, windows=Windows(list(schedule.lengths_ms), schedule.delay_ms, self._input_ms),
+            input_ms=self._input_ms, windows=Windows.of(schedule, self._input_ms),
             before_start=self._before_start, segments=segments,
         )  # fmt: skip
         self._records = self._events = 0

@@ -35,9 +35,9 @@ def ranges(first: Offsets, next_: Offsets) -> list[Range]:
     return [Range(*partition, first[partition], next_[partition]) for partition in next_]
 
 
-def founding(source: Source, starts: Offsets, now_ms: int) -> Counts:
+def founding(source: Source, starts: Offsets, now_ms: int, passed_ms: int | None = None) -> Counts:
     """Where a new group begins. It has read no input, so it confirms no time."""
-    return Counts(source, ranges(starts, starts), now_ms, founding=True, input_ms=0)
+    return Counts(source, ranges(starts, starts), now_ms, founding=True, input_ms=0, passed_ms=passed_ms)
 
 
 def truncations(wanted: Offsets, starts: Offsets) -> list[Range]:
@@ -49,7 +49,10 @@ def beginning(ledger: Ledger) -> Ledger:
     """The same group's ledger before it had counted anything."""
     firsts = ledger.first_offsets
     source = ledger.source if firsts else None  # Without them, only the founding delta can say where it began.
-    return Ledger(source, copy.deepcopy(firsts), first_offsets=firsts, windows=ledger.windows, drops=ledger.drops)
+    return Ledger(
+        source, copy.deepcopy(firsts), first_offsets=firsts, windows=ledger.windows, drops=ledger.drops,
+        passed_ms=ledger.passed_ms,
+    )  # fmt: skip
 
 
 def objection(ledger: Ledger, counts: Counts) -> str | None:
@@ -97,7 +100,7 @@ def enter(ledger: Ledger, counts: Counts) -> None:
     for part in (*counts.ranges, *counts.recounted):
         ledger.next_offsets.setdefault(part.topic, {})[part.partition] = max(ends.get(part.where, 0), part.next_offset)
     if counts.founding:
-        ledger.first_offsets = copy.deepcopy(ledger.next_offsets)
+        ledger.first_offsets, ledger.passed_ms = copy.deepcopy(ledger.next_offsets), counts.passed_ms
     known = {name: id_ for name, id_ in (ledger.source or counts.source).topic_ids.items() if id_ != NO_TOPIC_ID}
     ledger.source = Source(counts.source.topic_ids | known, (ledger.source or counts.source).mapping)
     ledger.records += counts.records

@@ -19,6 +19,8 @@ from streameval.monitor.counter import Assignment, GroupCounter, ReadOnlyCounter
 from streameval.monitor.counter_task import CounterTask, MakeCounter
 from streameval.monitor.formats import Counts
 from streameval.monitor.health import Health, InputEnds, aggregator_figures
+from streameval.monitor.history.period import counted_until_ms
+from streameval.monitor.history.reading import HistoryReader
 from streameval.monitor.publisher import Publication, Publisher
 from streameval.monitor.state import GroupState
 from streameval.monitor.store import Store
@@ -42,6 +44,7 @@ class Replica:
         binding = Binding(
             topics, settings.stored_mapping, settings.group, remedy if settings.group else "start the monitor again"
         )
+        self._cluster = cluster
         self._assignment = Assignment(settings, type(cluster), binding)
         self._jobs = settings.jobs or min(_USUAL_JOBS, cores(), len(partitions_of(topics)))
         self._counters: list[CounterTask] = []
@@ -123,6 +126,17 @@ class Replica:
         with state.lock:
             return state.panes.views(now_ms(), retired=False)
 
+    def history(self) -> HistoryReader | None:
+        """History as it is now, if this replica is the aggregator. It raises `NotKept` if there is none."""
+        if not (state := self._state()):
+            return None
+        return HistoryReader(Store(self._cluster, str(self.settings.group)).history, state)
+
+    def counted_until_ms(self, history: HistoryReader) -> int:
+        """Later events may be in the input and not yet counted."""
+        caught_up = self.health().figures.get("caught_up")
+        return now_ms() if caught_up else counted_until_ms(self._cluster, history.catalogue)
+
     def health(self, publication: Publication | None = None) -> Health:
         publication = publication or self.publication()
         aggregator, counters = self._aggregator, self._counters
@@ -145,6 +159,9 @@ class Replica:
         if publication:
             figures |= aggregator_figures(publication, self._ends if self._watch.broker_up else None)
             figures["snapshot_age_seconds"] = aggregator.snapshot_age_s if aggregator else None
+            if (state := publication.state()) and (history := state.history):
+                figures["history_bytes"] = history.root.size
+                figures["history_start_timestamp_seconds"] = max(history.from_ms, 0) / 1000
             figures["series_limit"] = self.settings.results.max_series
         role = "aggregator" if publication else "counter" if standing_by else "starting"
         return Health(role, trouble, figures, publication)

@@ -21,6 +21,7 @@ from streameval.kafka.source import SEGMENT
 from streameval.kafka.transactions import Outgoing
 from streameval.monitor import breakdowns, ledger, snapshots
 from streameval.monitor.formats import Counts, Ledger, Manifest, Windows
+from streameval.monitor.history.resumption import Resumption
 from streameval.monitor.state import FirstOffsets, GroupState, nothing_retained
 from streameval.monitor.store import DeltaReader, Store
 from streameval.units import format_instant
@@ -44,10 +45,11 @@ def snapshot_records(restored: Restored, topic: str, options: Texts) -> Iterator
     return (Outgoing(topic, *change, partition=0) for change in writer.changes(manifest))
 
 
-def restore(store: Store, results: Results, *, as_aggregator: bool = False) -> Restored:
+def restore(store: Store, results: Results, history_ms: int = 0, *, as_aggregator: bool = False) -> Restored:
     """The aggregator waits for all that its fenced predecessor committed, and it alone has gaps counted again."""
     topic_id = store.cluster.current(store.snapshot_topic).id
     records = store.read_snapshot(stable=not as_aggregator)
+    history = Resumption(store, history_ms, stable=not as_aggregator)
     first_offsets = store.cluster.first_offsets if as_aggregator else nothing_retained
     panes, manifest = planning.live_panes(results), None
     try:
@@ -60,10 +62,11 @@ def restore(store: Store, results: Results, *, as_aggregator: bool = False) -> R
             raise Failure(f"{cause}; run the monitor, which rebuilds it") from None
         log.warning("%s; rebuilding it from the deltas and the input", cause)
         writer = snapshots.SnapshotWriter(records, topic_id, damaged=True)
-        return Restored(*_rebuilt(store, results, manifest, first_offsets), writer)
+        return Restored(*_rebuilt(store, results, manifest, first_offsets, history), writer)
     state = GroupState(panes, _ledger_in(manifest), first_offsets)
-    deltas = _apply_deltas(store, state, manifest)
+    deltas = _apply_deltas(store, state, manifest, history)
     state.write_off_deleted()
+    state.check_history()
     return Restored(state, deltas, snapshots.SnapshotWriter(records, topic_id))
 
 
@@ -116,12 +119,17 @@ def stored_options(store: Store) -> Texts:
 
 
 def _rebuilt(
-    store: Store, results: Results, manifest: Manifest | None, first_offsets: FirstOffsets
+    store: Store,
+    results: Results,
+    manifest: Manifest | None,
+    first_offsets: FirstOffsets,
+    history: Resumption | None = None,
 ) -> tuple[GroupState, DeltaReader]:
     state = GroupState(planning.live_panes(results), ledger.beginning(_ledger_in(manifest)), first_offsets)
-    deltas = _apply_deltas(store, state, None)
+    deltas = _apply_deltas(store, state, None, history)
     for counts in _reaching(manifest):
         state.apply(counts)
+    state.check_history()
     return state, deltas
 
 
@@ -148,9 +156,11 @@ def _reaching(manifest: Manifest | None) -> Iterator[Counts]:
         yield Counts(manifest.ledger.source, ledger.ranges(ends, ends), written_ms=0, input_ms=0)
 
 
-def _apply_deltas(store: Store, state: GroupState, since: Manifest | None) -> DeltaReader:
+def _apply_deltas(
+    store: Store, state: GroupState, since: Manifest | None, history: Resumption | None = None
+) -> DeltaReader:
     deltas, messages = store.read_deltas(since)
-    for message in messages:
+    for message in history.alongside(state, deltas, messages) if history else messages:
         deltas.apply(message, state)
     return deltas
 
@@ -169,5 +179,5 @@ def _ledger_in(manifest: Manifest | None) -> Ledger:
     if manifest and not manifest.ledger.windows:  # From a release whose deltas did not name their windows.
         with suppress(UsageError):
             schedule = planning.schedule(Config().with_defaults(manifest.settings).results)
-            manifest.ledger.windows = [Windows(list(schedule.lengths_ms), schedule.delay_ms, manifest.written_ms)]
+            manifest.ledger.windows = [Windows.of(schedule, manifest.written_ms)]
     return manifest.ledger if manifest else Ledger()

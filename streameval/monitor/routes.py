@@ -13,6 +13,7 @@ from streameval.core.windows.schedule import ALL
 from streameval.core.windows.series import Series
 from streameval.monitor.publisher import Publication
 from streameval.monitor.replica import Replica
+from streameval.monitor.results import MOST_ROWS, ResultRequests
 from streameval.outputs.page import document
 from streameval.outputs.page.content import FINE, Content, ids_of, worst_first
 from streameval.outputs.page.document import plotly_js
@@ -20,12 +21,11 @@ from streameval.outputs.page.timeline import Timeline
 from streameval.outputs.prometheus import gauges
 from streameval.outputs.tables.formats import json_lines
 from streameval.service.health import health_routes
-from streameval.service.http import Response, Route, json_response
+from streameval.service.http import Parameters, Response, Route, json_response
 from streameval.units import HOUR, SECOND
 
 _KEEP_TIMELINE_MS = 12 * HOUR
 # Requests share the interpreter with the aggregator, so none may keep it busy for long.
-MOST_RESULT_ROWS = 20_000
 MOST_PAGE_SERIES = 10_000
 
 
@@ -87,7 +87,7 @@ def no_results(replica: Replica) -> Response:
 
 def routes(replica: Replica) -> dict[str, Route]:
     reporter, reporting = Reporter(planning.plan(replica.settings.results)), threading.Lock()
-    page = LivePage(replica.settings)
+    page, requests = LivePage(replica.settings), ResultRequests(replica)
     replica.publisher.listeners.append(page.remember)
 
     def metrics(_: Mapping[str, str]) -> Response:
@@ -95,9 +95,11 @@ def routes(replica: Replica) -> dict[str, Route]:
         results = [latest.gauges, latest.bounds] if latest else []
         return Response(gauges.CONTENT_TYPE, [*results, replica.health(latest).render()])
 
-    def results(_: Mapping[str, str]) -> Response:
-        if (latest := replica.publication()) and len(latest.rows) > MOST_RESULT_ROWS:
-            return too_large(len(latest.rows), "rows, one for each series and window", MOST_RESULT_ROWS)
+    def results(parameters: Parameters) -> Response:
+        if parameters:
+            return requests.answer(parameters.pairs) or no_results(replica)
+        if (latest := replica.publication()) and len(latest.rows) > MOST_ROWS:
+            return too_large(len(latest.rows), "rows, one for each series and window", MOST_ROWS)
         with reporting:
             if (views := replica.views()) is None:
                 return no_results(replica)

@@ -13,6 +13,7 @@ from streameval.kafka.ranges import Range
 from streameval.logs import Throttle
 from streameval.monitor import breakdowns, ledger
 from streameval.monitor.formats import Counts, Drop, Entry, Ledger
+from streameval.monitor.history.state import History
 
 log = logging.getLogger(__name__)
 
@@ -38,17 +39,34 @@ class GroupState:
     ) -> None:
         self.panes = panes
         self.ledger = kept or Ledger()
+        self.history: History | None = None
         self.lock = threading.Lock()
         self._first_offsets = first_offsets
         self._throttle = Throttle()
         panes.schedule = ledger.with_windows_of(self.ledger, panes.schedule)
         panes.breakdowns = self.ledger.breakdowns
 
+    def keep(self, history: History) -> None:
+        """The entries that follow go to this history too."""
+        history.follow(self.panes)
+        self.history = history
+
+    def check_history(self) -> None:
+        """History that has missed counts for good, begins again with the live panes."""
+        with self.lock:
+            if self.history and not self.history.keeps_up_with(self.ledger):
+                log.warning("history has missed deltas that are gone, so it begins again with the live windows")
+                self.history = History.beginning(self.history.length_ms, self.panes, self.ledger)
+            if self.history:
+                self.history.age(min(now_ms(), self.panes.input_ms))
+
     def apply(self, entry: Entry, where: str = "a delta") -> None:
         if isinstance(entry, Drop):
             with self.lock:
                 if not entry.model:
                     breakdowns.note_drop(self.ledger, entry.segments, self.panes)
+                if self.history:
+                    self.history.drop(entry)
                 self.panes.drop(entry.test(), ledger.note_drop(self.ledger, entry))
         elif entry.founding and self.ledger.source:
             pass  # Replicas that start together each found the group, and the first one's offsets stand.
@@ -81,7 +99,11 @@ class GroupState:
             breakdowns.enter_times(self.ledger, delta, panes, added)
             lost = ledger.write_off(self.ledger, retained_from)
             panes.schedule = ledger.with_windows_of(self.ledger, panes.schedule)
-            panes.apply(delta, counts.written_ms, counts.input_ms, ledger.coverage(self.ledger, counts.recounted))
+            coverage = ledger.coverage(self.ledger, counts.recounted)
+            admitted = panes.apply(delta, counts.written_ms, counts.input_ms, coverage)
+            if self.history:
+                self.history.age(min(now_ms(), panes.input_ms))
+                self.history.add(counts, admitted)
             if panes.crowded:
                 panes.advance(now_ms())
         self._report(lost)

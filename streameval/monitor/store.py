@@ -1,4 +1,4 @@
-"""A group's two topics, the deltas and the snapshots: making them, writing entries, and reading them back."""
+"""A group's topics: making them, writing entries, and reading them back."""
 
 import time
 from collections.abc import Iterator
@@ -17,6 +17,8 @@ from streameval.kafka.source import same_id
 from streameval.kafka.transactions import Outgoing, write_plainly
 from streameval.monitor import ledger, snapshots
 from streameval.monitor.formats import ENTRY, Entry, Manifest
+from streameval.monitor.history.formats import Root
+from streameval.monitor.history.topic import HistoryTopic
 from streameval.monitor.state import GroupState
 from streameval.units import DAY, HOUR
 
@@ -84,6 +86,7 @@ class Store:
     def __init__(self, cluster: Cluster, group: str) -> None:
         self.cluster, self.group = cluster, group
         self.delta_topic, self.snapshot_topic = f"{group}-deltas", f"{group}-snapshots"
+        self.history = HistoryTopic(cluster, f"{group}-history")
         self.aggregator_group = f"{group}-aggregator"
 
     def create(self) -> None:
@@ -123,16 +126,15 @@ class Store:
             reach *= 32
 
     @contextmanager
-    def reading_snapshot(self) -> Iterator[None]:
-        """A snapshot from a later release must not be taken for a damaged one."""
+    def reading_snapshot(self, topic: str | None = None) -> Iterator[None]:
+        """A snapshot from a later release must not be taken for a damaged one. Nor must its history."""
         try:
             yield
         except Newer as error:
-            raise _needs_upgrade(f"the snapshot in {self.snapshot_topic}", error) from None
+            raise _needs_upgrade(f"the snapshot in {topic or self.snapshot_topic}", error) from None
 
     def _bounds(self, topic: str, *, stable: bool) -> tuple[int, int]:
-        where = (topic, 0)
-        return self.cluster.first_offsets([where])[where], self.cluster.end_offsets([where], stable=stable)[where]
+        return self.cluster.bounds((topic, 0), stable=stable)
 
     def _snapshot_records(self, first_offset: int, end_offset: int) -> snapshots.Records:
         records: snapshots.Records = {}
@@ -144,7 +146,7 @@ class Store:
                 records[key] = value
         return records
 
-    def read_deltas(self, manifest: Manifest | None) -> tuple[DeltaReader, Iterator[Message]]:
+    def read_deltas(self, manifest: Manifest | Root | None) -> tuple[DeltaReader, Iterator[Message]]:
         """Those since the snapshot. If some are gone, the ledger will show what they covered as gaps."""
         topic = self.cluster.current(self.delta_topic)
         first, end = self._bounds(self.delta_topic, stable=False)

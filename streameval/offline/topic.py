@@ -17,9 +17,9 @@ from streameval.kafka import ranges, topics
 from streameval.kafka.cluster import Cluster
 from streameval.kafka.consumers import offset_of
 from streameval.kafka.ranges import Range
-from streameval.offline.extent import Extent, read_patiently, survey
 from streameval.offline.results import deliver, prepare
 from streameval.outputs.terminal import progress
+from streameval.periods.extent import Extent, read_patiently, survey
 from streameval.periods.steps import Steps
 from streameval.service import processes
 from streameval.units import format_instant

@@ -38,6 +38,7 @@ class StepViews(NamedTuple):
     ends: Span | None = None  # Where the steps' ends lie, if a period is divided into steps.
     at_ms: int | None = None  # Given where the one step is a monitor's state at that moment.
     partial: bool = False  # Whether any view can have a partial breakdown.
+    shown: Callable[[Series], bool] | None = None  # If only some are; the rest are there to be compared with.
 
 
 def check(outputs: Outputs) -> None:
@@ -62,18 +63,21 @@ def check(outputs: Outputs) -> None:
     check_writable((outputs.output, outputs.report, outputs.save_reference), outputs.files)
 
 
-def write_views(views: list[View], outputs: Outputs, at_ms: int) -> None:
-    """A monitor's windows at one moment."""
+def at_one_moment(views: list[View], at_ms: int) -> StepViews:
+    """A monitor's windows."""
     total = next((view for view in views if view.window == ALL), View(ALL, None, {}, {}))
     series = {each for view in views for each in view.histograms}
-    write(StepViews([views], lambda: total, series, at_ms=at_ms, partial=any(v.partial for v in views)), outputs)
+    return StepViews([views], lambda: total, series, at_ms=at_ms, partial=any(v.partial for v in views))
 
 
-def write(views: StepViews, outputs: Outputs) -> None:
-    """Write every output, and then apply --fail-if: a failed gate is when the results are wanted most."""
+def write(views: StepViews, outputs: Outputs, into: BinaryIO | None = None) -> None:
+    """Write every output, and then apply --fail-if: a failed gate is when the results are wanted most.
+
+    With `into`, the results go there as the answer to a request, with no hints in the log and no progress bar.
+    """
     conditions = gate.Gate(outputs)
     try:
-        _write(views, outputs, [conditions.add] if outputs.fail_if else [])
+        _write(views, outputs, [conditions.add] if outputs.fail_if else [], into)
     except BrokenPipeError:
         if outputs.fail_if:
             raise Failure("the output was closed before --fail-if had seen every result; use --output FILE") from None
@@ -81,11 +85,11 @@ def write(views: StepViews, outputs: Outputs) -> None:
     conditions.close()
 
 
-def _write(views: StepViews, outputs: Outputs, listeners: list[_Listener]) -> None:
+def _write(views: StepViews, outputs: Outputs, listeners: list[_Listener], into: BinaryIO | None) -> None:
     """The writer of --format iterates over the swept steps. The other outputs are listeners, called with each step."""
     reporter = Reporter(sweeping.plan_for(outputs))
     hints.require_champion(outputs.required_champion, views.series)
-    for hint in hints.unmatched(outputs.results, reporter.plan, views.series):
+    for hint in () if into or views.shown else hints.unmatched(outputs.results, reporter.plan, views.series):
         log.warning("%s", hint)
     catalogue = samples.Catalogue(outputs.extra_label, METRICS.keys() - planning.gauge_names(outputs.results))
 
@@ -95,7 +99,7 @@ def _write(views: StepViews, outputs: Outputs, listeners: list[_Listener]) -> No
         # A past step's `all` is left out: it would pass for the monitor's own, which counts from another start.
         return catalogue.scrape(_end_ms(rows) + outputs.results.delay, [row for row in rows if row.window != ALL])
 
-    if views.at_ms:
+    if views.at_ms and not into:
         listeners.append(hints.warn_of_unresolved)
     if outputs.report:
         from streameval.outputs.page.document import Report
@@ -116,11 +120,14 @@ def _write(views: StepViews, outputs: Outputs, listeners: list[_Listener]) -> No
         return step
 
     with ExitStack() as files:
-        file = files.enter_context(opened(outputs.output))
+        file = into or files.enter_context(opened(outputs.output))
         with ExitStack() as bar:
-            if views.ends and not (outputs.format and file.isatty()):  # A bar would be drawn over the results.
+            if views.ends and not (into or (outputs.format and file.isatty())):  # A bar would cover the results.
                 listeners.append(bar.enter_context(_progress(views.ends)))
-            steps = _announced(sweeping.swept(map(remembered, views.steps), reporter, outputs), listeners)
+            swept = sweeping.swept(map(remembered, views.steps), reporter, outputs)
+            if shown := views.shown:
+                swept = filter(None, ([row for row in rows if shown(row.series)] for rows in swept))
+            steps = _announced(swept, listeners)
             if outputs.format == "openmetrics":
                 file.writelines(openmetrics.lines(map(scrape, steps), catalogue))
             elif outputs.format:

@@ -33,7 +33,15 @@ class Response(NamedTuple):
     location: str | None = None  # Of a redirect.
 
 
-Route = Callable[[Mapping[str, str]], Response]  # Given the query's parameters.
+class Parameters(dict[str, str]):
+    """Those of a request's query: the last value of each, and all of them in `pairs`."""
+
+    def __init__(self, query: str) -> None:
+        self.pairs = parse_qsl(query, keep_blank_values=True)
+        super().__init__(self.pairs)
+
+
+Route = Callable[[Parameters], Response]
 
 
 def json_response(value: object, status: int = 200) -> Response:
@@ -139,7 +147,7 @@ class _Handler(BaseHTTPRequestHandler):
                     held.callback(self.server.api_requests.release)
                 else:
                     route = _busy
-            self._send(route(dict(parse_qsl(query, keep_blank_values=True))))
+            self._send(route(Parameters(query)))
         self.server.connections.mark(self.request, answering=False)
 
     def _not_found(self, _: Mapping[str, str]) -> Response:

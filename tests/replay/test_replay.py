@@ -8,7 +8,7 @@ from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from streameval.clock import now_ms
-from streameval.offline import extent
+from streameval.periods import extent
 from streameval.units import DAY, HOUR, MINUTE, format_instant
 from tests.replay.events import Events, bounds
 from tests.support.replica import QUICK, Replica, environment, json_rows, streameval
@@ -19,7 +19,7 @@ START = now_ms() // DAY * DAY - 3 * DAY
 # Small ranges, so that a small topic is shared between processes.
 IN_SMALL_RANGES = """
 from streameval import cli
-from streameval.offline import extent
+from streameval.periods import extent
 extent.RANGE_EVENTS = 700
 cli.main()
 """

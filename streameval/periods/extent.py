@@ -76,10 +76,10 @@ def _uncommitted_times(cluster: Cluster, waiting: list[Range]) -> list[int]:
     if not waiting:
         return []
     with cluster.consumer(ours=ranges.SETTINGS | {"isolation.level": "read_uncommitted"}) as consumer:
-        return [time_ms for range_ in waiting for time_ms in _record_times(consumer, range_)]
+        return [time_ms for range_ in waiting for time_ms in record_times(consumer, range_)]
 
 
-def _record_times(consumer: Consumer, range_: Range) -> list[int]:
+def record_times(consumer: Consumer, range_: Range) -> list[int]:
     found = [record.timestamp()[1] for records in ranges.batches(consumer, range_) for record in records]
     return [time_ms for time_ms in found if time_ms >= EARLIEST_WRITTEN_MS]
 
@@ -109,7 +109,7 @@ def _first_times(consumer: Consumer, reader: Reader, range_: Range) -> Ints:
     for times_ms in _times(consumer, reader, range_):
         if len(found := np.concatenate([found, times_ms])) > RANGE_EVENTS:
             break
-    return found if len(found) else np.array(_record_times(consumer, range_), np.int64)
+    return found if len(found) else np.array(record_times(consumer, range_), np.int64)
 
 
 def _latest_lost(times_ms: Ints) -> int:

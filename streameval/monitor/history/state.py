@@ -1,0 +1,155 @@
+"""What the aggregator holds of history: the root, the series' names, and the panes that came since the last snapshot.
+
+Invariant: the stored panes and the unsaved ones together hold every event from `root.from_ms` on that `root.ledger`
+covers. History keeps a ledger of its own, so that it takes no count twice when the rest of the state is built again.
+"""
+
+import collections
+import copy
+import uuid
+from collections.abc import Iterable, Mapping
+from functools import partial
+
+import numpy as np
+
+from streameval.core.histogram.codec import pack, unpack
+from streameval.core.histogram.sparse import SparseHistogram, Sum
+from streameval.core.windows.live import LivePanes, MemoryStorage, widened
+from streameval.core.windows.schedule import EVER, Span, history_start, place_in_history
+from streameval.core.windows.series import Series
+from streameval.kafka.ranges import Range
+from streameval.monitor import ledger
+from streameval.monitor.formats import Counts, Drop, Ledger
+from streameval.monitor.history.formats import DAYS_PER_PAGE, Names, Root
+from streameval.units import DAY
+
+_MOST_WAITING_CELLS = 500_000
+_MOST_UNSAVED_BYTES = 8 << 20
+
+
+class History:
+    def __init__(self, length_ms: int, root: Root, names: Names) -> None:
+        self.length_ms, self.root = length_ms, root
+        self.names_changed = False  # Since they were stored.
+        self._ids = {series: id_ for id_, series in names.series}
+        self._next_ids = [names.next_model_id, names.next_segment_id]
+        self._unsaved, self._unsaved_bytes = MemoryStorage(), 0
+        # Cells wait under the ids of the live series, and are numbered for history only as they are packed.
+        self._waiting: dict[Span, Sum] = collections.defaultdict(Sum)
+        self._waiting_cells = 0
+        self._live_names: Mapping[int, Series] = {}
+        self.confirmed_ms = EVER.start_ms  # Panes age by this time, which both a clock and the input have reached.
+
+    @classmethod
+    def beginning(cls, length_ms: int, panes: LivePanes, kept: Ledger) -> "History":
+        """A history that starts with the live panes. It is complete from where their archive ends."""
+        history = cls(length_ms, Root(uuid.uuid4().hex[:8], ledger=copy.deepcopy(kept)), Names([]))
+        history.follow(panes)
+        for block in panes.blocks.values():
+            for pane, chunks in block.storage.panes.items():
+                if history._keeps(pane):
+                    history._add((pane, unpack(chunk)) for chunk in chunks)
+            history._add((pane, parts.total()) for pane, parts in block.arrivals.items())
+        history.root.counted_ms = panes.input_ms
+        return history
+
+    @property
+    def from_ms(self) -> int:
+        """Earlier events are not all here."""
+        return max(self.root.from_ms, self.root.ledger.passed_ms or EVER.start_ms)
+
+    @property
+    def crowded(self) -> bool:
+        """Whether so much is unsaved that the next snapshot should not wait for its time."""
+        return self._unsaved_bytes > _MOST_UNSAVED_BYTES
+
+    def follow(self, panes: LivePanes) -> None:
+        """The cells that come from now on have the ids of these panes."""
+        self._pack()
+        self._live_names = panes.index.names
+
+    def add(self, counts: Counts, panes: Mapping[Span, SparseHistogram]) -> None:
+        root = self.root
+        if ledger.objection(root.ledger, counts):
+            return
+        ledger.enter(root.ledger, counts)
+        root.counted_ms = max(root.counted_ms, counts.written_ms)
+        self._add(panes.items())
+
+    def drop(self, order: Drop) -> None:
+        """Its series are gone at once. Their cells go as each day is written again."""
+        self._pack()  # Live ids are about to be used again.
+        ledger.note_drop(self.root.ledger, order)
+        for series in list(filter(order.test(), self._ids)):
+            del self._ids[series]
+            self.names_changed = True
+            self.root.purge_from = min(self.root.pages) * DAYS_PER_PAGE if self.root.pages else None
+
+    def age(self, confirmed_ms: int) -> None:
+        self.confirmed_ms = max(self.confirmed_ms, confirmed_ms)
+        self.root.from_ms = max(self.root.from_ms, history_start(self.confirmed_ms, self.length_ms))
+
+    def keeps_up_with(self, kept: Ledger) -> bool:
+        """Whether it holds all that this ledger has counted. It does not if it has missed deltas that are now gone."""
+        own = self.root.ledger
+        if kept.source is None or own.source is None or not kept.source.matches(own.source):
+            return kept.source is None
+        counted, wanted = ledger.counted(own), ledger.counted(kept)
+        behind = ledger.ranges({where: counted.get(where, 0) for where in wanted}, wanted)
+        own.gaps = _without(own.gaps, kept.lost)
+        return not _without([*own.gaps, *behind], [*kept.gaps, *kept.lost])
+
+    def names(self) -> Names:
+        self._pack()
+        return Names([(id_, series) for series, id_ in self._ids.items()], *self._next_ids)
+
+    def unsaved(self) -> list[tuple[Span, bytes]]:
+        self._pack()
+        return [(pane, chunk) for pane, chunks in self._unsaved.panes.items() for chunk in chunks]
+
+    def saved(self, root: Root) -> None:
+        """All that was unsaved is now under this root."""
+        self.root, self.names_changed = root, False
+        self._unsaved, self._unsaved_bytes = MemoryStorage(), 0
+
+    def _keeps(self, pane: Span) -> bool:
+        """An archive pane does not say when its events were, so history is no longer complete before its end."""
+        if pane.start_ms // DAY != (pane.end_ms - 1) // DAY:
+            self.root.from_ms = max(self.root.from_ms, pane.end_ms)
+        return pane.end_ms > self.root.from_ms
+
+    def _add(self, panes: Iterable[tuple[Span, SparseHistogram]]) -> None:
+        kept = [(pane, cells) for pane, cells in panes if self._keeps(pane)]
+        place = partial(place_in_history, now_ms=self.confirmed_ms)
+        for pane, (_, cells) in zip(widened([pane for pane, _ in kept], place), kept, strict=True):
+            self._waiting[pane].add(cells)
+            self._waiting_cells += len(cells) + 100  # A part costs memory even if it is tiny.
+        if self._waiting_cells > _MOST_WAITING_CELLS:
+            self._pack()
+
+    def _pack(self) -> None:
+        if not self._waiting:
+            return
+        panes = {pane: cells for pane, parts in self._waiting.items() if len(cells := parts.total())}
+        self._waiting, self._waiting_cells = collections.defaultdict(Sum), 0
+        live_ids = {id_ for cells in panes.values() for id_ in cells.events_by_series()[0].tolist()}
+        ids = np.full(max(live_ids, default=0) + 1, -1)
+        for live_id in sorted(live_ids, key=self._live_names.__getitem__):  # A model's segments then lie together.
+            ids[live_id] = self._id_of(self._live_names[live_id])
+        self._unsaved.add((pane, pack(cells.renumbered(ids))) for pane, cells in panes.items())
+        self._unsaved.roll_up(partial(place_in_history, now_ms=self.confirmed_ms))
+        self._unsaved_bytes = sum(len(chunk) + 100 for chunks in self._unsaved.panes.values() for chunk in chunks)
+
+    def _id_of(self, series: Series) -> int:
+        if series not in self._ids:
+            kind = bool(series.segment)
+            self._ids[series], self.names_changed = self._next_ids[kind], True
+            self._next_ids[kind] += 1
+        return self._ids[series]
+
+
+def _without(parts: Iterable[Range], others: Iterable[Range]) -> list[Range]:
+    left = [part for part in parts if part.size > 0]
+    for other in others:
+        left = [rest for part in left for rest in part.without(other)]
+    return left

@@ -1,0 +1,213 @@
+"""What history keeps, as the clock runs on and aggregators come and go. scikit-learn is the witness."""
+
+import contextlib
+
+import numpy as np
+import orjson
+import pytest
+from confluent_kafka import KafkaException
+
+from streameval.core.metrics.rows import Plan, Reporter
+from streameval.core.windows.panes import Window
+from streameval.core.windows.schedule import Span
+from streameval.monitor.formats import Drop
+from streameval.monitor.history import writer
+from streameval.monitor.history.formats import PAGE, ROOT_KEY
+from streameval.monitor.history.reading import NotKept, TooLarge
+from streameval.monitor.snapshots import MANIFEST_KEY
+from streameval.outputs.tables.formats import json_lines
+from streameval.units import DAY, HOUR, MINUTE
+from tests.history.simulated import Simulated
+from tests.replay.events import MODELS, Events, bounds
+from tests.support.topics import Record, produce, read_all, wait_for
+
+START = 20_000 * DAY
+
+
+class Group(Simulated):
+    """It remembers what it was sent."""
+
+    def __init__(self, brokers, **options):
+        super().__init__(brokers, START, **options)
+        self.brokers, self.sent, self.rng = brokers, [], np.random.default_rng(0)
+
+    def run(self, length_ms, late_ms=0, count=60, **how):
+        """So much time passes, and the events of that time are counted, with some that are up to `late_ms` late."""
+        self.now_ms += length_ms
+        ages_ms = self.rng.integers(1, np.resize([length_ms, length_ms + late_ms], count))
+        self.sent.append(Events.at(self.now_ms - ages_ms, seed=len(self.sent)))
+        self.apply(self.counts(self.sent[-1].batch(weighted=True), **how))
+
+    @property
+    def events(self):
+        return Events(*map(np.concatenate, zip(*(vars(each).values() for each in self.sent), strict=True)))
+
+    def check(self, *spans, models=MODELS):
+        """Returns the true bounds of each."""
+        events, found = self.events, []
+        for view in self.reader().views([Window("w", Span(*span)) for span in spans], lambda _: True):
+            rows = list(map(orjson.loads, json_lines(Reporter(Plan()).rows([view]))))
+            assert [row["group"]["model"] for row in rows] == [m for m in models if events.rows(m, *view.span).any()]
+            for row in rows:
+                events.check(row, *bounds(row), weighted=True)
+            found.append(view.span)
+        return found
+
+    def stored(self):
+        """What compaction will leave of the history topic."""
+        records = {message.key(): message.value() for message in read_all(self.brokers, self.store.history.name)}
+        return {key: value for key, value in records.items() if value is not None}
+
+    def check_size(self):
+        """The gauge is right, so no record is left that nothing refers to."""
+        assert self.state.history.root.size == sum(len(v) for key, v in self.stored().items() if key != ROOT_KEY)
+
+    def delete_topic(self, name):
+        self.store.cluster.admin.delete_topics([name])[name].result()
+        wait_for(lambda: not self.store.cluster.find(name))
+
+
+@pytest.fixture
+def group(brokers):
+    yield (made := Group(brokers))
+    made.delete()
+
+
+def test_panes_widen_with_age_take_late_events_and_expire(brokers):
+    group = Group(brokers, history=["70d"])
+    for number, length_ms in enumerate([9 * DAY] * 9 + [DAY, HOUR, 7 * MINUTE]):
+        group.run(length_ms, late_ms=60 * DAY, count=200)
+        group.snapshot(commits=number % 4 != 1)
+        if number % 5 == 4:
+            group.take_over()
+    group.run(MINUTE, late_ms=80 * DAY)  # Not in any snapshot, and partly older than history.
+    now_ms, times_ms = group.now_ms, group.events.times_ms
+    first_ms = (now_ms - 70 * DAY) // DAY * DAY
+    for _ in range(2):
+        assert group.check((first_ms, now_ms + DAY)) == [(first_ms, now_ms + DAY)]
+        for age_ms, width_ms in (
+            (DAY, 5 * MINUTE),
+            (4 * DAY, HOUR),
+            (34 * DAY, HOUR),
+            (37 * DAY, DAY),
+            (69 * DAY, DAY),
+        ):
+            time_ms = int(times_ms[times_ms > now_ms - age_ms].min())
+            start_ms = time_ms // width_ms * width_ms
+            assert group.check((time_ms, time_ms + 1)) == [(start_ms, start_ms + width_ms)]
+        with pytest.raises(NotKept, match="history is kept from 2024-10-16T00:00:00Z on"):
+            group.check((first_ms - 1, now_ms))
+        group.snapshot()
+        group.take_over()
+    group.check_size()
+    assert min(group.state.history.root.pages) == first_ms // (8 * DAY)
+    assert all(len(block.storage.panes) < 100 for block in group.state.panes.blocks.values())
+    with pytest.raises(TooLarge, match="over the limit"):
+        next(group.reader().views([Window("w", Span(first_ms, now_ms))], lambda _: True, most_bytes=1000))
+    group.delete()
+
+
+def test_a_drop_takes_effect_at_once_and_then_frees_the_room(group, monkeypatch):
+    group.run(20 * DAY, count=2000)
+    group.snapshot()
+    size = group.state.history.root.size
+    group.run(HOUR)
+    group.apply(Drop({"model": "a"}))
+    group.check((START, group.now_ms), models=["b"])
+    for events in group.sent:
+        events.times_ms[events.models == 0] = 0
+    group.run(HOUR, late_ms=9 * DAY, count=20)  # It starts from nothing.
+    monkeypatch.setattr(writer, "_MOST_MERGED_BYTES", size // 3)
+    for purged in (False, False, True):
+        group.snapshot()
+        group.take_over()
+        group.check((START, group.now_ms))
+        assert purged or group.state.history.root.purge_from
+    group.snapshot()
+    assert group.state.history.root.purge_from is None and group.state.history.root.size < 0.8 * size
+    group.check_size()
+
+
+def test_it_catches_up_after_an_aggregator_that_kept_none(group):
+    group.run(5 * DAY)
+    group.snapshot()
+    group.take_over(history=["0"])
+    group.run(DAY, late_ms=4 * DAY)
+    group.apply(Drop({"model": "a"}))
+    group.snapshot()
+    group.take_over()
+    group.check((START, START + 3 * DAY), (START + 3 * DAY, group.now_ms), models=["b"])
+
+
+def test_it_begins_again_if_the_deltas_that_it_missed_are_gone(group):
+    group.run(5 * DAY)
+    group.snapshot()
+    earlier = group.stored().keys() - {ROOT_KEY}
+    group.take_over(history=["0"])
+    group.run(DAY, late_ms=4 * DAY)
+    group.snapshot()
+    group.delete_topic(group.store.delta_topic)
+    group.store.create()
+    group.take_over()
+    with pytest.raises(NotKept, match="history is kept from"):
+        group.check((START, group.now_ms))
+    group.check((group.now_ms - 23 * HOUR, group.now_ms))
+    group.snapshot()
+    assert earlier and earlier.isdisjoint(group.stored())
+    group.check_size()
+
+
+def test_rebuilding_the_snapshot_doubles_nothing_and_repeats_no_drop(group):
+    group.run(3 * DAY)
+    group.apply(Drop({"model": "a"}))
+    group.sent[0].times_ms[group.sent[0].models == 0] = 0
+    group.run(3 * DAY)
+    group.snapshot()
+    group.run(HOUR, late_ms=5 * DAY)
+    produce(group.brokers, group.store.snapshot_topic, [Record(b"damaged", key=MANIFEST_KEY)])
+    group.take_over(as_aggregator=True)
+    group.check((START, group.now_ms))
+
+
+def test_a_counter_that_keeps_no_history_ends_it_before_its_late_events(group):
+    group.run(9 * DAY)
+    group.run(HOUR, late_ms=3 * DAY, history_ms=0)
+    with pytest.raises(NotKept, match="history is kept from"):
+        group.check((START, group.now_ms))
+    group.check((group.now_ms - 23 * HOUR, group.now_ms))
+
+
+def test_a_deleted_topic_is_named_and_history_begins_again(group):
+    group.run(5 * DAY)
+    group.snapshot()
+    group.delete_topic(group.store.history.name)
+    with pytest.raises(KafkaException, match="does not exist"):
+        group.check((START, group.now_ms))
+    group.snapshot()
+    group.take_over()
+    with pytest.raises(NotKept, match="history is kept from"):
+        group.check((START, group.now_ms))
+    group.check((group.now_ms - 23 * HOUR, group.now_ms))
+
+
+def test_a_damaged_day_is_refused_by_name_and_the_others_are_served(group, monkeypatch):
+    group.run(7 * DAY, count=200)
+    group.snapshot()
+    with group.store.history.reading() as read:
+        (entry,) = group.state.history.root.pages.values()
+        (piece,) = PAGE.unseal(read(entry.address)).days[20_001].pieces
+    reading = type(group.store.history).reading
+
+    @contextlib.contextmanager
+    def damaging(topic):
+        with reading(topic) as read:
+            yield lambda address: read(address)[: -1 if address == piece.address else None]
+
+    monkeypatch.setattr(type(group.store.history), "reading", damaging)
+    for _ in range(2):  # As a reader finds it, and after the aggregator has, too.
+        with pytest.raises(NotKept, match=r"history from 2024-10-05T.* is damaged"):
+            group.check((START, group.now_ms))
+        group.check((START, START + DAY), (START + 2 * DAY, group.now_ms))
+        group.run(40 * DAY, late_ms=7 * DAY)
+        group.snapshot()
+    assert group.state.history.root.lost == [(START + DAY, START + 2 * DAY)]
