@@ -16,7 +16,7 @@ from streameval.monitor.replica import Replica
 from streameval.monitor.routes import routes
 from streameval.outputs.prometheus.gauges import PREFIX
 from streameval.service import health
-from streameval.service.http import Route
+from streameval.service.http import Parameters, Route
 from streameval.service.threads import Stop, Supervisor, finished
 from streameval.service.workers import MakeWork, Task, Workers, as_failure
 
@@ -109,7 +109,7 @@ class HostedMonitor:
         if not (running := self._running):
             # So that the rules miss its aggregator, even if it has never had one.
             return [health.render([health.metric(PREFIX + "aggregator", HELP["aggregator"], 0)])]
-        own = running.routes["/metrics"]({}).parts
+        own = running.routes["/metrics"](Parameters("")).parts
         return [*own, _report(running.join).metrics] if running.join and not running.join.silent else list(own)
 
     def fleet_metrics(self) -> bytes:

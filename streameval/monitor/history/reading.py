@@ -213,7 +213,9 @@ class HistoryReader:
         size = 0
         while True:
             spans = _joined(map(selection.whole_panes, spans))
-            ends_ms, rest, needed = [span.end_ms for span in spans], [], []
+            ends_ms = [span.end_ms for span in spans]
+            rest: list[Piece] = []
+            needed: list[Piece] = []
             for piece in pieces:
                 at = bisect.bisect_right(ends_ms, piece.start_ms)
                 (needed if at < len(spans) and spans[at].overlaps(piece.span) else rest).append(piece)

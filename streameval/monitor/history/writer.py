@@ -222,7 +222,7 @@ class Update:
         for pane in sorted(rolled):
             cells = Sum(map(unpack, rolled.pop(pane))).total().only(self._ids)
             for cut, part in _cut(cells):
-                cuts[cut].append(_Chunk(pane, pack(part), *part.series[[0, -1]].tolist(), len(part)))
+                cuts[cut].append(_Chunk(pane, pack(part), part.series.item(0), part.series.item(-1), len(part)))
         return [self._piece(chunks) for cut in sorted(cuts) for chunks in _bundles(cuts[cut])]
 
     def _piece(self, chunks: list[_Chunk]) -> Piece:
