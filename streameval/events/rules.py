@@ -9,7 +9,7 @@ import numpy as np
 
 from streameval.config.settings import FieldMapping
 from streameval.core.arrays import Floats, Ints, Mask
-from streameval.core.batch import MAX_WEIGHT, NEGATIVE, NO_LABEL, Batch, Coded
+from streameval.core.batch import MAX_WEIGHT, NEGATIVE, NO_LABEL, Batch, Coded, Locator
 from streameval.core.windows import series
 from streameval.events import join_fields, notation, times
 from streameval.events.classes import ClassLabels
@@ -39,7 +39,10 @@ class Events(NamedTuple):
 
     def records(self) -> Ints:
         """The position of each event's record."""
-        return self.rows.records_of(self._row_numbers())
+        return self.rows.records_of(self.row_numbers())
+
+    def numbered(self, origins: Ints, locate: Locator | None = None) -> "Events":
+        return self._replace(batch=replace(self.batch, origins=origins, locate=locate))
 
     def without(self, checks: list[Check], wanted: Mask | None = None) -> "Events":
         """Events that are not `wanted` are no fault. One that fails several checks is rejected for the first."""
@@ -53,9 +56,9 @@ class Events(NamedTuple):
                 good[failed] = False
         if len(left := good.nonzero()[0]) == len(good):
             return self
-        return Events(self.batch.take(left), self.rows, self._row_numbers()[left], rejects)
+        return Events(self.batch.take(left), self.rows, self.row_numbers()[left], rejects)
 
-    def _row_numbers(self) -> Ints:
+    def row_numbers(self) -> Ints:
         return np.arange(len(self.batch)) if isinstance(self.kept, slice) else self.kept
 
 
@@ -77,7 +80,7 @@ class Rules:
 
     def apply(self, rows: Rows, record_times: RecordTimes) -> tuple[Batch, Rejects]:
         events = self.events(rows, record_times)
-        return self.to_count(events), events.rejects
+        return self.to_count(events.numbered(events.records())), events.rejects
 
     def events(self, rows: Rows, record_times: RecordTimes) -> Events:
         """Without a time column or a default time, the batch has no times."""

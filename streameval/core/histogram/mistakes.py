@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streameval.core.arrays import Floats, Ints, Mask, run_starts
-from streameval.core.batch import NEGATIVE, NO_LABEL, POSITIVE
+from streameval.core.batch import NEGATIVE, POSITIVE
 from streameval.core.histogram.keys import MOST_TARGETS
 from streameval.errors import Unreadable
 
@@ -34,8 +34,8 @@ class Mistake(NamedTuple):
     class_: int
     score: float
     time_ms: int | None
-    source: int  # A partition key, or the number of a file.
-    position: int  # An offset, or a line.
+    source: int  # A partition key, or the number of a piece of a file.
+    position: int  # An offset, or a line of the piece.
     id: str | None
 
 
@@ -49,9 +49,9 @@ class Mistakes:
     def of(
         cls, series: Ints, classes: Ints, scores: Floats, times_ms: Any, places: Ints, signs: Any, ids: Any = None
     ) -> "Mistakes":
-        """From labelled events, of which at least the `candidates` are here. `places` are sources and positions."""
+        """From labelled events, at least the KEPT + 1 worst of each list. `places` are sources and positions."""
         table = np.empty((len(_COLUMNS), len(series)), np.int64)
-        ranks = _ordered((_merit(classes, scores) + 0.0).view(np.int64))  # The sum turns -0.0 into 0.0.
+        ranks = ordered((merit(classes, scores) + 0.0).view(np.int64))  # The sum turns -0.0 into 0.0.
         for row, column in zip(table, (series, classes, ranks, times_ms, *places.T, signs), strict=True):
             row[:] = column
         # Cut off first: what lies beyond may be only some of the events.
@@ -100,20 +100,19 @@ class Mistakes:
 
     def _worst(self) -> list[Mistake]:
         _, classes, ranks, times_ms, sources, positions, signs = self.table
-        scores = _merit(classes, _ordered(ranks).view(np.float64)) + 0.0
+        scores = merit(classes, ordered(ranks).view(np.float64)) + 0.0
         ids = [None] * len(self) if self.ids is None else self.ids
         times = [time_ms or None for time_ms in times_ms.tolist()]
         entries = map(
             Mistake, (classes & 1).tolist(), scores.tolist(), times, sources.tolist(), positions.tolist(), ids
         )
         lists: dict[int, list[Mistake]] = {}
-        unplaced: list[Mistake] = []  # Corrections that do not say where their event is, as in a file. They sort first.
+        # A correction that does not say where its event is, as in a file, sorts first and hides all that it may mean.
+        unplaced: list[Mistake] = []
         for entry, sign in zip(entries, signs.tolist(), strict=True):
             if entry.position == UNKNOWN:
                 unplaced += [entry] if sign < 0 else []
-            elif sign > 0 and (twins := [c for c in unplaced if c[:3] == entry[:3] and c.id in (None, entry.id)]):
-                unplaced.remove(twins[0])
-            elif sign > 0:
+            elif sign > 0 and not any(each[:3] == entry[:3] and each.id in (None, entry.id) for each in unplaced):
                 lists.setdefault(entry.class_, []).append(entry)
         return [entry for found in lists.values() for entry in found[:SHOWN]]
 
@@ -178,23 +177,7 @@ _LAST_RANK = int(np.finfo(np.float64).max.view(np.int64))
 _TIMES = (-(1 << 62), 1 << 62)
 
 
-def candidates(histograms: Ints, classes: Ints, scores: Floats) -> Mask:
-    """Few events, among which are the worst of each class in each histogram. It runs on every batch."""
-    # One sort of whole numbers ranks all the lists. Narrower scores only let a few more events through.
-    lists = histograms.astype(np.int64) * (NO_LABEL + 1) + classes
-    with np.errstate(over="ignore"):
-        bits = (_merit(classes, scores).astype(np.float32) + np.float32(0)).view(np.int32)
-    keys = (lists << 32) + (bits ^ (bits >> 31 & 0x7FFFFFFF)) + (1 << 31)
-    ranked = np.sort(keys)
-    starts = run_starts(ranked >> 32)
-    lasts = ranked.take(np.minimum(starts + KEPT, np.append(starts[1:], len(keys)) - 1))
-    used = lasts >> 32
-    limits = np.empty(used[-1] + 1, np.int64)
-    limits[used] = np.where(used % (NO_LABEL + 1) == NO_LABEL, -1, lasts)
-    return keys <= limits.take(lists)
-
-
-def _merit(classes: Ints, scores: Floats) -> Floats:
+def merit(classes: Ints, scores: Floats) -> Floats:
     """The lower, the worse the mistake. It is its own inverse."""
     return scores * _SIGNS.take(classes & 1)
 
@@ -203,6 +186,6 @@ _SIGNS = np.empty(2)
 _SIGNS[[NEGATIVE, POSITIVE]] = -1, 1
 
 
-def _ordered(bits: Ints) -> Ints:
-    """Between the bits of doubles and whole numbers that sort as the doubles do. It is its own inverse."""
-    return bits ^ (bits >> 63 & _MAGNITUDE)
+def ordered(bits: Ints) -> Ints:
+    """Between the bits of floats and whole numbers that sort as the floats do. It is its own inverse."""
+    return bits ^ (bits >> 8 * bits.itemsize - 1 & np.iinfo(bits.dtype).max)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from streameval.core.arrays import Floats
 from streameval.core.histogram import pairs, targets
+from streameval.core.histogram.mistakes import Mistake
 from streameval.core.histogram.sparse import SparseHistogram
 from streameval.core.metrics import classes, comparison, uncertainty
 from streameval.core.metrics import table as metrics
@@ -44,6 +45,7 @@ class Row(NamedTuple):
     complete: Span | None = None  # Only if its breakdown lacks events of the span: the time in which it lacks none.
     earlier: "Row | None" = None  # What --compare puts beside it, if the events of that span are known.
     zone: tzinfo = UTC  # In which a person reads its span.
+    mistakes: Sequence[Mistake] = ()  # Of a model's total, if its view has them.
     # For a model with several classes: their names; and in its summary, the confusion matrix of single labels.
     targets: tuple[str, ...] = ()
     matrix: list[list[Any]] | None = None
@@ -177,7 +179,8 @@ class Reporter:
             if view.earlier and "roc_auc" in values:
                 change = comparison.independent(_auc(values), _auc(earlier.values if earlier else {}))
                 values |= _values(metrics.OF_CHANGE, change)
-            found.append(row._replace(values=values, earlier=earlier, zone=view.zone))
+            mistakes = listed.worst() if (listed := view.mistakes.get(row.series)) else ()
+            found.append(row._replace(values=values, earlier=earlier, zone=view.zone, mistakes=mistakes))
         return found
 
     def _whole(self, model: Model) -> Model:

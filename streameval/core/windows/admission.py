@@ -33,6 +33,11 @@ def partition_key(topics: Sequence[str], topic: str, partition: int) -> int:
     return topics.index(topic) << 32 | partition
 
 
+def partition_of(topics: Sequence[str], key: int) -> tuple[str, int]:
+    topic, partition = divmod(key, 1 << 32)
+    return topics[topic], partition
+
+
 class Coverage(NamedTuple):
     """Which of the input has been counted."""
 

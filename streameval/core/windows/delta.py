@@ -119,10 +119,10 @@ class DeltaBuilder:
     def _placed(self, batch: Batch) -> tuple[list[Span], Ints | None]:
         return self._place(batch.times_ms) if self._place and batch.times_ms is not None else ([EVER], None)
 
-    def _model_and_pane(self, batch: Batch) -> Ints:
-        """A number for each event's. By the time that it is counted, its pane may be wider, but never narrower."""
+    def _model_and_pane(self, batch: Batch) -> Coded:
+        """Each event's. By the time that it is counted, its pane may be wider, but never narrower."""
         (panes, pane_codes), models = self._placed(batch), next(breakdowns_of(batch))
-        return models.codes if pane_codes is None else _crossed(Coded(pane_codes, panes), models)[0]
+        return models if pane_codes is None else _paired(Coded(pane_codes, panes), models)
 
     def _count(self, batch: Batch) -> None:
         panes, pane_codes = self._placed(batch)

@@ -9,7 +9,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from datetime import UTC, tzinfo
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from streameval.core.histogram.codec import pack, unpack
+from streameval.core.histogram.codec import pack, unpack, unpack_mistakes
+from streameval.core.histogram.mistakes import Mistakes
 from streameval.core.histogram.sparse import EMPTY, SparseHistogram, Sum, slide
 from streameval.core.windows.admission import Admitted, Coverage, admit
 from streameval.core.windows.breakdowns import Breakdown, partial_in
@@ -21,6 +22,7 @@ from streameval.core.windows.series_index import Moment, SeriesIndex
 Histograms = Mapping[Series, SparseHistogram]
 
 _PART_COST = 100  # A histogram takes as much memory as so many cells, even if it is tiny.
+_MOST_UNMERGED_CHUNKS = 100
 
 
 class Window(NamedTuple):
@@ -37,6 +39,7 @@ class View(NamedTuple):
     histograms: Histograms
     recent: Histograms | None  # What drift is measured on: the same, or under a delay the twin that ends now.
     partial: Mapping[str, Span] = {}  # The breakdowns that lack some of its events, and when each is complete.
+    mistakes: Mapping[Series, Mistakes] = {}  # Of the models' totals, if they were asked for.
     pending: frozenset[Model] = frozenset()  # The models whose labels are still coming.
     earlier: "View | None" = None  # What it is compared with. That has no histograms if its events are not all known.
     zone: tzinfo = UTC  # In which a person reads its span.
@@ -78,11 +81,11 @@ class Block(Generic[S]):
         for pane, chunk in self.storage.overlapping([part for move in moves for part in _difference(*move)]):
             signs = tuple([after.covers(pane) - before.covers(pane) for before, after in moves])
             if any(signs):
-                changes[signs].add(unpack(chunk))
+                changes[signs].add(unpack(chunk).without_mistakes)
         arrivals, self.arrivals = self.arrivals, collections.defaultdict(Sum)
         for pane, parts in arrivals.items():
             if any(signs := tuple([int(after.covers(pane)) for _, after in moves])):
-                changes[signs].add(parts.total())
+                changes[signs].add(parts.total().without_mistakes)
         if arrivals:
             self.storage.add((pane, pack(parts.total())) for pane, parts in arrivals.items())
         self.sums = {
@@ -106,6 +109,19 @@ def _signed(changes: dict[tuple[int, ...], Sum], position: int) -> Iterator[Spar
             yield parts.total() if signs[position] > 0 else -parts.total()
 
 
+def mistakes_in(chunks: Iterable[bytes], known: Mistakes | None = None) -> Mistakes | None:
+    parts = [known] if known else []
+    for part in filter(None, map(unpack_mistakes, chunks)):
+        parts.append(part)
+        if len(parts) > _MOST_UNMERGED_CHUNKS:
+            parts = [Mistakes.merged(parts)]
+    return Mistakes.merged(parts) if parts else None
+
+
+def by_name(mistakes: Mistakes | None, names: Mapping[int, Series]) -> dict[Series, Mistakes]:
+    return {names[id_]: own for id_, own in mistakes.by_series().items() if id_ in names} if mistakes else {}
+
+
 class PaneStore(Generic[S]):
     def __init__(self, series_limit: int, new_storage: Callable[[], S], block_size: int) -> None:
         """Series are kept in blocks of `block_size` ids, so that no one merge is large."""
@@ -114,8 +130,10 @@ class PaneStore(Generic[S]):
         self.rejected: collections.Counter[str] = collections.Counter()
         self.ignored_corrections = 0
         self.breakdowns: Mapping[str, Breakdown] = {}  # Those that a group has not counted all along.
+        self.lists_mistakes = False  # Whether views have them. No running sum can, so each view reads its panes.
         self.waiting_cells = 0  # What has been added since the last `move`, which packs it.
         self._block_size = block_size
+        self._last_mistakes: dict[str, tuple[Span, Mistakes | None]] = {}  # By window.
 
     def add(self, delta: Delta, moment: Moment, coverage: Coverage) -> int:
         """Returns the number of events. Windows show them after the next `move`."""
@@ -130,6 +148,7 @@ class PaneStore(Generic[S]):
         return admitted
 
     def _insert(self, panes: Iterable[tuple[Span, SparseHistogram]]) -> None:
+        self._last_mistakes.clear()
         for pane, cells in panes:
             for number, part in cells.split(cells.series // self._block_size).items():
                 self.blocks[number].arrivals[pane].add(part)
@@ -163,7 +182,24 @@ class PaneStore(Generic[S]):
         if (own := histograms((name, False), span)) is None:
             return None
         recent = histograms((name, True), drift_span) if drift_span else own
-        return View(name, None if span == EVER else span, own, recent, partial_in(self.breakdowns, span))
+        mistakes = self._mistakes(window) if self.lists_mistakes else {}
+        return View(name, None if span == EVER else span, own, recent, partial_in(self.breakdowns, span), mistakes)
+
+    def chunks(self, span: Span) -> Iterator[bytes]:
+        """After a `move`: those that hold the models' totals in a span that the panes resolve."""
+        numbers = {id_ // self._block_size for id_, series in self.index.names.items() if not series.segment}
+        for number in numbers & self.blocks.keys():
+            yield from (chunk for _, chunk in self.blocks[number].storage.overlapping([span]))
+
+    def _mistakes(self, window: Window) -> dict[Series, Mistakes]:
+        """A window that only grows, as a running total does, reads only the panes that are new to it."""
+        (start_ms, end_ms), (known, found) = window.span, self._last_mistakes.get(window.name, (NEVER, None))
+        if known.start_ms != start_ms or known.end_ms > end_ms:
+            known, found = Span(start_ms, start_ms), None
+        if known.end_ms < end_ms:
+            found = mistakes_in(self.chunks(Span(known.end_ms, end_ms)), found)
+        self._last_mistakes[window.name] = window.span, found
+        return by_name(found, self.index.names)
 
     def _sums(self, key: SumKey) -> dict[int, SparseHistogram]:
         totals = (block.sums[key][1] for block in self.blocks.values() if key in block.sums)

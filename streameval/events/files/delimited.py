@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -66,7 +66,7 @@ class _CsvFile:
         ragged = 0
         spoiled: Ints = np.empty(0, np.int64)
         try:
-            rows = self._converter.rows(self._parsed(piece.text, self._types))
+            rows = self._converter.rows(arrays := self._parsed(piece.text, self._types))
             columns = dict(rows.columns)
         except pa.ArrowInvalid:
             arrays, ragged = self._as_text(piece.text)
@@ -80,19 +80,31 @@ class _CsvFile:
             rejects["bad_encoding"] = np.intersect1d(rejects["bad_score"], spoiled)
             rejects["bad_score"] = np.setdiff1d(rejects["bad_score"], spoiled)
         rejects |= {"ragged_row": np.arange(ragged), piece.reason: np.array(piece.taken_out, np.int64)}
-        return PieceEvents(batch, rejects, lines_in(piece.text), partial(self._locate, piece))
+        lines_of = partial(self._lines_of, piece, len(arrays[self._reader.mapped.score]))
+        return PieceEvents(batch, rejects, lines_in(piece.text), partial(self._locate, piece), lines_of)
 
     def _locate(self, piece: CsvText, reason: str, position: int) -> int:
         """Arrow does not say which line a row is on, so count up to it."""
         if reason == piece.reason:
             return lines_in(piece.text[:position])
+        return next(islice(self._lines(piece, ragged=reason == "ragged_row"), position, None), 0)
+
+    def _lines_of(self, piece: CsvText, records: int, positions: Ints) -> Ints:
+        """Of these among the piece's `records` that have the header's width."""
+        above = len(piece.text) - len(piece.text.lstrip(b"\n"))
+        if above + records == lines_in(piece.text):  # Then each is one line.
+            return positions + above
+        return np.fromiter(self._lines(piece, ragged=False), np.int64).take(positions, mode="clip")
+
+    def _lines(self, piece: CsvText, *, ragged: bool) -> Iterator[int]:
+        """Where each record begins: of those that have the header's width, or of the others."""
         lines = iter(self._cleaned(piece.text).splitlines()[1:])
         number = 0
-        while position >= 0 and (record := cells_of(lines, self._header.separator))[1]:
+        while (record := cells_of(lines, self._header.separator))[1]:
             cells, length = record
-            position -= bool(cells) and (len(cells) != len(self._header.names)) == (reason == "ragged_row")
-            number += length if position >= 0 else 0
-        return number
+            if cells and (len(cells) != len(self._header.names)) == ragged:
+                yield number
+            number += length
 
     def _tidy(self, field: Field, cell: str) -> str:
         if field == self._reader.mapped.label and self._converter.decimal == "comma":

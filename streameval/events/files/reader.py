@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from streameval.config.settings import Files
+from streameval.core.arrays import Ints
 from streameval.core.batch import Batch
 from streameval.errors import UsageError, suggestion
 from streameval.events import reasons
@@ -38,6 +39,7 @@ class PieceEvents(NamedTuple):
     rejects: Rejects
     length: int  # In lines, or in rows where a file has no lines.
     locate: Callable[[str, int], int] = lambda reason, position: position  # The line that a reject is on, from 0.
+    lines_of: Callable[[Ints], Ints] = lambda positions: positions  # The same for the records of events.
 
 
 Piece = Callable[[], PieceEvents]  # Reads one piece.

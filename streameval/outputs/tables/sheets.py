@@ -18,7 +18,8 @@ from streameval.core.windows.series import Series
 _PLACE = ("segment", "value", "window", "start", "end")
 PENDING = metrics.LABELS_PENDING.name
 
-Kind = Literal["whole", "flag", "text", "time"]  # Of a column that holds no floats. A time is in epoch milliseconds.
+# Of a column that holds other than rates and amounts. A time is in epoch milliseconds.
+Kind = Literal["exact", "whole", "flag", "text", "time"]
 COMPLETENESS: dict[str, Kind] = {"partial": "flag", "complete_from": "time", "complete_to": "time"}
 
 _BOUNDS: dict[str, Kind] = {"start": "time", "end": "time"}

@@ -174,8 +174,13 @@ def of_sheet(sheet: Sheet, *, windowed: bool = False) -> Iterator[str]:
         if any(found.pop(PENDING, ())):
             yield PENDING_NOTE
         for name, values in found.items():
-            write = exact if name == "threshold" else amount if name in _AMOUNTS else rate
-            columns[_TITLES.get(name, name.replace("_", " "))] = list(map(write, values))
+            if (kind := sheet.kinds.get(name)) is None:
+                write = exact if name == "threshold" else amount if name in _AMOUNTS else rate
+                columns[_TITLES.get(name, name.replace("_", " "))] = list(map(write, values))
+            elif kind != "time":
+                columns[name] = [UNDEFINED if value is None else str(value) for value in values]
+            elif None not in values:
+                columns[f"{name} ({section.zone})"] = _moments(values, section.zone)
         yield from aligned(columns, 0)
     if number is None:
         yield "This table needs labelled events, and there are none."
