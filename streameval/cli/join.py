@@ -9,7 +9,8 @@ from streameval.cli import joining
 from streameval.config import Config
 from streameval.config.options import flag
 from streameval.errors import UsageError
-from streameval.events.fields import MappedFields
+from streameval.events.fields import Field, MappedFields
+from streameval.events.ids import before
 from streameval.join import output
 from streameval.join.replica import JoinReplica
 from streameval.join.router import InputReader
@@ -53,7 +54,9 @@ def check(config: Config) -> None:
     names += TopicNames.of(str(config.group))
     if clash := next((name for name in names if names.count(name) > 1), None):
         raise UsageError(f"topic {clash} would have two uses; choose another --output-topic or --dead-letter-topic")
-    if (shared := set(config.topic) & set(config.label_topic)) and not (config.where and config.label_where):
+    # A change event holds a whole row, with its score and its label.
+    told_apart = (config.where and config.label_where) or before(Field(str(config.id)))
+    if (shared := set(config.topic) & set(config.label_topic)) and not told_apart:
         raise UsageError(
             f"topic {min(shared)} holds both predictions and labels; "
             "select the predictions with --where and the labels with --label-where"
@@ -66,7 +69,8 @@ def announce(config: Config) -> None:
     log.info(
         "joining %s with the labels in %s by %s, as group %s; a prediction with no label within %s is %s",
         ", ".join(config.topic), ", ".join(config.label_topic), config.id, config.group,
-        format_duration(config.label_horizon), config.no_label,
+        format_duration(config.label_horizon),
+        config.on_silence + (" if it passes --label-expected" if config.label_expected else ""),
     )  # fmt: skip
 
 

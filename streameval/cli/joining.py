@@ -5,7 +5,7 @@ from dataclasses import replace
 from streameval.config import Config
 from streameval.config.options import INPUT, JOIN, MAPPING, names_in
 from streameval.config.settings import Texts
-from streameval.events.fields import MappedFields
+from streameval.events.fields import MappedFields, path_text
 
 
 def has_join(config: Config) -> bool:
@@ -40,6 +40,8 @@ def monitor_options(join: Config) -> Texts:
     mapping = MappedFields.of(join.mapping)
     by = () if list(mapping.by) == ["model"] else mapping.by or [""]
     fields = {"by": list(map(_field, by)), "segment": list(map(_field, mapping.segments))}
+    fields["score"] = [f"{name}={path_text(['score', name])}" for name in mapping.models]
+    fields |= {name: join.given[name] for name in ("classes", "positive_when") if name in join.given}
     return {"topic": [str(join.output_topic)], **{name: texts for name, texts in fields.items() if texts}}
 
 

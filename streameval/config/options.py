@@ -121,6 +121,7 @@ class Config:
         "point|comma", "the decimal mark, where it is ambiguous", values.choice("point", "comma"))
     time_format: str | None = _files(
         "FORMAT", "where dates are ambiguous: day-first, month-first, excel, epoch, or a format like %d/%m/%Y")
+    labels: tuple[str, ...] = _files("FILE", "take the labels from this file, by --id", str, ())
     encoding: str = _files("NAME", "of text files", str, "utf-8")
 
     from_: int | None = _history("TIME", "the first event time: ISO 8601, or 7d for a week ago", values.instant)
@@ -171,7 +172,7 @@ class Config:
     label_topic: tuple[str, ...] = _join("TOPIC", "topic of labels; it may be --topic itself", values.kafka_name, ())
     output_topic: str | None = _join("TOPIC", "where joined events go (default: GROUP-joined)", values.kafka_name)
     join_group: str | None = _join("GROUP", "the join's name, if it is not --group", values.kafka_name)
-    id: str | None = _join("FIELD", "ties a label to its predictions")
+    id: str | None = _join("FIELD", "ties a label to its predictions; a repeated prediction counts once")
     label_id: str | None = _join("FIELD", "the same in a label record (default: --id)")
     label_time: str | None = _join("FIELD", "when a label was given (default: Kafka's time)")
     label_where: tuple[tuple[str, str], ...] = _join("FIELD=VALUE", "only these records are labels", values.pair, ())
@@ -181,6 +182,9 @@ class Config:
     no_label: str = _join(
         "negative|unlabelled", "what a prediction becomes if no label has come by then",
         values.choice("negative", "unlabelled"), "unlabelled")
+    label_expected: tuple[tuple[str, str], ...] = _join(
+        "FIELD=VALUE", "only these predictions turn negative with no label; it implies --no-label negative",
+        values.pair, ())
     state_dir: str | None = _join("DIRECTORY", "for pending state, which is rebuilt from Kafka (default: temporary)")
 
     format: str = _output(
@@ -275,7 +279,24 @@ class Config:
     def file_input(self) -> settings.Files:
         needs_time = any(value is not None for value in (self.time, self.step, self.from_, self.to))
         needs_label = "label" in self.given or not (self.reference or self.save_reference)
-        return self._as(settings.Files, needs_time=needs_time, needs_label=needs_label)
+        events = self._as(settings.Files, needs_time=needs_time, needs_label=needs_label, labels=None)
+        if not self.labels:
+            return events
+        if not self.id:
+            raise UsageError("--labels needs --id, the field that ties a label to its events")
+        # Silence is judged by the horizon too, so that applies even where the labels have no times.
+        timed = "label_horizon" in self.given or bool(self.label_time and self.time != "")
+        labels = replace(
+            events, files=self.labels, input=self.label_input, id=self.label_id or self.id,
+            needs_time=bool(self.label_time), needs_label=True)
+        rules = settings.LabelFiles(labels, self.label_horizon if timed else None, self.on_silence, self.label_expected)
+        return replace(events, needs_time=needs_time or timed, needs_label=False, labels=rules)
+
+    @property
+    def send(self) -> settings.Send:
+        if len(self.topic) > 1:
+            raise UsageError("send writes to one --topic")
+        return self._as(settings.Send, files=self.file_input, topic=self.topic[0])
 
     @property
     def results(self) -> settings.Results:
@@ -355,13 +376,21 @@ class Config:
         return self._as(settings.Monitor, history=history, stored_mapping=mapping, stored_results=results)
 
     @property
+    def on_silence(self) -> str:
+        if self.label_expected and self.no_label != "negative" and "no_label" in self.given:
+            raise UsageError("--label-expected chooses the predictions that turn negative; leave out --no-label")
+        return "negative" if self.label_expected else self.no_label
+
+    @property
     def join(self) -> settings.Join:
         # A group is refused if this differs from what it has stored, so its spelling must never change.
-        fixed = ("topic", "label_topic", "output_topic", "id", "label_id", "label_time", "label_where")
+        fixed = ("topic", "label_topic", "output_topic", "id", "label_id", "label_time", "label_where",
+                 "label_expected")
         stored = self.changed([*names_in(MAPPING), *(name for name in fixed if getattr(self, name))])
-        stored |= {"no_label": [self.no_label], "label_horizon": [format_duration(self.label_horizon)]}
+        stored |= {"no_label": [self.on_silence], "label_horizon": [format_duration(self.label_horizon)]}
         return self._as(
-            settings.Join, label_id=self.label_id or self.id, start_chosen="start" in self.given, stored_options=stored)
+            settings.Join, no_label=self.on_silence,
+            label_id=self.label_id or self.id, start_chosen="start" in self.given, stored_options=stored)
 
     def _as(self, kind: type[Settings], **derived: Any) -> Settings:
         names = (spec.name for spec in fields(kind))  # type: ignore[arg-type]

@@ -86,6 +86,25 @@ class Files:
     threshold: tuple[Threshold, ...]
     needs_time: bool
     needs_label: bool
+    id: str | None
+    labels: "LabelFiles | None"
+
+
+@_settings
+class LabelFiles:
+    files: Files
+    horizon: int | None  # None if times do not limit which label an event has.
+    no_label: str
+    expected: Pairs
+
+
+@_settings
+class Send:
+    connection: Connection
+    files: Files
+    topic: str
+    max_rejected: float
+    again: bool
 
 
 @_settings
@@ -186,5 +205,6 @@ class Join:
     start_chosen: bool  # By the user, as it must be for an output topic that already holds events.
     label_horizon: int
     no_label: str
+    label_expected: Pairs
     flush_interval: int
     stored_options: Texts  # Those that are fixed for the life of the group, as it stores them.

@@ -5,44 +5,56 @@ from typing import Annotated
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
-from streameval.core.batch import NO_LABEL
+from streameval.core.batch import NO_LABEL, Truth
 from streameval.core.envelope import Count, Foreign, Format, reader
 from streameval.errors import Unreadable
 from streameval.kafka.cluster import Offsets, Partition
 from streameval.kafka.source import Source
 
 UNSENT = -1  # The class of a prediction that is not in the output yet.
+_BYTES_PER_SCORE = 32  # In a list.
 
 EventTime = Annotated[int, Meta(ge=-(1 << 60), le=1 << 60)]
+# Unless there is just one: for each named score, in the order of their names, its value, its classes' values or None.
+Scores = float | list[float | list[float] | None]
 
 
 class Prediction(Struct, array_like=True, gc=False):
     time_ms: EventTime
-    score: float
+    score: Scores
     weight: float | None
     model: bytes  # Its --by fields as JSON members. An id has one prediction for each model.
     segments: bytes
     due_ms: Count = 0  # When its wait for a label ends; 0 once it has.
     class_: Annotated[int, Meta(ge=UNSENT, le=NO_LABEL)] = UNSENT  # As the output has it.
-    labelled: bool = False
+    labelled: bool = False  # It has a label, and that has not been withdrawn.
     # Its output partition, and the offsets of its first and latest records. None if unsent, or sent by a release
     # that kept none.
     place: tuple[Annotated[int, Meta(ge=0, lt=1 << 31)], Count, Count] | None = None
+    expected: bool = True  # It passes --label-expected, so --no-label applies to it.
+    truth: Truth = None  # As the output has it.
 
 
-def text_bytes(predictions: list[tuple[bytes, Prediction]]) -> int:
-    """The size of their model and segment names, which is the only part that varies much."""
-    return sum([len(prediction.model) + len(prediction.segments) for _, prediction in predictions])
+def varying_bytes(predictions: list[tuple[bytes, Prediction]]) -> int:
+    """The size of their names and of their scores, which are the only parts that vary much."""
+    size = sum([len(prediction.model) + len(prediction.segments) for _, prediction in predictions])
+    if predictions and isinstance(scores := predictions[0][1].score, list):
+        width = max(len(each) if isinstance(each, list) else 1 for each in scores)
+        size += len(predictions) * len(scores) * width * _BYTES_PER_SCORE
+    return size
 
 
-class Label(Struct, array_like=True, gc=False, order=True):
-    """The greatest is the latest. Of two with one time, it is the one written to Kafka later."""
+class Label(Struct, array_like=True, gc=False):
+    """One of the class NO_LABEL is a withdrawal: a null, or a delete."""
 
     time_ms: EventTime
     written_ms: int
     offset: int
     class_: Annotated[int, Meta(ge=0, le=NO_LABEL)] = NO_LABEL
     due_ms: Count = 0  # When its wait for a prediction ends; 0 once it has.
+    deletes: bool = False  # It takes back the labels that were written before it, whatever their times.
+    by_key: bool = False  # Its record's key is its id. Such a delete takes back only such labels.
+    truth: Truth = None  # Under --classes, those that a POSITIVE label names.
 
 
 class IdState(Struct, array_like=True, gc=False):

@@ -28,8 +28,9 @@ PREFIX = "streameval_join_"
 COUNTERS = {
     "records": "Input records read, rejected ones included",
     "events": "Predictions and labels read, rejected ones included; a record may hold many",
-    "matched": "Predictions that got their first label",
-    "corrected": "Predictions that a later label moved to the other class",
+    "matched": "Predictions that got a label when they had none",
+    "corrected": "Predictions that a later label moved to another class",
+    "withdrawn": "Predictions whose label was taken back by a delete, a tombstone or a null",
     "expired": "Predictions whose horizon passed with no label",
     "orphan_labels": "Labels whose horizon passed with no prediction",
     "late_labels": "Labels that are further than the horizon from the predictions known for their id",

@@ -1,112 +1,152 @@
 """Records to predictions and labels with their ids, by the same rules that `run` reads events with."""
 
+import logging
 import math
-from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import repeat
 from typing import Any
 
 import numpy as np
+import orjson
 from confluent_kafka import Message
 
-from streameval.config.settings import Input
-from streameval.core.batch import NO_LABEL, Coded
+from streameval.config.settings import Input, Pairs
+from streameval.core.batch import POSITIVE, Batch, Coded
 from streameval.events import reasons
-from streameval.events.columns import take, texts
-from streameval.events.decoding import Rows
-from streameval.events.fields import EACH, Field, RecordKind
-from streameval.events.reader import Reader
+from streameval.events.columns import take, text_of
+from streameval.events.decoding import payloads_of
+from streameval.events.ids import MAX_ID_BYTES, Identified, IdReader, before, ids_in
+from streameval.events.ids import REASONS as ID_REASONS
 from streameval.events.reasons import Rejects
-from streameval.events.rules import Events
-from streameval.join.formats import Label, Prediction
+from streameval.events.times import KafkaTimes
+from streameval.join.formats import Label, Prediction, Scores
 from streameval.join.matching import MOST_PER_ID
-from streameval.join.output import ROW, members
+from streameval.join.output import members
+from streameval.logs import Throttle
+from streameval.units import HOUR
 
-MAX_ID_BYTES = 256
+log = logging.getLogger(__name__)
 
-REASONS = reasons.REASONS | {
+REASONS = reasons.REASONS | ID_REASONS
+REASONS |= {
     "future_time": "the time is over an hour after the record's Kafka timestamp, or two after the broker's clock; "
     "check --time, its zone and the producer's clock",
-    "missing_id": "the id is missing; name its field with --id, or --label-id",
-    "long_id": f"the id is over {MAX_ID_BYTES} bytes; check --id and --label-id",
-    "missing_label": "the record has no label; name its field with --label, or leave it out with --label-where",
     "too_many_predictions": f"its id already has predictions of {MOST_PER_ID} models; check --id and --by",
 }
 
 
-class _InputReader:
-    def __init__(self, settings: Input, id_field: str, kind: RecordKind) -> None:
-        self._id = Field(id_field)
-        self._reader = Reader(settings, kind, [self._id])
-        self._fields = fields = self._reader.fields
-        self._shares_id = _spreads(fields.label if kind == "label" else fields.score) and not _spreads(self._id)
-
-    def _events(self, records: Sequence[Message]) -> tuple[Events, list[bytes]]:
-        """The events that have a usable id, and the id of every row."""
-        events = self._reader.events(records)
-        codes, values = texts(events.rows.columns[self._id])
-        ids = take([value.encode(errors="surrogatepass") for value in values], codes)
-        lengths = np.fromiter(map(len, ids), np.int64, len(ids))[events.kept]
-        if self._shares_id:
-            numbers = self._numbers_in_record(events.rows, len(ids))
-            ids = [b"%b%b%d" % (id_, ROW, n) if n else id_ for id_, n in zip(ids, numbers, strict=True)]
-        return events.without([("missing_id", lengths == 0), ("long_id", lengths > MAX_ID_BYTES)]), ids
-
-    def _numbers_in_record(self, rows: Rows, size: int) -> list[int]:
-        """Rows that share their record's id are told apart by their order, within each model."""
-        by = [texts(rows.columns[field]).codes.tolist() for field in self._fields.by.values() if field in rows.columns]
-        seen: Counter[Any] = Counter()
-        numbers = []
-        for key in zip(rows.records_of(np.arange(size)).tolist(), *by, strict=True):
-            numbers.append(seen[key])
-            seen[key] += 1
-        return numbers
-
-
-class PredictionReader(_InputReader):
-    def __init__(self, settings: Input, id_field: str) -> None:
-        super().__init__(settings, id_field, "prediction")
+class PredictionReader:
+    def __init__(self, settings: Input, id_field: str, expected: Pairs = ()) -> None:
+        self._ids = IdReader(settings, "prediction", id_field, expected)
 
     def read(
         self, records: Sequence[Message], latest_ms: float = math.inf
     ) -> tuple[list[tuple[bytes, Prediction]], Rejects]:
-        """A prediction after `latest_ms` is rejected."""
-        events, ids = self._events(records)
+        """A prediction after `latest_ms` is rejected. One that was made stays made, so deletes are passed over."""
+        events, ids, expected, _ = _identified(self._ids, records)
         assert events.batch.times_ms is not None
-        events = events.without([("future_time", events.batch.times_ms > latest_ms)])
+        if (ahead := events.batch.times_ms > latest_ms).any():
+            events = events.without([("future_time", ahead)])
+            ids, expected = take(ids, (~ahead).nonzero()[0]), expected[~ahead]
         batch = events.batch
         assert batch.times_ms is not None
         weights = repeat(None) if batch.weights is None else batch.weights.tolist()
         by, segments = members(_used(batch.by), len(batch)), members(_used(batch.segments), len(batch))
-        predictions = map(Prediction, batch.times_ms.tolist(), batch.scores.tolist(), weights, by, segments)
-        return list(zip(_kept(ids, events), predictions, strict=True)), events.rejects
+        predictions = list(map(Prediction, batch.times_ms.tolist(), _scores(batch), weights, by, segments))
+        for prediction in take(predictions, (~expected).nonzero()[0]):
+            prediction.expected = False
+        rejects = events.rejects
+        if before(self._ids.id):
+            rejects = _without_empty(rejects, _tombstones(records, rejects))
+        return list(zip(ids, predictions, strict=True)), rejects
 
 
-class LabelReader(_InputReader):
+class LabelReader:
+    """A tombstone has no payload. Where the id is in the payload, its key stands in, but only for labels that show
+    that key and id are the same: in a table keyed by something else, it would withdraw another id's label."""
+
     def __init__(self, settings: Input, id_field: str) -> None:
-        super().__init__(settings, id_field, "label")
+        self._ids = IdReader(settings, "label", id_field)
+        self._keys_differ, self._throttle = False, Throttle(HOUR)
 
     def read(self, records: Sequence[Message]) -> tuple[list[tuple[bytes, Label]], Rejects]:
-        events, ids = self._events(records)
-        if (unlabelled := events.batch.classes == NO_LABEL).any():
-            codes, values = texts(events.rows.columns[self._fields.label])
-            missing = np.array([not value for value in values]).take(codes[events.kept])
-            # A value that --unlabelled names says nothing, but is no fault.
-            events = events.without([("missing_label", unlabelled)], wanted=missing | ~unlabelled)
+        events, ids, _, deletes = _identified(self._ids, records)
         assert events.batch.times_ms is not None
         theirs = take(records, events.records())
         written_ms = [record.timestamp()[1] for record in theirs]
         offsets = [record.offset() or 0 for record in theirs]
         labels = map(Label, events.batch.times_ms.tolist(), written_ms, offsets, events.batch.classes.tolist())
-        return list(zip(_kept(ids, events), labels, strict=True)), events.rejects
+        found = list(zip(ids, labels, strict=True))
+        if truths := events.batch.labels:
+            for (_, label), truth in zip(found, take(truths.values, truths.codes), strict=True):
+                label.truth = truth if label.class_ == POSITIVE else None
+        if self._ids.id.in_payload and found:
+            for (id_, label), record in zip(found, theirs, strict=True):
+                label.by_key = id_ == _id_in(record.key())
+            self._keys_differ = not any(label.by_key for _, label in found)
+        for id_, record, time_ms in zip(deletes.ids, take(records, deletes.records), deletes.times_ms, strict=True):
+            found.append((id_, _delete(record, time_ms)))
+        named = self._ids_of_tombstones(records, _tombstones(records, events.rejects))
+        found += [(id_, _delete(records[at], by_key=self._ids.id.in_payload)) for at, id_ in named.items()]
+        return found, _without_empty(events.rejects, list(named))
+
+    def _ids_of_tombstones(self, records: Sequence[Message], positions: list[int]) -> dict[int, bytes]:
+        tombstones, field = [records[position] for position in positions], self._ids.id
+        if not tombstones:
+            return {}
+        if field.in_payload:
+            found = [_id_in(record.key()) for record in tombstones]
+            if self._keys_differ and not before(field) and self._throttle.due("tombstone"):
+                log.warning(
+                    "a tombstone withdraws nothing here, since the labels' keys are not their ids; "
+                    "if the id is a part of the key, name that part, as in --label-id kafka:key.id"
+                )
+        else:
+            found = ids_in(self._ids.reader.outside.columns(tombstones, len(tombstones))[field])
+        return {at: id_ for at, id_ in zip(positions, found, strict=True) if 0 < len(id_) <= MAX_ID_BYTES}
 
 
-def _kept(ids: list[bytes], events: Events) -> list[bytes]:
-    return ids if isinstance(events.kept, slice) else take(ids, events.kept)
+def _identified(reader: IdReader, records: Sequence[Message]) -> Identified:
+    rows = reader.reader.decode(payloads_of(records), records)
+    return reader.identify(rows, lambda rows: KafkaTimes(records, rows.record_of_row))
 
 
-def _spreads(field: Field) -> bool:
-    return field.in_payload and EACH in field.steps
+def _scores(batch: Batch) -> list[Scores]:
+    scores = (
+        batch.scores.reshape(len(batch), len(batch.models) or 1, len(batch.targets)) if batch.targets else batch.scores
+    )
+    found: list[Any] = scores.tolist()
+    if batch.models:
+        for row, model in zip(*np.isnan(scores[..., 0] if batch.targets else scores).nonzero(), strict=True):
+            found[row][model] = None
+    return found
+
+
+def _tombstones(records: Sequence[Message], rejects: Rejects) -> list[int]:
+    return [at for at in np.asarray(rejects.get("empty", ())).tolist() if records[at].value() is None]
+
+
+def _without_empty(rejects: Rejects, positions: list[int]) -> Rejects:
+    if positions:
+        rejects = rejects | {"empty": np.setdiff1d(rejects["empty"], positions)}
+    return {reason: found for reason, found in rejects.items() if len(found)}
+
+
+def _delete(record: Message, time_ms: float = math.nan, *, by_key: bool = False) -> Label:
+    written_ms = record.timestamp()[1]
+    time_ms = time_ms if abs(time_ms) <= written_ms else written_ms
+    return Label(int(time_ms), written_ms, record.offset() or 0, deletes=True, by_key=by_key)
+
+
+def _id_in(key: bytes | None) -> bytes:
+    """The key itself, or the one value that it holds as JSON, as in "7" or {"id": 7}."""
+    if key and key.startswith((b'"', b"{")):
+        with suppress(ValueError):
+            value = orjson.loads(key)
+            (value,) = value.values() if isinstance(value, dict) else [value]
+            return text_of(value).encode()
+    return key or b""
 
 
 def _used(columns: dict[str, Coded]) -> dict[str, Coded]:

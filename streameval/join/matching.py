@@ -1,15 +1,16 @@
 """The rules of the join, for one id at a time: no I/O and no clock.
 
-A prediction has the class of the latest label whose time is within the horizon of its own. That is a function of
-the set of events, so neither their order nor their repetition can change it.
+A prediction has the class of the latest label whose time is within the horizon of its own, unless that label is
+withdrawn. That is a function of the set of events, so neither their order nor their repetition can change it.
 """
 
 from bisect import insort
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from operator import attrgetter
 
-from streameval.core.batch import NO_LABEL
+from streameval.core.batch import NO_LABEL, Truth
 from streameval.join.formats import UNSENT, IdState, Label, Prediction
 from streameval.units import HOUR, MINUTE
 
@@ -18,6 +19,8 @@ MOST_PER_ID = 100
 MOST_AHEAD_MS = 2 * HOUR
 
 Emit = Callable[[bytes, Prediction], None]  # An id, and its prediction, which is about to change class.
+
+_ORDER = attrgetter("time_ms", "written_ms", "offset")  # Of two with one time, the one written to Kafka later is later.
 
 
 @dataclass
@@ -39,31 +42,42 @@ class Matching:
 
     def add_prediction(self, state: IdState, prediction: Prediction, now_ms: int) -> None:
         for other in state.predictions:
-            if other.model == prediction.model:
-                self.totals.counts["duplicate_predictions"] += 1
-                if other.score != prediction.score:
-                    self.totals.counts["conflicting_predictions"] += 1
+            if other.model == prediction.model and not self._adds_scores(prediction, other):
                 return
         if len(state.predictions) == MOST_PER_ID:
             self.totals.rejected["too_many_predictions"] += 1
             return
         if state.labels and not state.predictions:
             for label in state.labels:
-                if abs(label.time_ms - prediction.time_ms) > self._horizon_ms:
+                if abs(label.time_ms - prediction.time_ms) > self._horizon_ms and label.class_ != NO_LABEL:
                     self.totals.counts["late_labels"] += 1
         prediction.due_ms = self._set_deadlines(state, prediction.time_ms, now_ms)
         state.predictions.append(prediction)
         self.totals.pending += 1
 
+    def _adds_scores(self, prediction: Prediction, earlier: Prediction) -> bool:
+        """Leave the prediction only the named scores that the earlier one lacks, and count it if it repeats any."""
+        new, old = (each if isinstance(each, list) else [each] for each in (prediction.score, earlier.score))
+        repeated = [at for at, pair in enumerate(zip(new, old, strict=True)) if None not in pair]
+        if repeated:
+            self.totals.counts["duplicate_predictions"] += 1
+        if any(new[at] != old[at] for at in repeated):
+            self.totals.counts["conflicting_predictions"] += 1
+        for at in repeated:
+            new[at] = None
+        return new.count(None) < len(new)
+
     def add_label(self, state: IdState, label: Label, now_ms: int) -> None:
-        label.due_ms = self._set_deadlines(state, label.time_ms, now_ms)
-        for prediction in state.predictions:
-            if abs(label.time_ms - prediction.time_ms) <= self._horizon_ms:
-                break
-        else:
-            if state.predictions:
-                self.totals.counts["late_labels"] += 1
-        insort(state.labels, label)
+        due_ms = self._set_deadlines(state, label.time_ms, now_ms)
+        if label.class_ != NO_LABEL:  # A withdrawal is never an orphan, or late.
+            label.due_ms = due_ms
+            for prediction in state.predictions:
+                if abs(label.time_ms - prediction.time_ms) <= self._horizon_ms:
+                    break
+            else:
+                if state.predictions:
+                    self.totals.counts["late_labels"] += 1
+        insort(state.labels, label, key=_ORDER)
         if len(state.labels) > MOST_PER_ID and state.labels.pop(0).due_ms:
             self.totals.counts["orphan_labels"] += 1
 
@@ -101,16 +115,19 @@ class Matching:
                 self._move(id_, prediction, NO_LABEL)
         state.forget_ms = min(state.forget_ms, fresh.forget_ms)
 
-    def settle(self, id_: bytes, state: IdState) -> None:
+    def settle(self, id_: bytes, state: IdState, now_ms: int) -> None:
         """Bring the output into line with what has been added."""
         totals = self.totals
         for prediction in state.predictions:
-            latest = None
-            for label in state.labels:
-                if abs(label.time_ms - prediction.time_ms) <= self._horizon_ms:
-                    latest, label.due_ms = label, 0
+            latest = self._latest_label(state, prediction) if state.labels else None
             if latest is None:
-                if prediction.class_ == UNSENT:
+                if prediction.labelled:  # It waits again, as if it had never had a label.
+                    prediction.labelled = False
+                    prediction.due_ms = self._set_deadlines(state, prediction.time_ms, now_ms)
+                    totals.pending += 1
+                    totals.counts["withdrawn"] += 1
+                    self._move(id_, prediction, NO_LABEL)
+                elif prediction.class_ == UNSENT:
                     self._move(id_, prediction, NO_LABEL)
                 continue
             if not prediction.labelled:
@@ -118,9 +135,22 @@ class Matching:
                 if prediction.due_ms:
                     totals.pending -= 1
                 prediction.labelled, prediction.due_ms = True, 0
-            elif latest.class_ != prediction.class_:
+            elif latest.class_ != prediction.class_ or latest.truth != prediction.truth:
                 totals.counts["corrected"] += 1
-            self._move(id_, prediction, latest.class_)
+            self._move(id_, prediction, latest.class_, latest.truth)
+
+    def _latest_label(self, state: IdState, prediction: Prediction) -> Label | None:
+        """None if there is none, or it is withdrawn. Those in time have found their prediction, so their waits end."""
+        labels: list[Label] = []
+        deletes: list[Label] = []
+        for label in state.labels:
+            if abs(label.time_ms - prediction.time_ms) <= self._horizon_ms:
+                label.due_ms = 0
+                (deletes if label.deletes else labels).append(label)
+        for label in reversed(labels):
+            if not deletes or not any(_takes_back(delete, label) for delete in deletes):
+                return None if label.class_ == NO_LABEL else label
+        return None
 
     def expire(self, id_: bytes, state: IdState, complete_ms: int) -> bool:
         """End the waits that are over, given that every input is complete up to this time. True if any was."""
@@ -130,17 +160,22 @@ class Matching:
                 prediction.due_ms, ended = 0, True
                 self.totals.pending -= 1
                 self.totals.counts["expired"] += 1
-                self._move(id_, prediction, self._no_label_class)
+                self._move(id_, prediction, self._no_label_class if prediction.expected else NO_LABEL)
         for label in state.labels:
             if 0 < label.due_ms <= complete_ms:
                 label.due_ms, ended = 0, True
                 self.totals.counts["orphan_labels"] += 1
         return ended
 
-    def _move(self, id_: bytes, prediction: Prediction, class_: int) -> None:
-        if class_ != prediction.class_:
+    def _move(self, id_: bytes, prediction: Prediction, class_: int, truth: Truth = None) -> None:
+        if class_ != prediction.class_ or truth != prediction.truth:
             self._emit(id_, prediction)
-            prediction.class_ = class_
+            prediction.class_, prediction.truth = class_, truth
+
+
+def _takes_back(delete: Label, label: Label) -> bool:
+    is_later = (delete.written_ms, delete.offset) > (label.written_ms, label.offset)
+    return is_later and (label.by_key or not delete.by_key)
 
 
 def next_due_ms(state: IdState) -> int:

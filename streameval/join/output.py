@@ -1,23 +1,25 @@
 """The joined events: flat JSON in the default mapping, each with the offsets of the records that it corrects."""
 
+import re
 from collections.abc import Iterator
 from itertools import repeat
+from typing import Any
 
 import orjson
 from confluent_kafka import KafkaError, KafkaException, Message
 from msgspec import Struct
 
 from streameval.config.settings import UNWEIGHTED, Join
-from streameval.core.batch import CLASS_NAMES, MAX_WEIGHT, NEGATIVE, Coded
+from streameval.core.batch import CLASS_NAMES, MAX_WEIGHT, NEGATIVE, POSITIVE, Coded, Truth
 from streameval.errors import UsageError
+from streameval.events.classes import spelt
 from streameval.events.fields import MappedFields
+from streameval.events.ids import ROW
 from streameval.events.rules import FUTURE_ALLOWANCE_MS
 from streameval.join.formats import UNSENT, Prediction
 from streameval.join.matching import MOST_AHEAD_MS
 from streameval.kafka.transactions import Outgoing
 from streameval.units import format_instant
-
-ROW = b"\xff"  # Between an id and a row's number within its record. No text holds it.
 
 _OURS = ("score", "label", "timestamp", "weight", "streameval")
 _LABELS = (b"0", b"1", b"null")
@@ -32,6 +34,7 @@ class ClassChange(Struct, gc=False):
     key: bytes
     prediction: Prediction
     former: int
+    former_truth: Truth
 
     def delivered(self, error: KafkaError | None, message: Message) -> None:
         if error:  # The transaction cannot commit.
@@ -52,10 +55,11 @@ class OutputBuffer:
         mapping = settings.input.mapping
         self._topic, self._negative_weight = settings.output_topic, mapping.negative_weight
         self._weighted = mapping.weight not in (None, "", UNWEIGHTED) or mapping.negative_weight != 1
+        self._models, self._targets = MappedFields.of(mapping).models, mapping.targets
         self.records: list[ClassChange] = []
 
     def add(self, id_: bytes, prediction: Prediction) -> None:
-        self.records.append(ClassChange(id_.partition(ROW)[0], prediction, prediction.class_))
+        self.records.append(ClassChange(id_.partition(ROW)[0], prediction, prediction.class_, prediction.truth))
 
     def outgoing(self, now_ms: int) -> Iterator[Outgoing]:
         """One record for each prediction's net change: a second would need the offset of the first."""
@@ -65,31 +69,39 @@ class OutputBuffer:
             if id(prediction) in seen:
                 continue
             seen.add(id(prediction))
-            if prediction.class_ != change.former:
+            if prediction.class_ != change.former or prediction.truth != change.former_truth:
                 partition = prediction.place[0] if prediction.place else -1
-                value = self._value(prediction, change.former)
+                value = self._value(prediction, change.former, change.former_truth)
                 stamp_ms = now_ms
                 if prediction.time_ms > now_ms + FUTURE_ALLOWANCE_MS:
                     # Late enough for a monitor to accept the event, and not too late for Kafka to accept the record.
                     stamp_ms = min(prediction.time_ms, now_ms + MOST_AHEAD_MS) - FUTURE_ALLOWANCE_MS
                 yield Outgoing(self._topic, change.key, value, None, partition, stamp_ms, change.delivered)
 
-    def _value(self, prediction: Prediction, former: int) -> bytes:
-        time_ms = prediction.time_ms
+    def _value(self, prediction: Prediction, former: int, former_truth: Truth) -> bytes:
+        time_ms, score = prediction.time_ms, prediction.score
         return b'{"score":%b,"label":%b,"timestamp":%b%b%b%b}' % (
-            orjson.dumps(prediction.score),
-            _LABELS[prediction.class_],
+            orjson.dumps(self._by_name(score) if isinstance(score, list) else score),
+            self._label(prediction.class_, prediction.truth) if self._targets else _LABELS[prediction.class_],
             orjson.dumps(time_ms if time_ms >= _LEAST_MS else format_instant(max(time_ms, _YEAR_1_MS))),
             prediction.model,
             prediction.segments,
-            self._marks(prediction, former) if self._weighted or former != UNSENT else b"",
+            self._marks(prediction, former, former_truth) if self._weighted or former != UNSENT else b"",
         )
 
-    def _marks(self, prediction: Prediction, former: int) -> bytes:
+    def _by_name(self, scores: list[Any]) -> Any:
+        return dict(zip(self._models, scores, strict=True)) if self._models else scores[0]
+
+    def _label(self, class_: int, truth: Truth) -> bytes:
+        return orjson.dumps([] if class_ == NEGATIVE else spelt(truth, self._targets))
+
+    def _marks(self, prediction: Prediction, former: int, former_truth: Truth) -> bytes:
         """events/join_fields.py reads them."""
         marks = b""
         if former != UNSENT:
             marks = _REPLACES[former]
+            if self._targets and former == POSITIVE:
+                marks += b',"replaced_label":' + self._label(former, former_truth)
             if prediction.place:
                 _, first, previous = prediction.place
                 marks += b',"first_offset":%d' % first
@@ -118,6 +130,9 @@ def members(columns: dict[str, Coded], rows: int) -> list[bytes]:
 
 
 def check_names(mapping: MappedFields) -> None:
+    for name in mapping.models:
+        if not re.fullmatch(r"[\w .-]+", name):
+            raise UsageError(f"--score: a joined event cannot have a score named {name}; name it: NAME=FIELD")
     for option, fields in (("--by", mapping.by), ("--segment", mapping.segments)):
         for name in fields:
             twice = name in mapping.by and name in mapping.segments

@@ -17,7 +17,7 @@ from confluent_kafka import Consumer, Message
 from streameval.clock import Timer
 from streameval.config.settings import Join
 from streameval.events.reasons import Rejects
-from streameval.join.formats import ROUTED, InputPosition, Positions, RoutedEvents, text_bytes
+from streameval.join.formats import ROUTED, InputPosition, Positions, RoutedEvents, varying_bytes
 from streameval.join.health import JoinMetrics
 from streameval.join.inputs import REASONS, LabelReader, PredictionReader
 from streameval.join.matching import MOST_AHEAD_MS, TransactionTotals
@@ -50,11 +50,11 @@ class InputReader:
 
     def __init__(self, settings: Join) -> None:
         self._prediction_topics, self._label_topics = settings.input.topic, settings.label_input.topic
-        self._predictions = PredictionReader(settings.input, settings.id)
+        self._predictions = PredictionReader(settings.input, settings.id, settings.label_expected)
         self._labels = LabelReader(settings.label_input, settings.label_id)
 
     def read(self, records: Sequence[Message], now_ms: int) -> tuple[RoutedEvents, Rejects]:
-        topics, events = list(map(Message.topic, records)), RoutedEvents()
+        topics, events = [record.topic() for record in records], RoutedEvents()
         rejects: Rejects = {}
         if places := [n for n, topic in enumerate(topics) if topic in self._prediction_topics]:
             # No output record could be stamped so that both Kafka and a monitor would accept a later prediction.
@@ -113,7 +113,7 @@ class Router(TransactionalLoop):
         _distribute(events, self._by_shard)
         count = len(events.predictions) + len(events.labels)
         self._held += count
-        self._held_bytes += text_bytes(events.predictions)
+        self._held_bytes += varying_bytes(events.predictions)
         self._totals.counts.update(records=len(messages), events=count + sum(map(len, rejects.values())))
         self._totals.rejected.update({reason: len(found) for reason, found in rejects.items()})
         self._reject_log.note(messages, rejects)

@@ -28,7 +28,7 @@ from streameval.join.formats import (
     Rewrite,
     RoutedEvents,
     ShardProgress,
-    text_bytes,
+    varying_bytes,
 )
 from streameval.join.local_store import LocalStore
 from streameval.join.matching import Matching, next_due_ms
@@ -112,7 +112,7 @@ class Shard:
         labels = [item for events in routed for item in events.labels]
         pending = matching.totals.pending
         states = self._load(dict(predictions) | dict(labels), admitted_ms)
-        self.held_bytes += text_bytes(predictions)
+        self.held_bytes += varying_bytes(predictions)
         new = {id_: IdState() for id_, state in states.items() if state is None}
         known: dict[bytes, IdState] = states | new  # type: ignore[assignment]
         for id_, prediction in predictions:
@@ -120,7 +120,7 @@ class Shard:
         for id_, label in labels:
             matching.add_label(known[id_], label, admitted_ms)
         for id_, state in known.items():
-            matching.settle(id_, state)
+            matching.settle(id_, state, admitted_ms)
             if (due_ms := next_due_ms(state)) < state.forget_ms or id_ in new:
                 self._new_deadlines[due_ms].append(id_)
         self._changed_ids |= known

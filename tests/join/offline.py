@@ -40,14 +40,24 @@ def join(predictions, labels, horizon_ms, silence=None):
     return joined
 
 
+def class_of(label):
+    return ("positive" if label else "negative") if isinstance(label, str | list) else CLASSES[label]
+
+
+def name_of(key, event):
+    """An id's named scores may come in several events."""
+    scores = event["score"] if isinstance(event["score"], dict) else {}
+    return key.decode(), ",".join(name for name in scores if scores[name] is not None) or event.get("model")
+
+
 def fold(records):
     """The same from output records (key, value). Each event must take back exactly the one before it."""
     found = {}
     for key, value in records:
         event = json.loads(value)
-        name, replaces = (key.decode(), event.get("model")), event.pop("streameval", {}).get("replaces")
+        name, replaces = name_of(key, event), event.pop("streameval", {}).get("replaces")
         former = found.get(name)
-        if replaces != (former and CLASSES[former["label"]]) or replaces == CLASSES[event["label"]]:
+        if replaces != (former and class_of(former["label"])) or (former and former["label"] == event["label"]):
             raise Miscounted(f"{name}: {event} replaces {replaces}, but follows {former}")
         if former and former | {"label": event["label"]} != event:
             raise Miscounted(f"{name}: {event} differs from {former} in more than its label")
@@ -62,7 +72,7 @@ def assert_offsets(messages):
         messages, key=lambda message: "replaces" in json.loads(message.value()).get("streameval", {})
     ):
         event = json.loads(message.value())
-        marks, records = event.get("streameval", {}), earlier.setdefault((message.key(), event.get("model")), [])
+        marks, records = event.get("streameval", {}), earlier.setdefault(name_of(message.key(), event), [])
         if records:
             assert message.partition() == records[0].partition()
         assert marks.get("first_offset") == (records[0].offset() if records else None)

@@ -43,6 +43,9 @@ class Record:
     def timestamp(self):
         return 1, NOW_MS
 
+    def key(self):
+        return None
+
     def offset(self):
         return 7
 
