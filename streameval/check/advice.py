@@ -1,17 +1,22 @@
 """What the user should look at before running the monitor, the most pressing first."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
 
-from streameval.check.findings import DryRun, Findings
-from streameval.check.guesses import LABEL, MODEL, SCORE, TIME
+from streameval.check.dry_run import DryRun
+from streameval.check.findings import Findings
+from streameval.check.guesses import LABEL, MODEL, SCORE, TIME, is_named_like_a_score
+from streameval.check.survey import APICURIO, GLUE
 from streameval.check.wording import as_flags, counted, percent, rough_duration, short
-from streameval.core.batch import NEGATIVE, POSITIVE
 from streameval.errors import suggestion
+from streameval.events.fields import Field
+from streameval.outputs import doubts
 from streameval.units import MINUTE, format_duration
 
-_ENOUGH = 20  # Events of a class, to compare its scores with the other's.
+_ENOUGH = 20  # Events, to judge their scores by.
+_BASE64 = re.compile(r"(?:[\w+/]{4}){0,5}[\w+/]{2}[\w+/=]{2}")
 _CLOCK_TOLERANCE_MS = MINUTE
 
 
@@ -20,7 +25,9 @@ def of(found: Findings) -> list[str]:
     return [
         *_format(found),
         *_fields(found),
+        *_base64(found),
         *_classes(dry_run),
+        *([] if found.trial.questions else doubts.about(dry_run.histograms(), dry_run.config.mapping)),
         *_unmapped(found),
         *_ahead(dry_run),
         *_lateness(dry_run),
@@ -28,10 +35,20 @@ def of(found: Findings) -> list[str]:
 
 
 def _format(found: Findings) -> Iterator[str]:
-    config, formats = found.dry_run.config, found.survey.formats
-    if "needs_registry" in found.dry_run.rejects:
+    config, formats = found.dry_run.config, found.trial.survey.formats
+    if formats[GLUE]:
+        yield (
+            f"The payloads are in {GLUE}, which streameval cannot read. Write them with Confluent's serializers, or "
+            "with no prefix and give --schema FILE."
+        )
+    elif formats[APICURIO]:
+        yield (
+            f"The records have {APICURIO}, which streameval cannot look up. Give their Avro schema with --schema FILE, "
+            "or have the producer use Confluent's framing."
+        )
+    elif "needs_registry" in found.dry_run.rejects:
         yield "The payloads carry a schema ID. Add --schema-registry URL, or give their schema with --schema FILE."
-    elif 2 * formats["unreadable"] > found.survey.records and "malformed" in found.dry_run.rejects:
+    elif 2 * formats["unreadable"] > found.trial.survey.records and "malformed" in found.dry_run.rejects:
         yield (
             "Most payloads do not fit --schema. It must be the very schema that wrote them."
             if config.schema
@@ -40,16 +57,18 @@ def _format(found: Findings) -> Iterator[str]:
 
 
 def _fields(found: Findings) -> Iterator[str]:
-    dry_run, fields = found.dry_run, found.survey.fields
-    if all(name.startswith("header:") for name in fields):
+    dry_run, fields = found.dry_run, found.trial.survey.fields
+    if not any(Field(name).in_payload for name in fields):
         return
-    mapped, guessed = dry_run.fields, {guess.option for guess in found.guesses}
+    mapped, guessed = dry_run.fields, {guess.option for guess in found.trial.guesses}
     for role, field in ((SCORE, mapped.score), (LABEL, mapped.label)):
         # The other of two probabilities is no alternative.
         rivals = [name for name in found.unmapped(role) if name != field.text.replace("[1]", "[0]")]
         others = " or ".join(as_flags(role, [name]) for name in rivals[:3])
-        if role in guessed and others:
+        if role in guessed and others and not mapped.targets:
             yield f"If the {role} is not {short(field.text)}, try {others}."
+        elif role == SCORE and len(dry_run.batch):
+            continue
         elif not any(dry_run.texts(field)) and (len(dry_run.batch) or dry_run.rejected):
             yield f"No {role} was found: `{short(field.text)}` is missing or empty in every event. " + (
                 f"Try {others}." if others else f"Name its field with --{role}."
@@ -58,30 +77,43 @@ def _fields(found: Findings) -> Iterator[str]:
                 yield "If labels come later or on another topic, `streameval join` attaches them."
     for name, option in found.uses.items():
         absent = name not in fields and dry_run.config.as_given(option) is not None and option not in (SCORE, LABEL)
-        if absent and "[" not in name:
+        if absent and "[" not in name and not name.startswith(("kafka:", "value:")):
             hint = short(suggestion(name, fields), 80) or "."
             yield f"--{option} names {short(name)}, which is not a single value in any record{hint}"
     if dry_run.left_out and not len(dry_run.batch) and not dry_run.rejected:
         yield "--where leaves out every event. Its values must match exactly, letter case included."
 
 
+def _base64(found: Findings) -> Iterator[str]:
+    for name, seen in found.trial.survey.fields.items() if not len(found.dry_run.batch) else ():
+        if (
+            is_named_like_a_score(name)
+            and seen.values
+            and all(map(_BASE64.fullmatch, seen.counts))
+            and seen.numbers is None
+        ):
+            yield (
+                f"{short(name)} looks like a decimal in base64, as Debezium writes one by default. "
+                "Set the connector's decimal.handling.mode to double or string."
+            )
+
+
 def _classes(dry_run: DryRun) -> Iterator[str]:
     if "unknown_label" in dry_run.rejects:
         yield "Say what the unknown labels mean with --positive, --negative or --unlabelled; each can be repeated."
-    batch = next(dry_run.batch.each_model(), dry_run.batch)
-    positives, negatives = (batch.scores[batch.classes == class_] for class_ in (POSITIVE, NEGATIVE))
-    if bool(len(positives)) != bool(len(negatives)):
-        lacking = "negatives" if len(positives) else "positives"
+    if dry_run.fields.targets:
+        return
+    sweep = dry_run.sweep
+    if bool(sweep.positives) != bool(sweep.negatives):
+        lacking = "negatives" if sweep.positives else "positives"
         yield f"The sample has no {lacking}, and AUC needs both classes. If they are rare, raise --sample."
-    elif min(len(positives), len(negatives)) >= _ENOUGH and (positives < np.median(negatives)).mean() > 0.7:
-        yield "Positives score lower than negatives. Check --positive, and whose probability the score is (--score-of)."
     if len(dry_run.batch) >= _ENOUGH and len(np.unique(dry_run.batch.scores)) <= 2:
         yield "The score has at most two values, so it may be a decision. AUC needs the model's raw score."
 
 
 def _unmapped(found: Findings) -> Iterator[str]:
     for name in found.unmapped(MODEL)[:4]:
-        values = counted(len(found.survey.fields[name].counts), "value")
+        values = counted(len(found.trial.survey.fields[name].counts), "value")
         by = as_flags("by", [*kept_by(found), name])
         yield f"{short(name)} looks like a model or version ({values}). To keep their results apart: {by}"
     if not any(found.dry_run.texts(found.dry_run.fields.time)):
@@ -92,7 +124,7 @@ def _unmapped(found: Findings) -> Iterator[str]:
 def kept_by(found: Findings) -> list[str]:
     """Giving --by drops its default, which must then be named too."""
     config = found.dry_run.config
-    return [text for text in config.by if text and (config.mapping.by_required or text in found.survey.fields)]
+    return [text for text in config.by if text and (config.mapping.by_required or text in found.trial.survey.fields)]
 
 
 def _ahead(dry_run: DryRun) -> Iterator[str]:

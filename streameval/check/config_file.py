@@ -19,8 +19,8 @@ _HARMLESS = re.compile(
 def lines(found: Findings) -> Iterator[str]:
     config = found.dry_run.config
     suggested = {"group": [f"streameval-{config.topic[0]}"[:200]]}
-    suggested |= {name: [name] for name in (SCORE, LABEL) if name in found.survey.fields}
-    guessed = {guess.option for guess in found.guesses}
+    suggested |= {name: [name] for name in (SCORE, LABEL) if name in found.trial.survey.fields}
+    guessed = {guess.option for guess in found.trial.guesses}
     for name in OPTIONS:
         if (texts := config.as_given(name) or suggested.get(name)) is None or name == "sample":
             continue
@@ -34,6 +34,8 @@ def lines(found: Findings) -> Iterator[str]:
         if name == "schema_registry" and texts != (texts := list(map(without_login, texts))):
             yield _left_out("registry", "basic.auth.user.info")
         yield _line(name, texts) + ("  # guessed" if name in guessed else "")
+    for question in found.trial.questions:
+        yield from (f"# {_line(name, texts)}" for name, texts in question.options.items())
     if models := found.unmapped(MODEL)[:4]:
         yield "# " + _line("by", [*kept_by(found), *models])
     if (times := found.unmapped(TIME)) and not any(found.dry_run.texts(found.dry_run.fields.time)):

@@ -4,10 +4,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from streameval.check.survey import FieldValues, Survey
-from streameval.config.settings import FieldMapping, Texts
+from streameval.core.histogram.keys import MOST_TARGETS
 from streameval.errors import UsageError
 from streameval.events.fields import Field, FieldTree
 from streameval.events.labels import canonical
@@ -21,7 +19,6 @@ _LABEL_WORDS = re.compile(r"\b(labels?|target|truth|actuals?|outcome|y|observed|
 _OUTCOME_WORDS = re.compile(r"\b(class|fraud\w*|click(ed)?|conver\w+|churn\w*|default(ed)?|chargeback|spam)\b")
 _MODEL_WORDS = re.compile(r"\b(model\w*|version|variant|experiment|deployment|revision|inferenceservice\w*)\b")
 _TIME_WORDS = re.compile(r"\b(\w*time\w*|ts|at|date|created)\b")
-_NO_LABEL_WORDS = re.compile(r"\b(unknown|unspecified|unlabell?ed|pending|none)\b")
 _MOST_CLASSES, _MOST_MODELS = 6, 50
 
 
@@ -37,8 +34,7 @@ def words(name: str) -> str:
 
 def candidates(survey: Survey) -> dict[str, dict[str, float]]:
     """For each role, the fields that could play it and how likely each is, best first. From 2 up, a field is likely."""
-    usable = {name: seen for name, seen in survey.fields.items() if seen.values and name.isprintable()}
-    found = {}
+    usable, found = _usable(survey), {}
     for role, merit in ((SCORE, _as_score), (LABEL, _as_label), (MODEL, _as_model), (TIME, _as_time)):
         merits = {name: merit(name, seen) for name, seen in usable.items()}
         common = {
@@ -48,6 +44,27 @@ def candidates(survey: Survey) -> dict[str, dict[str, float]]:
         }
         found[role] = dict(sorted(common.items(), key=lambda item: -item[1]))
     return found
+
+
+def truths(survey: Survey) -> list[str]:
+    """The fields that are named like a label, however many classes they have."""
+    named = {name: _as_label(name, seen, MOST_TARGETS) for name, seen in _usable(survey).items()}
+    return sorted((name for name, merit in named.items() if merit >= 2), key=lambda name: -named[name])
+
+
+def decisions(survey: Survey) -> list[str]:
+    """The fields that may hold the one of two classes that a model chose, the likeliest first."""
+    last_words = {n: words(n.rpartition(".")[2]) for n, seen in _usable(survey).items() if len(seen.counts) == 2}
+    found = [name for name, text in last_words.items() if _OUTPUT_WORDS.search(text)]
+    return found + [name for name, text in last_words.items() if text in ("label", "class")]
+
+
+def _usable(survey: Survey) -> dict[str, FieldValues]:
+    return {name: seen for name, seen in survey.fields.items() if seen.values and name.isprintable()}
+
+
+def is_named_like_a_score(name: str) -> bool:
+    return bool(_SCORE_WORDS.search(words(name)))
 
 
 def is_field(name: str) -> bool:
@@ -62,8 +79,8 @@ def is_field(name: str) -> bool:
 def _as_score(name: str, seen: FieldValues) -> float:
     if seen.numbers is None or seen.is_time or not ((seen.numbers % 1).any() or len(seen.counts) > _MOST_CLASSES):
         return 0
-    in_name, is_probability = words(name), seen.numbers.min() >= 0 and seen.numbers.max() <= 1
-    merit = (2 if _SCORE_WORDS.search(in_name) else 0) + bool(_OUTPUT_WORDS.search(in_name)) + is_probability
+    in_name, is_probability = words(name), seen.is_probability
+    merit = (2 if is_named_like_a_score(name) else 0) + bool(_OUTPUT_WORDS.search(in_name)) + is_probability
     if not merit:
         return 0
     # Of two classes, the positive is by custom the second, and is usually the rarer.
@@ -71,9 +88,9 @@ def _as_score(name: str, seen: FieldValues) -> float:
     return float(merit + second - (3 if _INPUT_WORDS.search(in_name) else 0))
 
 
-def _as_label(name: str, seen: FieldValues) -> float:
+def _as_label(name: str, seen: FieldValues, most_classes: int = _MOST_CLASSES) -> float:
     in_name = words(name)
-    if len(seen.counts) > _MOST_CLASSES or _INPUT_WORDS.search(in_name) or _MODEL_WORDS.search(in_name):
+    if len(seen.counts) > most_classes or _INPUT_WORDS.search(in_name) or _MODEL_WORDS.search(in_name):
         return 0
     if _OUTPUT_WORDS.search(words(name.rpartition(".")[2])):
         return 0  # The model's own decision would make it look perfect.
@@ -114,25 +131,3 @@ def for_fields(as_given: Callable[[str], object], survey: Survey, likely: dict[s
     if as_given("time") is None and holds_more("timestamp") and likely[TIME]:
         guesses.append(Guess("time", list(likely[TIME])[:1], why("timestamp")))
     return guesses
-
-
-def for_classes(mapping: FieldMapping, scores_by_label: dict[str, list[float]]) -> list[Guess]:
-    """For two label values that mean nothing by default."""
-    means = {label: np.mean(scores) for label, scores in scores_by_label.items() if label.isprintable()}
-    waiting = [label for label in means if _NO_LABEL_WORDS.search(words(label))]
-    classes = sorted(means.keys() - {"", *waiting}, key=means.__getitem__)
-    if mapping.positive or mapping.negative or mapping.unlabelled or len(classes) != 2:
-        return []
-    guesses = [Guess("unlabelled", waiting, "it reads like no answer")] if waiting else []
-    low, high = map(canonical, classes)
-    if low == high or low in ("1", "yes") or high in ("0", "no") or (low, high) in (("0", "1"), ("no", "yes")):
-        return guesses  # These keep their usual meaning, whatever the scores.
-    return [
-        Guess("positive", classes[1:], "of the two labels, it has the higher scores"),
-        Guess("negative", classes[:1], "the other label"),
-        *guesses,
-    ]
-
-
-def as_options(guesses: list[Guess]) -> Texts:
-    return {guess.option: guess.texts for guess in guesses}

@@ -6,12 +6,15 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from streameval.check import advice
-from streameval.check.findings import DryRun, Findings
+from streameval.check import advice, change_events
+from streameval.check.dry_run import DryRun
+from streameval.check.findings import Findings
 from streameval.check.guesses import LABEL, MODEL, SCORE, TIME
 from streameval.check.survey import FieldValues
 from streameval.check.wording import as_flags, commonest, counted, percent, rough_duration, short
-from streameval.core.batch import CLASS_NAMES, NEGATIVE, POSITIVE
+from streameval.config.options import flag
+from streameval.core.batch import CLASS_NAMES, NEGATIVE, NO_LABEL, POSITIVE
+from streameval.core.metrics import uncertainty
 from streameval.events.labels import UNKNOWN
 from streameval.events.reasons import REASONS
 from streameval.outputs.terminal import aligned
@@ -27,32 +30,37 @@ def lines(found: Findings, risks: Iterable[str] = ()) -> Iterator[str]:
     topics = ", ".join(dry_run.config.topic)
     if not sample.records:
         yield f"{topics} holds no committed records yet, so there is nothing to check."
-        yield from _worth_a_look(risks)
+        yield from _notes("Worth a look", risks)
         return
     partitions = counted(sample.partitions, "partition")
     yield f"The latest {counted(len(sample.records), 'record')} of {topics}, from {partitions}"
-    formats = found.survey.formats.most_common(_MOST_ROWS)
+    formats = found.trial.survey.formats.most_common(_MOST_ROWS)
     yield from _section("Format", _table((short(name, 100), f"{count:,}") for name, count in formats))
     yield from _section("Fields", _fields(found))
-    if found.guesses:
-        yield from _section("Rejected with the options as given", _rejects(found, found.as_given))
-        guesses = _table((as_flags(guess.option, guess.texts), guess.why) for guess in found.guesses)
+    if found.trial.guesses:
+        yield from _section("Rejected with the options as given", _rejects(found.as_given))
+        guesses = _table((as_flags(guess.option, guess.texts), guess.why) for guess in found.trial.guesses)
         yield from _section("Guessed, and used from here on; please check", guesses)
     if len(dry_run.batch) or any(dry_run.texts(dry_run.fields.score)):
         yield from _section("How events read", _table(_roles(dry_run)))
     yield from _section("Labels", _labels(dry_run))
     yield from _section("Windows", _windows(dry_run))
-    yield from _section("Rejected", _rejects(found, dry_run))
-    yield from _worth_a_look([*risks, *advice.of(found)])
+    yield from _section("Rejected", _rejects(dry_run))
+    yield from _notes("Worth a look", [*risks, *advice.of(found)])
+    yield from _notes("The sample cannot tell", (question.text for question in found.trial.questions))
+    if command := change_events.join_command(found.trial):
+        yield from _section("With the file below, run has a join of its own. To run that apart", [command])
     yield ""
-    yield _verdict(dry_run, bool(found.guesses))
+    yield _verdict(dry_run, bool(found.trial.guesses))
+    if found.trial.questions:
+        yield "Answer the questions above before you rely on the results."
 
 
-def _worth_a_look(notes: Iterable[str]) -> list[str]:
+def _notes(title: str, notes: Iterable[str]) -> list[str]:
     wrapped = (
         textwrap.wrap(n, _WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False) for n in notes
     )
-    return _section("Worth a look", (line for note in wrapped for line in note))
+    return _section(title, (line for note in wrapped for line in note))
 
 
 def _section(title: str, body: Iterable[str]) -> list[str]:
@@ -67,14 +75,14 @@ def _table(rows: Iterable[tuple[str, ...]]) -> list[str]:
 
 
 def _fields(found: Findings) -> Iterator[str]:
-    fields, uses = found.survey.fields, found.uses
+    fields, uses = found.trial.survey.fields, found.uses
     notes = {
-        name: f"{role}?" for role in (TIME, MODEL, LABEL, SCORE) for name, merit in found.candidates[role].items()
+        name: f"{role}?" for role in (TIME, MODEL, LABEL, SCORE) for name, merit in found.trial.candidates[role].items()
         if merit >= 2
-    } | {name: f"--{option}" for name, option in uses.items()}  # fmt: skip
+    } | {name: flag(option) for name, option in uses.items()}  # fmt: skip
     shown = set(sorted(fields, key=lambda name: (name not in uses, name not in notes))[:_MOST_ROWS])
     rows = [
-        (short(name, 60), percent(seen.records, found.survey.records), seen.kind, _values(seen, name in notes),
+        (short(name, 60), percent(seen.records, found.trial.survey.records), seen.kind, _values(seen, name in notes),
          notes.get(name, ""))
         for name, seen in fields.items() if name in shown
     ]  # fmt: skip
@@ -99,15 +107,21 @@ def _roles(dry_run: DryRun) -> Iterator[tuple[str, str, str]]:
     mapped, batch = dry_run.fields, dry_run.batch
     for field, scores in dry_run.scores().items():
         read = "no valid events"
-        if len(scores := scores[~np.isnan(scores)]):
+        if len(scores):
             low, median, high = np.quantile(scores, [0, 0.5, 1], method="lower")
             read = f"{low:.4g} to {high:.4g}, median {median:.4g}"
             read += "" if low >= 0 and high <= 1 else "; not probabilities, so no log loss, Brier score or calibration"
         yield "score", ("1 - " if dry_run.config.score_of == "negative" else "") + short(field.text), read
     positives, negatives = (int((batch.classes == class_).sum()) for class_ in (POSITIVE, NEGATIVE))
     labelled = positives + negatives
-    read = f"{percent(labelled, len(batch))} labelled, base rate {percent(positives, labelled)}"
+    rest = f"{len(mapped.targets)} classes" if mapped.targets else f"base rate {percent(positives, labelled)}"
+    read = f"{percent(labelled, len(batch))} labelled, {rest}"
     yield "label", short(mapped.label.text), read if labelled else "no labels"
+    if not mapped.targets and (sweep := dry_run.sweep).pairs:
+        margin = uncertainty.margin(uncertainty.auc_stderr(sweep), uncertainty.auc_error_bound(sweep))
+        read = f"{sweep.roc_auc:.3f}" + ("" if np.isnan(margin) else f" ± {margin:.3f}") + " on this sample"
+        is_pooled = any(len(set(column.values)) > 1 for column in batch.by.values())
+        yield "AUC", short(mapped.score.text), read + (", all models together" if is_pooled else "")
     if batch.times_ms is not None and len(batch):
         own = dry_run.texts(mapped.time)
         newest, median, oldest = np.quantile(dry_run.now_ms - batch.times_ms, [0, 0.5, 1])
@@ -141,8 +155,9 @@ def _labels(dry_run: DryRun) -> Iterator[str]:
     if any(counts):
         values = [value for value, _ in counts.most_common(_MOST_LABELS)]
         classes = dry_run.rules.labels.classes(values)
+        meanings = ("no class", "a class", CLASS_NAMES[NO_LABEL]) if dry_run.fields.targets else CLASS_NAMES
         yield from _table(
-            (short(value) or "(missing)", "not known: rejected" if class_ == UNKNOWN else CLASS_NAMES[class_],
+            (short(value) or "(missing)", "not known: rejected" if class_ == UNKNOWN else meanings[class_],
              f"{counts[value]:,} ({percent(counts[value], counts.total())})")
             for value, class_ in zip(values, classes, strict=True)
         )  # fmt: skip
@@ -160,9 +175,9 @@ def _windows(dry_run: DryRun) -> list[str]:
     return _table((name, f"holds {percent(n, len(times_ms))} of these events now") for name, n in inside.items())
 
 
-def _rejects(found: Findings, dry_run: DryRun) -> Iterator[str]:
+def _rejects(dry_run: DryRun) -> Iterator[str]:
     for reason, positions in sorted(dry_run.rejects.items(), key=lambda item: -len(item[1])):
-        one = found.sample.records[positions[0]]
+        one = dry_run.records[positions[0]]
         yield f"{len(positions):,} as {reason}: {REASONS[reason]}"
         yield f"  such as {one.topic()} partition {one.partition()} offset {one.offset()}"
 

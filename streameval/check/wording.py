@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable
 
+from streameval.config.options import flag
 from streameval.outputs.terminal import printable
 from streameval.units import DAY, HOUR, MINUTE, SECOND
 
@@ -39,4 +40,4 @@ def commonest(counts: Counter[str], most: int = 4) -> str:
 
 def as_flags(option: str, texts: Iterable[str]) -> str:
     """Ready for a shell."""
-    return " ".join(f"--{option} {printable(shlex.quote(text))}" for text in texts)
+    return " ".join(f"{flag(option)} {printable(shlex.quote(text))}" for text in texts)

@@ -68,9 +68,8 @@ REPLACED_LABEL = Field("streameval.replaced_label")  # See join_fields.py.
 PARSED_TIME = Field("")  # Holds a file's times once they are read, since their own column may also serve as text.
 
 
-def path_text(steps: Iterable[Step]) -> str:
-    """The field that has these steps."""
-    text = ""
+def path_text(steps: Iterable[Step], text: str = "") -> str:
+    """The field that has these steps, after those of `text`."""
     for step in steps:
         if not isinstance(step, str):
             text += f"[{'*' if step is EACH else step}]"

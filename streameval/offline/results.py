@@ -11,7 +11,7 @@ from streameval.core.windows.series import OVERFLOW
 from streameval.errors import Failure
 from streameval.events.reasons import REASONS
 from streameval.offline.panes import PastPanes
-from streameval.outputs import destination
+from streameval.outputs import destination, doubts
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +44,8 @@ def deliver(panes: PastPanes, outputs: Outputs, reasons: Mapping[str, str] = REA
             yield views
 
     destination.write(destination.StepViews(steps(), panes.total, series, panes.ends()), outputs)
+    for doubt in doubts.about(panes.total().histograms, results.mapping):
+        log.warning("%s", doubt)
     if series and not any_step:
         log.warning("no whole window with events has ended in the range; try a shorter --step or --window")
 

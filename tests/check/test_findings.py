@@ -96,14 +96,14 @@ def test_a_sound_topic():
 )
 def test_guesses_give_a_file_that_reads_everything(shape, guessed):
     checked = Checked(scored(shape))
-    assert {guess.option for guess in checked.found.guesses} == guessed.keys()
+    assert {guess.option for guess in checked.found.trial.guesses} == guessed.keys()
     assert guessed.items() <= checked.options.items() and checked.file.count("# guessed") == len(guessed)
     assert "100% labelled, base rate 20%" in checked.text and "none rejected" in checked.text
 
 
 def test_an_option_that_was_given_is_never_replaced():
     checked = Checked(scored(lambda s, y: {"prob": s, "label": y}), score="porb", segment="lable")
-    assert checked.options["score"] == "porb" and not checked.found.guesses
+    assert checked.options["score"] == "porb" and not checked.found.trial.guesses
     for said in ("100 as missing_score", "Try --score prob.", "did you mean label?", "No event would be counted"):
         assert said in checked.text
 
@@ -199,7 +199,7 @@ def test_a_records_text_stays_text():
 
 def test_a_wide_record_is_cut_short_but_keeps_what_matters():
     checked = Checked(scored(lambda s, y: {**{f"x{n}": n for n in range(3000)}, "score": s, "label": y}, 5))
-    assert len(checked.lines) < 70 and "--score" in checked.text and not checked.found.guesses
+    assert len(checked.lines) < 70 and "--score" in checked.text and not checked.found.trial.guesses
 
 
 NAMES = st.sampled_from(["score", "label", "model", "timestamp", "prob", "", "a.b", "]\"'", "\ud800"])

@@ -127,7 +127,7 @@ def test_parquet_rows_may_hold_batches(evaluate):
 
 
 def test_parquet_paths_that_lead_nowhere(evaluate):
-    with pytest.raises(UsageError, match=r"its columns are out.p\[0\], out.id, classes.KEY"):
+    with pytest.raises(UsageError, match=r"its columns are out.p\[1\], out.id, classes.KEY"):
         evaluate(as_parquet(NESTED), "--score", "out.q")
     for options in (("--score", "out.p"), ("--score", "out.id", "--segment", "classes")):
         with pytest.raises(UsageError, match="name a single value"):

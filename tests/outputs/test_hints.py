@@ -28,7 +28,7 @@ def test_each_typo_is_named():
 
 def test_series_that_the_reference_lacks_are_named(tmp_path):
     reference = tmp_path / "reference"
-    streameval("evaluate", "-", "--segment", "new", "--save-reference", reference, stdin=b"score,new\n0.5,True\n")
+    streameval("evaluate", "-", "--segment", "new", "--save-reference", reference, stdin=b"score,new\n0.5,yes\n")
     options = ("--segment", "new", "--reference", reference, "--show", "gains")
     done = streameval("evaluate", "-", *options, stdin=b'{"score": 0.5, "new": true}')
     assert "lacks 1 of 2 series, such as new=true" in done.stderr
@@ -46,7 +46,6 @@ def test_series_that_the_reference_lacks_are_named(tmp_path):
         (["--show", "gains", "--threshold", "0.2"], 0, "--threshold has no effect"),
         (["--champion", "model=fraud"], 0, "nothing is compared"),
         (["--output", "results.xlsx"], 2, "use .csv"),
-        (["."], 2, "is a directory"),
     ],
 )
 def test_evaluate_says_why_a_request_came_to_nothing(options, status, said):

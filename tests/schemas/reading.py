@@ -19,6 +19,9 @@ class Message:
     def value(self):
         return self.record.value
 
+    def key(self):
+        return self.record.key
+
     def headers(self):
         return self.record.headers and list(dict(self.record.headers).items())
 

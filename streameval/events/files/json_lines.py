@@ -68,6 +68,7 @@ def _paths(value: Any, path: str) -> Iterator[str]:
         for key, inner in value.items():
             yield from _paths(inner, f"{path}.{key}" if path else key)
     elif isinstance(value, list) and value:
-        yield from _paths(value[0], f"{path}[0]")
+        index = int(len(value) > 1 and isinstance(value[1], float))  # Of two classes, the second is the positive.
+        yield from _paths(value[index], f"{path}[{index}]")
     elif path:
         yield path

@@ -150,7 +150,8 @@ def _leaves(kind: Any, path: str) -> Iterator[str]:
         for child in kind:
             yield from _leaves(child.type, f"{path}.{child.name}" if path else child.name)
     elif _is_list(kind):
-        yield from _leaves(kind.value_type, f"{path}[0]")
+        # Of two classes' probabilities, the second is the positive's.
+        yield from _leaves(kind.value_type, f"{path}[{int(pa.types.is_floating(kind.value_type))}]")
     else:
         yield f"{path}.KEY" if pa.types.is_map(kind) else path
 

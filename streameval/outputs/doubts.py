@@ -1,0 +1,79 @@
+"""Signs in a model's histogram that the mapping misreads its events, each with the option that would mend it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from streameval.config.settings import FieldMapping
+from streameval.core.histogram import grid
+from streameval.core.metrics import uncertainty
+from streameval.core.metrics.rates import Goals
+from streameval.core.metrics.sweep import Sweep
+from streameval.core.windows.panes import Histograms
+from streameval.core.windows.series import Series
+from streameval.outputs.hints import model_names
+
+_FEWEST_SCORES = 8  # Distinct ones, for their range to say anything.
+
+
+def about(histograms: Histograms, mapping: FieldMapping) -> Iterator[str]:
+    """Each doubt once, with the models that raise it if others do not."""
+    totals = [series for series in histograms if not series.segment and not mapping.targets]
+    raised_by: dict[str, list[Series]] = defaultdict(list)
+    for series in totals:
+        for doubt in _doubts(Sweep(histograms[series], Goals()), mapping):
+            raised_by[doubt].append(series)
+    for doubt, models in raised_by.items():
+        yield doubt if len(models) == len(totals) else f"{model_names(models)}: {doubt}"
+
+
+def lead(sweep: Sweep) -> int:
+    """1 if positives score higher than negatives beyond chance, -1 if they score lower, and otherwise 0."""
+    margin = uncertainty.margin(uncertainty.auc_stderr(sweep), uncertainty.auc_error_bound(sweep))
+    return (sweep.roc_auc - margin > 0.5) - (sweep.roc_auc + margin < 0.5)
+
+
+def looks_like_confidence(lowest: float, highest: float, distinct: int) -> bool:
+    """A classifier of two classes is at least half sure of the one that it predicts."""
+    return distinct >= _FEWEST_SCORES and lowest >= 0.5 and 0.75 < highest <= 1
+
+
+def _doubts(sweep: Sweep, mapping: FieldMapping) -> Iterator[str]:
+    events = sweep.positives + sweep.negatives + sweep.unlabelled_events
+    lowest, highest = grid.EDGES.take(sweep.bin_range).tolist()
+    is_low = mapping.positive_when == "low"  # The scores are then negated, and their range says nothing.
+    if not is_low and mapping.score_of == "positive" and looks_like_confidence(lowest, highest, len(sweep.bins)):
+        yield (
+            "No score is under 0.5. If the score is the confidence in the predicted class, these results are wrong: "
+            "add --score-of predicted --predicted FIELD."
+        )
+    elif sweep.roc_auc < 0.5:
+        yield _inverted(sweep, mapping)
+    if sweep.positives and sweep.unlabelled_events and not sweep.negatives:
+        yield (
+            "Every label is positive or missing. If the producer leaves out a label that is false, as Protobuf's JSON "
+            "does, add --negative null."
+        )
+    if not is_low and 0 < (outside := _outside_0_to_1(sweep)) < events / 4:
+        end = f"{lowest if lowest < 0 else highest:g}"
+        yield (
+            f"There is no log loss, Brier score or calibration, since {outside:,} of {events:,} scores "
+            f"{'is' if outside == 1 else 'are'} outside 0 to 1, such as {end}. If that marks a failed prediction, it "
+            "distorts the AUC too: leave such events out with --where, or write them with no score."
+        )
+
+
+def _inverted(sweep: Sweep, mapping: FieldMapping) -> str:
+    finding = "Positives score lower than negatives." if lead(sweep) else "The AUC is under 0.5, perhaps by chance."
+    if mapping.positive_when == "low":
+        return "The AUC is under 0.5; check --positive and --positive-when."
+    if sweep.holds_probabilities:
+        return (
+            f"{finding} If the score is the negative class's probability, add --score-of negative or name the other "
+            "one, such as probability[1]; or check --positive."
+        )
+    return f"{finding} If low scores are positive, as credit scores are, add --positive-when low; or check --positive."
+
+
+def _outside_0_to_1(sweep: Sweep) -> int:
+    parts = ((sweep.labelled.keys >> 1, sweep.labelled.counts), (sweep.unlabelled_bins, sweep.unlabelled.counts))
+    return sum(int(counts[(bins < grid.ZERO_BIN) | (bins > grid.ONE_BIN)].sum()) for bins, counts in parts)
