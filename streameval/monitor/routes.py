@@ -45,6 +45,7 @@ class LivePage:
 
     def content(self, rows: Sequence[Row], views: Sequence[View], query: Mapping[str, str]) -> dict[str, Any]:
         """A model, segment or window that is not there gives way to the first that is."""
+        views = self._plan.binary(views)
         view = next((view for view in views if view.window == query.get("window")), views[0])
         rows = [row for row in rows if row.window == view.window and row.series in view.histograms]
         totals = [row for row in rows if not row.series.segment]

@@ -11,6 +11,7 @@ from typing import BinaryIO, NamedTuple
 from streameval import planning
 from streameval.config.settings import Outputs
 from streameval.core import references
+from streameval.core.metrics.classes import TARGET, by_target, target_series
 from streameval.core.metrics.rows import Plan, Reporter, Row
 from streameval.core.metrics.table import METRICS
 from streameval.core.windows.panes import View
@@ -47,6 +48,7 @@ def check(outputs: Outputs) -> None:
     gate.check(outputs)
     if outputs.for_prometheus:
         fields = MappedFields.of(outputs.results.mapping).model_fields
+        fields += [TARGET, "predicted"] if outputs.results.mapping.classes else []
         gauges.check_label_names(fields)
         samples.check_extra_labels(outputs.extra_label, fields)
     if outputs.remote_write:
@@ -88,6 +90,7 @@ def write(views: StepViews, outputs: Outputs, into: BinaryIO | None = None) -> N
 def _write(views: StepViews, outputs: Outputs, listeners: list[_Listener], into: BinaryIO | None) -> None:
     """The writer of --format iterates over the swept steps. The other outputs are listeners, called with each step."""
     reporter = Reporter(sweeping.plan_for(outputs))
+    views = views._replace(series=target_series(views.series, reporter.plan.targets))
     hints.require_champion(outputs.required_champion, views.series)
     for hint in () if into or views.shown else hints.unmatched(outputs.results, reporter.plan, views.series):
         log.warning("%s", hint)
@@ -136,7 +139,11 @@ def _write(views: StepViews, outputs: Outputs, listeners: list[_Listener], into:
                 collections.deque(steps, maxlen=0)
         file.flush()  # A full disk must show before any file takes its place.
         if outputs.save_reference:
-            _save(files, outputs.save_reference, references.dump(views.total().histograms))
+            _save(
+                files,
+                outputs.save_reference,
+                references.dump(by_target(views.total(), reporter.plan.targets).histograms),
+            )
         if outputs.report:
             windows = [view for view in last_views if view.window != ALL]
             _save(files, outputs.report, report.html([*windows, views.total()]))

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from streameval.core.arrays import Ints, run_starts
-from streameval.core.batch import NO_LABEL, Batch
+from streameval.core.batch import Batch
 from streameval.core.histogram import grid, pairs, sums, targets
 from streameval.core.histogram.keys import MATRIX, SERIES_SHIFT, SUM_COUNT, SUMS, event_subkeys, first_cut_subkey
 from streameval.core.histogram.sparse import SparseHistogram, Sum, gather, merge
 
 _CHUNK = 65_536  # So many events' temporary arrays stay in the processor's cache.
-_MOST_ROWS = 1 << 19  # So many binary rows are made at once from events with several classes.
+_MOST_ROWS = 1 << 21  # So many binary rows are made at once from events with several classes.
 _EVENT_SUBKEY_BITS = SUMS.bit_length() - 1
 
 
@@ -25,6 +25,10 @@ def count(batch: Batch, thresholds: Sequence[float] = (), histograms: Sequence[I
         step = _MOST_ROWS // len(batch.targets)
         chunks = (slice(start, start + step) for start in range(0, len(batch), step))
         return Sum(_count_classes(batch.take(c), thresholds, [ids[c] for ids in histograms]) for c in chunks).total()
+    return merge([*_parts(batch, thresholds, histograms), *pairs.count(batch, histograms)])
+
+
+def _parts(batch: Batch, thresholds: Sequence[float], histograms: Sequence[Ints]) -> list[SparseHistogram]:
     size = _size(histograms)
     found = np.empty(len(batch), np.uint32)
     totals = np.zeros((SUM_COUNT, size))
@@ -39,7 +43,7 @@ def count(batch: Batch, thresholds: Sequence[float] = (), histograms: Sequence[I
         cut = batch.take(inside)
         sides = first_cut_subkey(threshold) + 2 * (cut.scores >= threshold) + cut.classes
         parts.append(_tally(cut, sides, [ids[inside] for ids in histograms], size, SERIES_SHIFT))
-    return merge([*parts, *pairs.count(batch, histograms)])
+    return parts
 
 
 def _count_classes(batch: Batch, thresholds: Sequence[float], histograms: Sequence[Ints]) -> SparseHistogram:
@@ -48,15 +52,13 @@ def _count_classes(batch: Batch, thresholds: Sequence[float], histograms: Sequen
         (ids.astype(np.int32)[:, None] * width + np.arange(width, dtype=np.int32)).ravel()
         for ids in histograms or [np.zeros(len(batch), np.int32)]
     ]
-    events, subkeys = targets.whole_events(batch)
-    parts = [
-        targets.folded(count(targets.binary_rows(batch), thresholds, of_rows), width),
-        count(events, (), histograms),
-    ]
-    if (labelled := batch.classes != NO_LABEL).any():
-        theirs = [ids[labelled] for ids in histograms]
-        parts.append(_tally(events.take(labelled), subkeys, theirs, _size(histograms), MATRIX.bit_length()))
-    return merge(parts)
+    parts = [targets.folded(part, width) for part in _parts(targets.binary_rows(batch), thresholds, of_rows)]
+
+    (events, rows, subkeys), size = targets.whole_events(batch), _size(histograms)
+    parts.append(_tally(events.take(rows), subkeys, [ids[rows] for ids in histograms], size, MATRIX.bit_length()))
+    totals = np.zeros((SUM_COUNT, size))
+    sums.add(totals, events, histograms)
+    return merge([*parts, sums.as_cells(totals)])
 
 
 def _size(histograms: Sequence[Ints]) -> int:

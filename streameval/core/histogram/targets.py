@@ -1,8 +1,8 @@
 """A model with several classes keeps them all in one histogram, so that it is stored, admitted and corrected whole.
 
 Each class in turn is the target of a binary problem, itself against the rest, whose cells lie in a region of their own.
-Where a binary model has its events, each event is there once: as a positive with the score of its true class, which
-makes the histogram's own log loss the multiclass one, or as unlabelled.
+Where a binary model has its events, each event is there once, as a positive or as unlabelled. The sums there are of the
+true class's score, which makes the histogram's own log loss the multiclass one.
 """
 
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ import numpy as np
 
 from streameval.core.arrays import Floats, Ints
 from streameval.core.batch import NO_LABEL, POSITIVE, Batch, Truth
+from streameval.core.histogram import grid
 from streameval.core.histogram.keys import (
     CUTS,
     LISTS,
@@ -22,6 +23,7 @@ from streameval.core.histogram.keys import (
     SUBKEY_MASK,
     TARGET_SHIFT,
     TARGETS,
+    event_subkeys,
 )
 from streameval.core.histogram.sparse import SparseHistogram, gather
 
@@ -42,17 +44,20 @@ def binary_rows(batch: Batch) -> Batch:
     return Batch(batch.scores.ravel(), classes.take(batch.labels.codes, axis=0).ravel(), None, weights, signs)
 
 
-def whole_events(batch: Batch) -> tuple[Batch, Ints]:
-    """A binary row for each event; and for each labelled one, its subkey in the confusion matrix, or LISTS."""
+def whole_events(batch: Batch) -> tuple[Batch, Ints, Ints]:
+    """A binary row for each event; then positions among those rows, and a subkey that each is to be counted under."""
     assert batch.labels is not None
     truths = np.array([_index(truth) for truth in batch.labels.values]).take(batch.labels.codes)
     scores = np.where(truths >= 0, batch.scores[np.arange(len(batch)), truths], 0.0)
     if batch.scores.min() < 0 or batch.scores.max() > 1:  # Such an event leaves log loss undefined.
         scores[((batch.scores < 0) | (batch.scores > 1)).any(axis=1)] = -1
     labelled = batch.classes != NO_LABEL
-    subkeys = np.where(truths >= 0, MATRIX + truths * MOST_TARGETS + batch.scores.argmax(axis=1), LISTS)
+    in_matrix = np.where(truths >= 0, MATRIX + truths * MOST_TARGETS + batch.scores.argmax(axis=1), LISTS)
     classes = np.where(labelled, POSITIVE, NO_LABEL).astype(np.uint8)
-    return Batch(scores, classes, None, batch.weights, batch.signs), subkeys[labelled].astype(np.uint32)
+    # Only the sums need the scores. One bin will do for the probabilities, and one for the rest.
+    subkeys = np.append(event_subkeys(grid.ZERO_BIN - (scores < 0), classes), in_matrix[labelled])
+    rows = np.append(np.arange(len(batch)), labelled.nonzero()[0])
+    return Batch(scores, classes, None, batch.weights, batch.signs), rows, subkeys.astype(np.uint32)
 
 
 def _index(truth: Truth) -> int:
@@ -61,13 +66,18 @@ def _index(truth: Truth) -> int:
 
 def folded(cells: SparseHistogram, width: int) -> SparseHistogram:
     """Histogram `n * width + target` becomes that target's part of histogram `n`."""
-    series, target = np.divmod(cells.series, width)
-    subkeys = cells.keys & SUBKEY_MASK
-    keys = series << SERIES_SHIFT | TARGETS | target << TARGET_SHIFT | subkeys
-    if not (is_cut := subkeys >= CUTS).any():
+    numbers = np.arange((cells.keys.max(initial=0) >> SERIES_SHIFT) + 1)
+    series, target = np.divmod(numbers, width)
+    firsts = numbers << SERIES_SHIFT
+    starts = cells.keys.searchsorted(firsts)
+    lengths = np.diff(starts, append=len(cells))
+    keys = ((series << SERIES_SHIFT | TARGETS | target << TARGET_SHIFT) - firsts).repeat(lengths)
+    keys += cells.keys
+    if (cells.keys.searchsorted(firsts + CUTS) == starts + lengths).all():
         return replace(cells, keys=keys)
-    keys = np.where(is_cut, series << SERIES_SHIFT | _salted(subkeys, target), keys)
-    return gather(keys, cells.counts, cells.weights)
+    subkeys = cells.keys & SUBKEY_MASK
+    cut_keys = series.repeat(lengths) << SERIES_SHIFT | _salted(subkeys, target.repeat(lengths))
+    return gather(np.where(subkeys >= CUTS, cut_keys, keys), cells.counts, cells.weights)
 
 
 def split(histogram: SparseHistogram, width: int) -> list[SparseHistogram]:
