@@ -1,4 +1,4 @@
-# Kafka, simulated traffic, streameval, Prometheus and Grafana, to try on one machine: docker compose up --build
+# Kafka, simulated traffic, a fleet of two monitors, Prometheus and Grafana, to try out: docker compose up --build
 # Nothing here asks for a password, so ports are published on 127.0.0.1 only.
 name: streameval
 
@@ -45,31 +45,21 @@ services:
     command: [simulate, "--brokers=kafka:19092", --topic=scores, --rate=500]
     depends_on:
       kafka: {condition: service_healthy}
-    healthcheck:  # The topic exists.
-      <<: *checks
-      test:
-        - CMD
-        - python
-        - -c
-        - >-
-          from confluent_kafka.admin import AdminClient;
-          admin = AdminClient({'bootstrap.servers': 'kafka:19092'});
-          assert 'scores' in admin.list_topics(timeout=10).topics
 
-  streameval:
+  traffic-with-labels-apart:
     <<: *streameval
-    command:
-      - run
-      - --brokers=kafka:19092
-      - --topic=scores
-      - --group=monitor
-      - --segment=country
-      - --champion=model=champion
-      - --reference=24h
+    command: [simulate, "--brokers=kafka:19092", --topic=payments, --label-topic=outcomes, --rate=100]
+    depends_on:
+      kafka: {condition: service_healthy}
+
+  streameval:  # A monitor whose topic is not there yet tries again.
+    <<: *streameval
+    command: [run, --config=/etc/streameval/fleet.toml]
+    volumes: ["./deploy/compose:/etc/streameval:ro"]
     ports: ["127.0.0.1:9841:9841"]
     stop_grace_period: 30s
     depends_on:
-      traffic: {condition: service_healthy}
+      kafka: {condition: service_healthy}
     healthcheck:
       <<: *checks
       test: [CMD, python, -c, "from urllib.request import urlopen; urlopen('http://127.0.0.1:9841/readyz')"]

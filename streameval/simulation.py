@@ -2,6 +2,7 @@
 
 import threading
 import time
+import uuid
 from collections.abc import Iterable
 from statistics import NormalDist
 
@@ -65,7 +66,14 @@ def events(rng: np.random.Generator, size: int, elapsed_s: float, time_ms: int) 
     ]
 
 
-def produce(cluster: Cluster, topic: str, rate: float, stop: threading.Event) -> int:
+def _apart(payload: bytes) -> tuple[bytes, bytes]:
+    """An event as a prediction and a label, which share an `id`."""
+    event = orjson.loads(payload) | {"id": uuid.uuid4().hex}
+    label = {"id": event["id"], "label": event.pop("label")}
+    return orjson.dumps(event), orjson.dumps(label)
+
+
+def produce(cluster: Cluster, topic: str, rate: float, stop: threading.Event, label_topic: str | None = None) -> int:
     """Until `stop` is set; returns how many events were delivered."""
     errors: list[KafkaError] = []
     producer = cluster.producer(
@@ -75,9 +83,12 @@ def produce(cluster: Cluster, topic: str, rate: float, stop: threading.Event) ->
     while not errors and not stop.wait(0 if sent < (time.monotonic() - began - _TICK_S) * rate else _TICK_S):
         elapsed_s = time.monotonic() - began
         size = min(int(elapsed_s * rate) - sent, 10_000)
-        while producer.poll(0) >= 0 and len(producer) > 80_000 and not stop.wait(_TICK_S):
+        while producer.poll(0) >= 0 and len(producer) > 70_000 and not stop.wait(_TICK_S):
             pass
         for payload in events(rng, size, elapsed_s, now_ms()):
+            if label_topic:
+                payload, label = _apart(payload)
+                producer.produce(label_topic, label)
             producer.produce(topic, payload)
         sent += size
     if producer.flush(10):

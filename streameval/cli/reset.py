@@ -80,9 +80,8 @@ def _of_join(cluster: Cluster, config: Config) -> _Owned:
     except Failure as denied:  # Its ACLs may name only the monitor's topics.
         log.warning("cannot tell whether there is a join to reset: %s", denied)
         topics = []
-    source = (
-        read_ledger(cluster, names.ledger, SkippedRecords(), stable=True).source if names.ledger in topics else None
-    )
+    ledger = read_ledger(cluster, names.ledger, SkippedRecords(), stable=True) if names.ledger in topics else None
+    source = ledger.source if ledger else None
     for output in filter(cluster.find, source.mapping["output_topic"] if source else ()):
         if output == joining.own_output_topic(config):
             topics.append(output)

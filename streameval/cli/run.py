@@ -1,5 +1,6 @@
 """streameval run"""
 
+import gc
 import logging
 import resource
 from functools import partial
@@ -7,6 +8,7 @@ from functools import partial
 from streameval import planning
 from streameval.cli import joining
 from streameval.config import Config
+from streameval.config.settings import Monitor
 from streameval.config.sources import about_monitor
 from streameval.errors import UsageError
 from streameval.events.reader import Reader
@@ -42,6 +44,7 @@ def main(config: Config) -> None:
 
     if fleet:
         _allow_more_descriptors()
+        gc.freeze()  # Each failure is followed by a collection, which need not walk the modules.
         serve()
         threads = [spawn(partial(monitor.keep_running, stop)) for monitor in monitors]
         stop.wait()
@@ -72,7 +75,7 @@ def _hosted(config: Config, workers: Workers, *, fleet: bool) -> HostedMonitor:
     join = _join(config) if joining.has_join(config) else None
     monitor = joining.for_monitor(config)
     _check(monitor)
-    return HostedMonitor(name, monitor.monitor, partial(_prepare, config, workers), join, workers)
+    return HostedMonitor(name, monitor.monitor, partial(_prepare, config, workers, thrifty=fleet), join, workers)
 
 
 def _join(config: Config) -> MakeWork:
@@ -87,11 +90,11 @@ def _join(config: Config) -> MakeWork:
     return partial(JoinReplica.open, config.join, config.connection, config.state_dir)
 
 
-def _prepare(given: Config, workers: Workers) -> Replica:
+def _prepare(given: Config, workers: Workers, *, thrifty: bool) -> Replica:
     config, cluster = joining.for_monitor(given), shared_cluster(given.connection)
     topics = cluster.start_up(lambda: cluster.topics(config.topic))
     own_topics.warn_of_compaction(cluster, config.topic)
-    replica = cluster.start_up(lambda: _replica(config, cluster, workers))
+    replica = cluster.start_up(lambda: Replica(_settings(config, cluster), cluster, workers, thrifty=thrifty))
     if joining.has_join(given):
         from streameval.cli import join
 
@@ -100,8 +103,8 @@ def _prepare(given: Config, workers: Workers) -> Replica:
     return replica
 
 
-def _replica(config: Config, cluster: Cluster, workers: Workers) -> Replica:
-    """With the topics that it writes made."""
+def _settings(config: Config, cluster: Cluster) -> Monitor:
+    """With the topics that the monitor writes made."""
     if config.group:
         (store := Store(cluster, config.group)).create()
         if config.weight == "" and stored_options(store).get("weight") == [""]:
@@ -110,7 +113,7 @@ def _replica(config: Config, cluster: Cluster, workers: Workers) -> Replica:
             config = config.without("weight")
     if config.dead_letter_topic:
         own_topics.ensure(cluster, config.dead_letter_topic, own_topics.DEAD_LETTERS)
-    return Replica(config.monitor, cluster, workers)
+    return config.monitor
 
 
 def _check(config: Config) -> None:

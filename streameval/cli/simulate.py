@@ -13,12 +13,13 @@ log = logging.getLogger(__name__)
 
 
 def main(config: Config) -> None:
-    if len(config.topic) > 1:
-        raise UsageError("simulate writes to one --topic")
+    if len(config.topic) > 1 or len(config.label_topic) > 1:
+        raise UsageError("simulate writes to one --topic, and to one --label-topic at most")
     cluster, topic = Cluster(config.connection), config.topic[0]
     with cluster.explained(f"producing to {topic}"):
-        if not cluster.find(topic):
-            topics.ensure(cluster, topic, topics.Needs("delete", partitions=4))
+        for name in (topic, *config.label_topic):
+            if not cluster.find(name):
+                topics.ensure(cluster, name, topics.Needs("delete", partitions=4))
         log.info("producing %g events a second to %s; read them with --segment country", config.rate, topic)
-        sent = simulation.produce(cluster, topic, config.rate, stop_event(config.duration))
+        sent = simulation.produce(cluster, topic, config.rate, stop_event(config.duration), *config.label_topic)
     log.info("produced %d events", sent)

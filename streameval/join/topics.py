@@ -23,7 +23,7 @@ from streameval.units import DAY, HOUR
 log = logging.getLogger(__name__)
 
 SHARDS = 8
-_AFRESH = "start the join afresh, with a new --group and a new --output-topic"
+_AFRESH = "start the join afresh, with `streameval reset` or with a new --group and a new --output-topic"
 
 # No retention could be right, since a join may be stopped for any time. It deletes what it is done with.
 _TRIMMED = topics.Needs(

@@ -112,21 +112,39 @@ class BatchConsumer(Consumer):
 
 
 class Member(BatchConsumer):
-    """Joins a group. What a callback raises comes out of `poll` or `consume` as it was raised."""
+    """Joins a group. What a callback raises comes out of `poll` or `consume` as it was raised.
+
+    It does not pass through the client, which would keep its traceback for good, with every client and state in that.
+    """
+
+    _failure: BaseException | None = None
 
     def subscribe(self, topics: list[str], *callbacks: Any, **named: Any) -> None:
         super().subscribe(topics, *map(self._wrapped, callbacks), **{k: self._wrapped(c) for k, c in named.items()})
+
+    def poll(self, timeout: float = -1) -> Message | None:
+        message = super().poll(timeout)
+        self._raise_failure()
+        return message
+
+    def _receive(self, count: int, timeout_s: float) -> int:
+        received = super()._receive(count, timeout_s)
+        self._raise_failure()
+        return received
+
+    def _raise_failure(self) -> None:
+        failure, self._failure = self._failure, None
+        if failure:
+            raise failure
 
     @staticmethod
     def _wrapped(callback: Rebalance) -> Rebalance:
         def wrapped(consumer: Any, partitions: list[TopicPartition]) -> None:
             consumer._held = Backlog()  # Those who use `consume` rebalance eagerly: they lose every partition.
-            # Python builds a C function's exception only when it is first caught. Passed on before that, it loses
-            # its KafkaException, and the bare KafkaError slips through every `except`.
             try:
                 callback(consumer, partitions)
-            except BaseException:
-                raise
+            except BaseException as failure:
+                consumer._failure = consumer._failure or failure
 
         return wrapped
 

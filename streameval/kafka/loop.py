@@ -17,7 +17,7 @@ from streameval.clock import Timer
 from streameval.kafka.cluster import Cluster, Offsets, Partition, as_offsets, as_positions
 from streameval.kafka.consumers import Backlog
 from streameval.kafka.faults import keep_running
-from streameval.kafka.reading import BATCH_SIZE, long_poll, patience_s, raise_errors
+from streameval.kafka.reading import BATCH_SIZE, Idling, long_poll, patience_s, raise_errors
 from streameval.kafka.transactions import Outgoing, Transactor, membership_of
 
 Commit = Callable[[Iterable[Outgoing], Offsets], bool]
@@ -71,10 +71,13 @@ class TransactionalLoop(ABC):
         with self._cluster.consumer(self._group, ours | self._long_poll) as consumer:
             self._prepare()
             consumer.subscribe(self._topics, self._on_assign, self._release, self._release)
+            idling = Idling(self._stop)
             while not self._stop.is_set():
                 self._rebalanced = False
-                messages = consumer.consume(self.batch_size, 0 if self._full() else patience_s(self._flush_timer))
-                raise_errors(messages)
+                wait_s = 0 if self._full() else idling.left_of(patience_s(self._flush_timer))
+                raise_errors(messages := consumer.consume(self.batch_size, wait_s))
+                if messages or self._rebalanced or self.starts is None:
+                    idling.note_activity()
                 if messages and self._rebalanced:
                     self._rewind(consumer)  # Some may be from before the rebalance.
                 elif messages:

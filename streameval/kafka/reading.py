@@ -1,6 +1,7 @@
 """Reading records: where to begin, how far a consumer has got, and reading one of our own topics to its end."""
 
 import logging
+import threading
 import time
 from collections.abc import Iterator, Sequence
 
@@ -15,6 +16,7 @@ BATCH_SIZE = 10_000
 
 # Longer than a dead producer's open transaction can hold a reader up.
 _PATIENCE_S = 90
+_IDLE_AFTER_S = 3
 
 # What we write does not grow as it is fetched, so fetches can be large.
 _OWN_TOPIC = {"enable.partition.eof": True, "fetch.wait.max.ms": 10, "fetch.max.bytes": 4 << 20}
@@ -28,6 +30,23 @@ def patience_s(flush: Timer) -> float:
 def long_poll(flush_ms: int) -> Settings:
     """For a consumer that is often idle. The broker answers as soon as there is a record, so only a seek waits."""
     return {"fetch.wait.max.ms": min(max(2 * flush_ms, 500), 2000)}
+
+
+class Idling:
+    """The client wakes five times a second while it waits. So a consumer that has long had nothing sleeps instead."""
+
+    def __init__(self, stop: threading.Event) -> None:
+        self._stop, self._active_s = stop, time.monotonic()
+
+    def note_activity(self) -> None:
+        self._active_s = time.monotonic()
+
+    def left_of(self, patience_s: float) -> float:
+        """How long the client is to wait: all of this, or no time at all once it has been slept here."""
+        if time.monotonic() - self._active_s < _IDLE_AFTER_S:
+            return patience_s
+        self._stop.wait(patience_s)
+        return 0
 
 
 def raise_errors(messages: Sequence[Message]) -> None:

@@ -15,7 +15,7 @@ from streameval.clock import Timer
 from streameval.config.settings import Monitor
 from streameval.kafka.cluster import Cluster
 from streameval.kafka.faults import keep_running
-from streameval.kafka.reading import positions, raise_errors
+from streameval.kafka.reading import Idling, long_poll, positions, raise_errors
 from streameval.kafka.source import Binding
 from streameval.kafka.transactions import Transactor, membership_of
 from streameval.monitor.history.writer import HistoryWriter
@@ -53,6 +53,7 @@ class Aggregator:
         # The group lets a silent member go after its session timeout, counted from its last heartbeat.
         setting = self._cluster.setting
         self._lease_s = (setting("session.timeout.ms") - setting("heartbeat.interval.ms")) / 1000
+        self._idling, self._patience_s = Idling(stop), min(max(settings.flush_interval / 1000, 0.1), 1)
         self._gap_timer = Timer(2 * SECOND)
         self.standing_by = False  # It has joined the group, and another replica is the owner.
         self._has_served = False
@@ -83,12 +84,12 @@ class Aggregator:
     def _session(self) -> None:
         self._store.create_missing()
         # A sticky strategy: the owner stays the owner as others come and go.
-        ours = {"partition.assignment.strategy": "cooperative-sticky"}
+        ours = {"partition.assignment.strategy": "cooperative-sticky"} | long_poll(self._settings.flush_interval)
         with self._cluster.consumer(self._store.aggregator_group, ours) as consumer:
             try:
                 consumer.subscribe([self._store.delta_topic], self._on_assign, self._on_revoke, self._on_revoke)
                 while not self._stop.is_set():
-                    self._step(consumer)
+                    self._step(consumer, self._idling.left_of(self._patience_s))
                     if self._owned:
                         self._owned.lease.raise_failure()
                         if self._gap_timer.due():
@@ -100,9 +101,10 @@ class Aggregator:
                 self._give_up()
                 self.standing_by = False
 
-    def _step(self, consumer: Consumer) -> None:
-        if (message := consumer.poll(0.1)) is None:
+    def _step(self, consumer: Consumer, patience_s: float = 0.1) -> None:
+        if (message := consumer.poll(patience_s)) is None:
             return
+        self._idling.note_activity()
         raise_errors([message])
         if self._owned:
             self._owned.deltas.apply(message, self._owned.state)
@@ -129,6 +131,7 @@ class Aggregator:
 
     def _on_assign(self, consumer: Consumer, assigned: list[TopicPartition]) -> None:
         self._membership = membership_of(consumer)
+        self._idling.note_activity()
         ours = [where for where in assigned if where.partition == 0]
         for where in ours:
             self.standing_by = False

@@ -69,7 +69,7 @@ class GroupCounter(TransactionalLoop):
         self._counted: Offsets = {}
         self._truncated: list[Range] = []
         # An idle counter says now and then how far it has got, so that the loss of its last delta shows as a gap.
-        self._idle_timer = Timer(10 * SECOND)
+        self._idle_timer = Timer(min(max(30 * settings.flush_interval, 10 * SECOND), 30 * SECOND))
 
     def _prepare(self) -> None:
         """Fix a new group's source and first offsets. Of replicas that start together, the first one's stand."""

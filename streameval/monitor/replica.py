@@ -6,7 +6,7 @@ import time
 from collections.abc import Hashable
 from functools import partial
 
-from streameval import planning
+from streameval import logs, planning
 from streameval.clock import now_ms
 from streameval.config.settings import Monitor
 from streameval.core.windows.panes import View
@@ -36,8 +36,10 @@ _STOP_PATIENCE_S = 10  # For each role. Both together fit Kubernetes' default gr
 
 
 class Replica:
-    def __init__(self, settings: Monitor, cluster: Cluster, workers: Workers) -> None:
+    def __init__(self, settings: Monitor, cluster: Cluster, workers: Workers, *, thrifty: bool = False) -> None:
+        """If `thrifty`, it starts with one counter, and adds the usual others only once that is busy."""
         self.settings, self._workers = settings, workers
+        self._thrifty = thrifty and bool(settings.group) and not settings.jobs
         self.publisher = Publisher(settings.results, settings.sweep_interval)
         topics = cluster.topics(settings.input.topic)
         remedy = "use a new --group, or start this one afresh with `streameval reset`"
@@ -59,20 +61,20 @@ class Replica:
             self._own_state = GroupState(planning.live_panes(settings.results))
             self._apply(ledger.founding(binding.source, self._starts, now_ms()))
         self._ends = InputEnds(cluster, binding, settings.flush_interval + 2 * settings.sweep_interval)
-        self._watch = BrokerWatch(self._ends.refresh)
+        self._watch = BrokerWatch(self._ends.refresh, min(max(settings.sweep_interval / 1000, 1), 5))
 
     def run(self, stop: threading.Event) -> None:
         """Until `stop` is set, by the caller or by a failure, which is then raised."""
-        for job in range(self._jobs):
-            read_only = partial(ReadOnlyCounter, self._assignment, self._starts, (job, self._jobs))
-            make = partial(GroupCounter, self._assignment) if self._aggregator else read_only
-            self._counters.append(self._count(job, make))
         threads = Supervisor(stop)
-        counting = [threads.start(partial(counter.follow, self._apply)) for counter in self._counters]
+        counting = [self._start_counter(job, threads) for job in range(1 if self._thrifty else self._jobs)]
         aggregating = [threads.start(self._aggregator.run)] if self._aggregator else []
         threads.start(partial(self._recount_gaps, stop))
         threads.start(partial(self._watch.run, self._counters_stopped))
         threads.start(partial(self.publisher.run, self._state, self._counters_stopped))
+        while len(counting) < self._jobs and not stop.wait(1):
+            if self._counters[0].progress.busy:
+                log.info("the input is busy; starting another counter")
+                counting.append(self._start_counter(len(counting), threads))
         stop.wait()
         # Counters first, so that the last snapshot holds their last flush.
         for counter in self._counters:
@@ -87,6 +89,14 @@ class Replica:
                 counter.abandon()
         if not (flushed and stored):
             log.warning("Kafka did not answer in time; what is not committed will be counted at the next start")
+
+    def _start_counter(self, job: int, threads: Supervisor) -> threading.Thread:
+        read_only = partial(ReadOnlyCounter, self._assignment, self._starts, (job, self._jobs))
+        make = partial(GroupCounter, self._assignment) if self._aggregator else read_only
+        # Monitors take turns at the workers, so that their first counters are not all in one.
+        place = (self._workers.number(logs.MONITOR.get()) + job) % (self.settings.jobs or min(_USUAL_JOBS, cores()))
+        self._counters.append(counter := self._count(place, make))
+        return threads.start(partial(counter.follow, self._apply))
 
     def _count(self, place: Hashable, make: MakeCounter) -> CounterTask:
         return CounterTask(self._workers, place, make, self.settings.flush_interval)

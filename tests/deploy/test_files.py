@@ -13,8 +13,8 @@ import streameval
 from deploy.generate import rules
 from deploy.generate.__main__ import DEPLOY, files
 from deploy.generate.alerts import Settings
-from streameval import planning
 from streameval.cli.parser import parse
+from streameval.cli.run import hosted_monitors
 
 ROOT = DEPLOY.parent
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
@@ -34,7 +34,8 @@ def load(path):
 def accepted(arguments):
     """The configuration that these arguments give inside the image."""
     _, config = parse(arguments, IMAGE_ENVIRONMENT)
-    planning.gauge_plan(config.results)
+    if arguments[0] == "run":
+        hosted_monitors(config, workers=None)
     return config
 
 
@@ -86,14 +87,17 @@ def compose_command():
 
 def test_compose_file():
     services = json.loads(output_of(*compose_command(), "config", "--format", "json"))["services"]
-    assert set(services) == {"kafka", "traffic", "streameval", "prometheus", "grafana"}
+    senders = [accepted(services.pop(name)["command"]) for name in list(services) if name.startswith("traffic")]
+    assert set(services) == {"kafka", "streameval", "prometheus", "grafana"}
     for service in services.values():
         assert service["healthcheck"]["test"]
         assert "build" in service or re.search(r":v?\d+\.\d+\.\d+$", service["image"])
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", []))
         assert all((ROOT / v["source"]).is_dir() for v in service.get("volumes", []) if v["type"] == "bind")
-    traffic, monitor = (accepted(services[name]["command"]) for name in ("traffic", "streameval"))
-    assert (traffic.brokers, traffic.topic) == (monitor.brokers, monitor.topic)
+    (volume,) = services["streameval"]["volumes"]
+    monitor = accepted([word.replace(volume["target"], volume["source"]) for word in services["streameval"]["command"]])
+    written, read = ([(c.brokers, c.topic, c.label_topic) for c in each] for each in (senders, monitor.monitors))
+    assert written == read and any(sender.label_topic for sender in senders)
     assert f"INTERNAL://{monitor.brokers}," in services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
     (scraped,) = load("prometheus/prometheus.yml")["scrape_configs"][0]["dns_sd_configs"]
     assert scraped["names"] == ["streameval"] and monitor.listen == ("0.0.0.0", scraped["port"])
@@ -115,4 +119,5 @@ def test_kubernetes_manifests(tmp_path):
     assert pod["spec"]["volumes"][0]["configMap"]["name"] == built["ConfigMap"]["metadata"]["name"]
     mounted_at = container["volumeMounts"][0]["mountPath"]
     config = accepted([word.replace(mounted_at, str(tmp_path / "base")) for word in container["args"]])
-    assert config.group and config.listen == ("0.0.0.0", container["ports"][0]["containerPort"])
+    assert any(monitor.label_topic for monitor in config.monitors)
+    assert config.listen == ("0.0.0.0", container["ports"][0]["containerPort"])

@@ -1,5 +1,7 @@
 """Answers of the client library that only look like answers."""
 
+import gc
+import weakref
 from concurrent.futures import Future
 from types import SimpleNamespace
 
@@ -12,7 +14,7 @@ from streameval.kafka.cluster import Cluster
 from streameval.kafka.ranges import Range
 from streameval.kafka.source import Source
 from streameval.monitor.formats import ENTRY, Counts
-from tests.support.topics import create_topic, produce
+from tests.support.topics import create_topic, produce, unique, wait_for
 
 
 class LeaderAway:
@@ -59,3 +61,17 @@ def test_start_up_outlasts_a_failed_request(brokers):
 def test_what_could_not_be_read_back_is_not_written():
     with pytest.raises(msgspec.ValidationError):
         ENTRY.seal(Counts(Source({}, {}), [Range("scores", 0, OFFSET_INVALID, 5)], 0))
+
+
+def test_a_failed_rebalance_keeps_nothing_alive(brokers):
+    cluster, held = Cluster(Config(brokers=brokers).connection), weakref.WeakSet()
+
+    def on_assign(*_):
+        held.add(state := Future())  # Any object would do.
+        raise LookupError(id(state))
+
+    with pytest.raises(LookupError), cluster.consumer(unique()) as consumer:
+        consumer.subscribe([create_topic(brokers)], on_assign)
+        wait_for(lambda: consumer.consume(1, 0.1) and False)
+    gc.collect()
+    assert not held
