@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from streameval.errors import Failure, UsageError
 from streameval.events.fields import EACH, Field, Step
-from streameval.events.files.arrow import Arrays, ArrowConverter, is_text
+from streameval.events.files.arrow import Arrays, ArrowConverter, is_list, is_text
 from streameval.events.files.cells import CellFields, Place
 from streameval.events.files.input_file import InputFile
 from streameval.events.files.json_lines import line_pieces
@@ -38,7 +38,9 @@ def _pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
     parquet_file = partial(pq.ParquetFile, stream, coerce_int96_timestamp_unit="ms")
     whole = parquet_file()
     record = pa.struct(whole.schema_arrow)
-    places = reader.locate(lambda field: _place(field, record, optional=field in reader.optional))
+    places = reader.locate(
+        lambda field: _place(field, record, optional=field in set(reader.optional) - reader.mapped.whole)
+    )
     paths = {field: place.column for field, place in places.items()}
     reader.require(paths, list(_leaves(record, "")))
     chosen = list({_prefix(path, record): None for path in paths.values()})
@@ -57,7 +59,9 @@ def _pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
         return
 
     def arrays(batch: Any) -> Arrays:
-        return {field: _values(batch, field, path) for field, path in paths.items()}
+        return {
+            field: _values(batch, field, path, may_nest=field in reader.mapped.whole) for field, path in paths.items()
+        }
 
     converter = ArrowConverter.settled(
         reader, CellFields(reader, places), lambda: map(arrays, batches(_BATCH_ROWS // 32)), point_is_usual=True
@@ -66,7 +70,7 @@ def _pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
     def read(batch: Any) -> PieceEvents:
         return PieceEvents(*reader.apply(converter.rows(arrays(batch))), len(batch))
 
-    for batch in batches(_BATCH_ROWS):
+    for batch in batches(_BATCH_ROWS // max(len(reader.mapped.targets), 1)):
         yield partial(read, batch)
 
 
@@ -87,7 +91,7 @@ def _follow(steps: Path, kind: Any, optional: bool) -> Place | None:
             step, kind = kind[position].name, kind[position].type
         elif isinstance(step, str) and pa.types.is_map(kind) and (is_text(kind.key_type) or not optional):
             kind = kind.item_type
-        elif not isinstance(step, str) and _is_list(kind):
+        elif not isinstance(step, str) and is_list(kind):
             kind = kind.value_type
         elif _may_hold_json(kind):
             return Place(tuple(path), steps[len(path) :])
@@ -113,9 +117,9 @@ def _prefix(path: Path, kind: Any) -> str:
     return ".".join(names)
 
 
-def _values(batch: Any, field: Field, path: Path) -> Any:
+def _values(batch: Any, field: Field, path: Path, *, may_nest: bool) -> Any:
     array = reduce(_step_into, path[1:], batch.column(path[0]))
-    if pa.types.is_nested(array.type):
+    if pa.types.is_nested(array.type) and not may_nest:
         raise UsageError(f"{field.text} holds {array.type}; name a single value, such as scores[1] or a.b")
     if _extension_of(batch.schema.field(path[0])) == "pandas.period":  # Its numbers would pass for epoch seconds.
         raise UsageError(f"{field.text} holds pandas periods; save it as times, with .dt.to_timestamp()")
@@ -141,15 +145,11 @@ def _step_into(array: Any, step: Any) -> Any:
     return pc.list_slice(array, step, step + 1, return_fixed_size_list=True).values
 
 
-def _is_list(kind: Any) -> bool:
-    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
-
-
 def _leaves(kind: Any, path: str) -> Iterator[str]:
     if pa.types.is_struct(kind):
         for child in kind:
             yield from _leaves(child.type, f"{path}.{child.name}" if path else child.name)
-    elif _is_list(kind):
+    elif is_list(kind):
         # Of two classes' probabilities, the second is the positive's.
         yield from _leaves(kind.value_type, f"{path}[{int(pa.types.is_floating(kind.value_type))}]")
     else:
@@ -172,7 +172,7 @@ def _without_nanoseconds(column: Any) -> Any:
         kind = pa.struct(map(_without_nanoseconds, kind))
     elif pa.types.is_map(kind):
         kind = pa.map_(kind.key_field, _without_nanoseconds(kind.item_field))
-    elif _is_list(kind):
+    elif is_list(kind):
         kind = pa.large_list(_without_nanoseconds(kind.value_field))
     elif getattr(kind, "unit", None) == "ns":
         kind = pa.timestamp("us", kind.tz) if pa.types.is_timestamp(kind) else pa.int64()
