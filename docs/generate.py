@@ -63,8 +63,9 @@ the one that shares the most of its other values, and of equals the one with the
 meets `region=eu`, and a challenger with a version of its own meets the champion's busiest version. To fix the choice,
 add `--champion version=7`. JSON names the model under `champion`, and so do the table and the page.
 
-The interval assumes independent samples, as in a traffic split. If both models score the same events, their errors
-mostly go together and the interval is wider than it need be. `all` is a common period only if both began together.
+Where both scores come in one event, or share an `--id` in files, the interval is [paired](method.md#paired-comparison).
+Otherwise it assumes independent samples, as in a traffic split, and is wider than it need be if both models did score
+the same events. `all` is a common period only if both began together.
 
 {of(metrics.OF_CONTEST)}
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from streameval.core.batch import MAX_WEIGHT, NO_LABEL, Batch, Coded, Truth
 from streameval.core.envelope import Count, Format, reader
+from streameval.core.histogram import pairs
 from streameval.core.histogram.codec import compress, decompress, pack, unpack_checked
 from streameval.core.histogram.keys import MOST_TARGETS
 from streameval.core.windows.breakdowns import Breakdown
@@ -51,6 +52,7 @@ class PackedCorrections(msgspec.Struct, array_like=True):
     table: bytes
     targets: Annotated[list[str], msgspec.Meta(max_length=MOST_TARGETS)] = []
     labels: list[Truth] = []  # With `targets`, the table has codes for these, and then a score for each target.
+    rivals: Annotated[int, msgspec.Meta(ge=0, le=1 << 16)] = 0  # So many columns of them end the table.
 
     @classmethod
     def of(cls, corrections: Corrections) -> "PackedCorrections":
@@ -60,19 +62,21 @@ class PackedCorrections(msgspec.Struct, array_like=True):
         columns = [events.classes, events.signs, events.times_ms, *events.originals.T, panes.codes, *series.T]
         labels = events.labels or Coded(events.classes, [])
         columns += [labels.codes] if events.targets else []
-        table = np.array([*columns, *(column.astype(np.float64).view(np.int64) for column in floats)], "<i8")
+        rivals = [] if events.rivals is None else list(events.rivals.T)
+        table = np.array([*columns, *(column.astype(np.float64).view(np.int64) for column in floats), *rivals], "<i8")
         shape = list(panes.values), list(thresholds), series.shape[1], events.weights is not None
-        return cls(*shape, compress(table.tobytes()), list(events.targets), list(labels.values))
+        return cls(*shape, compress(table.tobytes()), list(events.targets), list(labels.values), len(rivals))
 
     def unpacked(self, series_count: int) -> Corrections:
         width = len(self.targets)
         integers = 7 + self.breakdowns + bool(width)
+        own = integers + (width or 1) + self.weighted
         try:
-            table = np.frombuffer(decompress(self.table), "<i8").reshape(integers + (width or 1) + self.weighted, -1)
+            table = np.frombuffer(decompress(self.table), "<i8").reshape(own + self.rivals, -1)
         except ValueError:
             raise Unreadable("its corrections are cut short") from None
         (classes, signs, times_ms), originals, pane_codes = table[:3], table[3:6].T, table[6]
-        series, floats = table[7 : 7 + self.breakdowns].T, table[integers:].view("<f8")
+        series, floats = table[7 : 7 + self.breakdowns].T, table[integers:own].view("<f8")
         scores, weights = floats[:width].T if width else floats[0], list(floats[width or 1 :])
         labels = Coded(table[integers - 1], self.labels) if width else None
         within = [(classes, 0, NO_LABEL), (np.abs(signs), 1, 1), (pane_codes, 0, len(self.panes) - 1)]
@@ -80,11 +84,13 @@ class PackedCorrections(msgspec.Struct, array_like=True):
         if labels:
             named = [index for truth in self.labels if truth is not None for index in np.ravel(truth)]
             within += [(labels.codes, 0, len(self.labels) - 1), (np.array(named), 0, width - 1)]
-        finite = np.isfinite(scores).all() and np.isfinite(self.thresholds).all()
-        if not (len(scores) and finite and all(((low <= each) & (each <= high)).all() for each, low, high in within)):
+        rivals = table[own:].T if self.rivals else None
+        valid = np.isfinite(scores).all() and np.isfinite(self.thresholds).all()
+        valid = valid and pairs.are_rivals(table[own:]) and not self.rivals % (width or 1)
+        if not (len(scores) and valid and all(((low <= each) & (each <= high)).all() for each, low, high in within)):
             raise Unreadable("its corrections are not valid")
         events = Batch(scores, classes, times_ms, weights[0] if weights else None, signs, originals=originals)
-        events = replace(events, targets=tuple(self.targets), labels=labels)
+        events = replace(events, targets=tuple(self.targets), labels=labels, rivals=rivals)
         return Corrections(events, Coded(pane_codes, [span(*pane) for pane in self.panes]), series, self.thresholds)
 
 

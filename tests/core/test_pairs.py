@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
-from streameval.core.batch import NO_LABEL, Coded
+from streameval.core.batch import MODEL, NO_LABEL, Batch, Coded
 from streameval.core.histogram.keys import PAIRS, SUBKEY_MASK
 from streameval.core.histogram.sparse import merge
 from tests.support.pairs import SHAPES, batch_of, compared, contests, counted, equal_models, exact_stderr, excludes_zero
@@ -111,3 +111,22 @@ def test_pairs_with_events_that_the_champion_has_lost_are_not_used(rng):
     batch = batch_of(*equal_models(rng, 2000))
     (champion, recent), _ = counted(batch.take(slice(500))).items()
     assert contests(counted(batch) | {champion: recent})["b"]["roc_auc_paired"] == 0
+
+
+def test_rows_that_share_an_id_are_paired_where_they_are_counted_together(rng):
+    scores, labels = equal_models(rng, 3000, correlation=0.99)
+    ids, models = np.divmod(rng.permutation(scores.size)[100:], 2)  # In any order, and some are missing.
+    hosts = rng.integers(0, 2, len(ids))
+    batch = Batch(
+        scores[ids, models],
+        labels[ids],
+        by={MODEL: Coded(models, "ab")},
+        segments={"host": Coded(hosts, "01")},
+        ids=Coded(ids, range(len(labels))),
+    )
+    found = contests(counted(batch))
+    for name, rows in {"b": slice(None), "b1": hosts == 1}.items():
+        seen = np.full(scores.shape, np.nan)
+        seen[ids[rows], models[rows]] = batch.scores[rows]
+        assert found[name][STDERR] == approx(exact_stderr(seen, labels), rel=0.05)
+    assert contests(counted(replace(batch, weights=1.0 + models)))["b"]["roc_auc_paired"] == 0

@@ -51,18 +51,19 @@ _BIN_MASK = (1 << _TAG_SHIFT) - 1
 
 def tag_of(fields: Iterable[tuple[str, str]], targets: Sized = ()) -> int:
     """A small number for a rival, from the fields in which it differs from the model that holds the cells."""
-    return zlib.crc32("".join(f"{name}\0{value}\0" for name, value in sorted(fields)).encode()) % _tags_each(targets)
+    text = "".join(f"{name}\0{value}\0" for name, value in sorted(fields))
+    return zlib.crc32(text.encode()) % _tags_each(len(targets))
 
 
-def _tags_each(targets: Sized) -> int:
+def _tags_each(width: int) -> int:
     """Where a model has several classes, each has an equal share of the tags."""
-    return _TAGS // (len(targets) or 1)
+    return _TAGS // (width or 1)
 
 
 def as_rivals(scores: Floats, tags: Ints | int) -> Ints:
     """Columns of `Batch.rivals`, one or one for each class, from the rival's scores, which are NaN if it has none."""
     scores = scores.reshape(len(scores), -1)
-    tags = np.reshape(tags, (-1, 1)) + np.arange(scores.shape[1]) * _tags_each(scores.T)
+    tags = np.reshape(tags, (-1, 1)) + np.arange(scores.shape[1]) * _tags_each(scores.shape[1])
     missing = np.isnan(scores)
     bins = grid.bins_of(np.where(missing, 0.0, scores).ravel()).reshape(scores.shape)
     return np.where(missing, NO_RIVAL, bins | tags << _TAG_SHIFT)
@@ -122,9 +123,9 @@ def _cells(first_keys: Ints, numbers: Ints, terms: Sequence[Floats]) -> SparseHi
     return cells[counts != 0 if weights is None else (counts != 0) | (weights != 0)]
 
 
-def of_target(histogram: SparseHistogram, target: int, targets: Sized) -> SparseHistogram:
+def of_target(histogram: SparseHistogram, target: int, width: int) -> SparseHistogram:
     """One series' cells for one of several classes, as a binary model would have them."""
-    cells = _with_tags(histogram, target * _tags_each(targets), _tags_each(targets))
+    cells = _with_tags(histogram, target * _tags_each(width), _tags_each(width))
     return replace(cells, keys=cells.keys + PAIRS)
 
 

@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from math import isfinite, nan
 from typing import Any, NamedTuple
@@ -196,11 +196,10 @@ class Reporter:
         self, series: Series, champion: Model, histograms: Histograms, known: Mapping[Hashable, Contest | None]
     ) -> Contest | None:
         own, rival = histograms[series], histograms[series._replace(model=champion)]
+        tag_of = partial(pairing.tag_of, targets=self.plan.targets)
         if (key := (series, weakref.ref(own), weakref.ref(rival))) in known:
             contest = known[key]
-        elif tiles := pairs.read(
-            own, pairing.tag_of(series.model, champion), rival, pairing.tag_of(champion, series.model)
-        ):
+        elif tiles := pairs.read(own, tag_of(series.model, champion), rival, tag_of(champion, series.model)):
             contest = comparison.paired(Sweep(own, self.plan.goals), Sweep(rival, self.plan.goals), tiles)
         else:
             contest = None

@@ -139,6 +139,7 @@ class DeltaBuilder:
             series_of.append(used % len(names) + len(series))
             series += names
             first += len(used)
+        batch = pairing.by_id(batch, breakdowns[0], pane_codes, self._champion)
         cells = count(batch, self._thresholds, histograms if first > 1 else ())
         self._cells += len(cells)
         self._keep(cells, Coded(np.concatenate(pane_of), panes), Coded(np.concatenate(series_of), series))

@@ -22,7 +22,7 @@ def tag_of(rival: Model, own: Model, targets: Sized = ()) -> int:
 
 def each_model(batch: Batch, champion: Mapping[str, str]) -> Iterator[Batch]:
     """As `Batch.each_model`, each with the event's other scores as its rivals."""
-    if len(batch.models) < 2 or batch.targets:
+    if len(batch.models) < 2:
         yield from batch.each_model()
         return
     order = sorted(batch.models, key=lambda name: name != champion.get(MODEL))

@@ -10,7 +10,7 @@ from streameval.core.histogram import grid
 from streameval.core.metrics import calibration, curves
 from streameval.core.metrics import table as metrics
 from streameval.core.metrics.drift import Drift, Reference
-from streameval.core.metrics.rates import Confusion, Goals
+from streameval.core.metrics.rates import Confusion, Goals, precision, recall
 from streameval.core.metrics.rows import CONFUSION_COUNTS, Row, negated, tidy
 from streameval.core.metrics.sweep import Ranking, Sweep
 from streameval.core.windows.panes import View
@@ -43,6 +43,9 @@ def detail(
     columns = {"threshold": stops, "place": axis.place(stops), **_measured(metrics.OF_THRESHOLD, matrices)}
     columns |= {name: _tidied(getattr(matrices, name)) for name in CONFUSION_COUNTS}
     del columns["cost"]  # Its prices can be changed on the page.
+    if s.weighted:
+        by_count = _matrices(s.by_count, stops, configured)
+        columns |= {f"{rate.__name__}_by_count": rate(by_count).round(6) for rate in (precision, recall)}
     found = {
         "values": values,
         "configured": configured,

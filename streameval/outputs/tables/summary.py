@@ -18,6 +18,9 @@ _OF_PROBABILITIES = {
     "log_loss": "log loss", "brier": "Brier", "expected_calibration_error": "calibration error",
     "predicted_over_observed": "predicted / observed",
 }  # fmt: skip
+_BY_COUNT = {
+    "roc_auc_by_count": "AUC by count", "precision_by_count": "prec. by count", "recall_by_count": "rec. by count"
+}  # fmt: skip
 _OF_DRIFT = {"score_psi": "PSI", "score_ks": "KS of scores", "estimated_roc_auc": "estimated AUC"}
 
 
@@ -68,12 +71,13 @@ def _card(row: Row, goals: Goals) -> Iterator[str]:
         yield f"Compared with {text.bounds(row.earlier.span, row.zone)}"
 
     auc, margin = values["roc_auc"], row.auc_margin
-    ranking = _panel("Ranking", values, {"roc_auc": "AUC", **_OF_RANKING})
+    ranking = _panel("Ranking", values, {"roc_auc": "AUC", **_by_count(values), **_OF_RANKING})
     if margin is not None:
         ranking[1] += f" ± {rate(margin)}"
     difference, low, high = (values.get(f"roc_auc_difference{end}") for end in ("", "_low", "_high"))
     if difference is not None:
-        interval = "" if low is None else f" ({low:+.4f} to {high:+.4f})"
+        paired = ", paired" if values["roc_auc_paired"] else ""
+        interval = "" if low is None else f" ({low:+.4f} to {high:+.4f}{paired})"
         ranking.append(f"AUC less champion {difference:+.4f}{interval}")
     if "roc_auc_change" in values:
         earlier = row.earlier and row.earlier.values["roc_auc"]
@@ -93,6 +97,10 @@ def _card(row: Row, goals: Goals) -> Iterator[str]:
         yield from _beside([_operating_points(values, goals)])
 
 
+def _by_count(values: Values) -> dict[str, str]:
+    return {name: title for name, title in _BY_COUNT.items() if text.tells(name, values)}
+
+
 def _panel(title: str, values: Values, titles: dict[str, str]) -> list[str]:
     if all(values.get(name) is None for name in titles):
         return []
@@ -108,7 +116,7 @@ def _at_threshold(at: Values, values: Values) -> list[list[str]]:
     caveat = [f"{amount(at['unresolved_events'])} events unresolved"] if at["unresolved_events"] else []
     accuracy = f"accuracy {rate(at['accuracy'])}; majority guess {rate(values['majority_accuracy'])}"
     rates = [
-        {"precision": "precision", "recall": "recall", "specificity": "specificity"},
+        {"precision": "precision", "recall": "recall", "specificity": "specificity", **_by_count(at)},
         {"f1": "F1", "mcc": "MCC", "lift": "lift"},
     ]
     return [[*aligned(matrix, 1), accuracy, *caveat], *(_panel(" ", at, titles) for titles in rates)]

@@ -118,7 +118,8 @@ function choose(change) {
     followThreshold();
     if (given.content || detail.stops.threshold.includes(change.threshold)) return;
   }
-  history.replaceState(null, "", `#${query(MENUS)}`);
+  // In a notebook's frame, a relative address would be taken as the notebook's.
+  history.replaceState(null, "", new URL(`#${query(MENUS)}`, location.href));
   given.content ? show() : refresh();
 }
 

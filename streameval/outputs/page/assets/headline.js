@@ -14,7 +14,7 @@ function tile(name, values, note, { title = titleOf(name), kind = "" } = {}) {
   );
 }
 
-function showHeadline({ values, probabilities }, { interval: [low, high] }, champion) {
+function showHeadline({ values, probabilities, weighted }, { interval: [low, high] }, champion) {
   const labelled = values.positives + values.negatives > 0;
   const beside = (name) => `${titleOf(name)} ${written(name, values[name])}`;
   const between = (write, from, to) =>
@@ -25,8 +25,8 @@ function showHeadline({ values, probabilities }, { interval: [low, high] }, cham
       title: "AUC vs champion",
       kind: verdict(values),
     });
-  if (contest) contest.title += `\n${helpOf("roc_auc_difference_low")}`;
-  if (contest && champion) contest.append(element("small", {}, `against ${champion.model_name}`));
+  const manner = values.roc_auc_paired ? "paired" : "unpaired";
+  if (contest && champion) contest.append(element("small", {}, `against ${champion.model_name}, ${manner}`));
   const events = element(
     "div",
     { class: "tile" },
@@ -38,6 +38,7 @@ function showHeadline({ values, probabilities }, { interval: [low, high] }, cham
     byId("headline"),
     tile("roc_auc", values, whyNoCurves(values) || between(decimal, low, high)),
     contest,
+    labelled && weighted && tile("roc_auc_by_count", values, "Without the weights"),
     values.unlabelled > 0 && values.estimated_roc_auc != null && tile("estimated_roc_auc", values, "Uses no labels"),
     labelled && tile("average_precision", values, beside("base_rate")),
     labelled && tile("ks", values, beside("gini")),

@@ -98,7 +98,9 @@ function showThreshold(detail, stop, wanted) {
     );
   const rates = RATES.map((name) => rate(name, stops[name][stop]));
   rates.splice(RATES.indexOf("accuracy") + 1, 0, rate("majority_accuracy", values.majority_accuracy));
-  fill(byId("rates"), ...rates, rate("base_rate", values.base_rate));
+  const byCount = detail.weighted ? ["precision_by_count", "recall_by_count"] : [];
+  rates.push(rate("base_rate", values.base_rate), ...byCount.map((name) => rate(name, stops[name][stop])));
+  fill(byId("rates"), ...rates);
 
   const cost = labelled ? costs(detail) : [];
   fill(byId("cost"), amount(cost[stop]));
