@@ -12,7 +12,7 @@ from streameval.core.arrays import Floats, Ints
 from streameval.core.batch import CLASS_NAMES, MAX_WEIGHT, NEGATIVE, Batch, Coded
 from streameval.events.classes import ClassLabels
 from streameval.events.columns import Column, coded, constant, has_values, numbers, take
-from streameval.events.decoding import Columns
+from streameval.events.decoding import Columns, Record, headers_of
 from streameval.events.fields import REPLACED_LABEL, Field, MappedFields
 from streameval.events.labels import LabelClasses
 
@@ -23,6 +23,8 @@ FIRST_OFFSET = Field("streameval.first_offset")  # Of the prediction's first rec
 PREVIOUS_OFFSET = Field("streameval.previous_offset")  # Of the record that is replaced, unless that is the first.
 JOIN_FIELDS = (REPLACES, WEIGHT, REPLACED_WEIGHT, FIRST_OFFSET, PREVIOUS_OFFSET)
 PLAIN_WEIGHT = Field("weight")  # The join repeats WEIGHT here, which tells it from a user's field.
+# On every event of a join that turns silence into negatives: its horizon in milliseconds. Until then they are missing.
+WAIT_HEADER = "streameval-wait-ms"
 
 Locate = Callable[[Ints], tuple[Floats, Floats]]  # The partition and the offset of each of these rows' records.
 
@@ -30,6 +32,12 @@ Locate = Callable[[Ints], tuple[Floats, Floats]]  # The partition and the offset
 def join_fields_of(mapped: MappedFields) -> tuple[Field, ...]:
     """With several classes, a correction also has the label that it replaces."""
     return (*JOIN_FIELDS, REPLACED_LABEL) if mapped.targets else JOIN_FIELDS
+
+
+def wait_ms(record: Record) -> int:
+    """What the record's WAIT_HEADER says, or 0."""
+    found = dict(headers_of(record)).get(WAIT_HEADER)
+    return int(found) if isinstance(found, bytes) and found.isdigit() and len(found) <= 13 else 0
 
 
 def corrected(

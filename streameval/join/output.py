@@ -15,6 +15,7 @@ from streameval.errors import UsageError
 from streameval.events.classes import spelt
 from streameval.events.fields import MappedFields
 from streameval.events.ids import ROW
+from streameval.events.join_fields import WAIT_HEADER
 from streameval.events.rules import FUTURE_ALLOWANCE_MS
 from streameval.join.formats import UNSENT, Prediction
 from streameval.join.matching import MOST_AHEAD_MS
@@ -56,6 +57,7 @@ class OutputBuffer:
         self._topic, self._negative_weight = settings.output_topic, mapping.negative_weight
         self._weighted = mapping.weight not in (None, "", UNWEIGHTED) or mapping.negative_weight != 1
         self._models, self._targets = MappedFields.of(mapping).models, mapping.targets
+        self._headers = [(WAIT_HEADER, b"%d" % settings.label_horizon)] if settings.no_label == "negative" else None
         self.records: list[ClassChange] = []
 
     def add(self, id_: bytes, prediction: Prediction) -> None:
@@ -76,7 +78,7 @@ class OutputBuffer:
                 if prediction.time_ms > now_ms + FUTURE_ALLOWANCE_MS:
                     # Late enough for a monitor to accept the event, and not too late for Kafka to accept the record.
                     stamp_ms = min(prediction.time_ms, now_ms + MOST_AHEAD_MS) - FUTURE_ALLOWANCE_MS
-                yield Outgoing(self._topic, change.key, value, None, partition, stamp_ms, change.delivered)
+                yield Outgoing(self._topic, change.key, value, self._headers, partition, stamp_ms, change.delivered)
 
     def _value(self, prediction: Prediction, former: int, former_truth: Truth) -> bytes:
         time_ms, score = prediction.time_ms, prediction.score

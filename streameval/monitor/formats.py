@@ -116,6 +116,7 @@ class Counts(msgspec.Struct, tag="counts"):
     segments: list[str] | None = None  # The counter's --segment options, if they are not those of `source`.
     repeats: Count = 0
     passed_ms: Time | None = None  # In a founding: the input that the group passes over has events up to this time.
+    join_wait_ms: Count = 0  # If the input is a join's, and says how long its labels take.
 
     def holding(self, delta: Delta) -> "Counts":
         return msgspec.structs.replace(
@@ -172,6 +173,7 @@ class Ledger(msgspec.Struct):
     drops: list[Drop] = []  # The latest, so that counting again does not undo them.
     passed_ms: Time | None = None  # Earlier events may lie before `first_offsets`.
     breakdowns: dict[str, Breakdown] = {}  # Only those that have been added, removed or dropped.
+    join_wait_ms: Count = 0  # The latest that a delta gave.
 
 
 class Blob(msgspec.Struct, array_like=True, frozen=True):

@@ -11,6 +11,7 @@ from streameval.clock import now_ms
 from streameval.config.settings import Monitor
 from streameval.core.windows.delta import Delta, DeltaBuilder
 from streameval.core.windows.schedule import EVER, Span
+from streameval.events import join_fields
 from streameval.events.reader import Reader
 from streameval.kafka.ranges import Range
 from streameval.kafka.rejects import DeadLetters, RejectLog
@@ -32,6 +33,7 @@ class Intake:
         # Panes are widened by age, so a clock that jumped ahead would blur them for good. Age is therefore judged
         # by this time, which both the clock and a timestamp in the input have reached.
         self._input_ms = 0
+        self._join_wait_ms = 0
         self._before_start: list[Range] = []
         self._segments = settings.stored_mapping.get(SEGMENT, [])
         self._founded_with: Source | None = None
@@ -63,6 +65,7 @@ class Intake:
         self._reject_log.note(messages, rejects)
         self.dead_letters.add(messages, rejects)
         if messages:
+            self._join_wait_ms = join_fields.wait_ms(messages[-1]) or self._join_wait_ms
             kafka_ms = messages[-1].timestamp()[1]
             self._input_ms = max(self._input_ms, min(kafka_ms, now_ms()) if kafka_ms > 0 else now_ms())
         self._builder.add(batch)
@@ -84,7 +87,7 @@ class Intake:
         counts = Counts(
             source, ranges, now_ms(), self._records, truncated=list(truncated), events=self._events,
             input_ms=self._input_ms, windows=Windows.of(schedule, self._input_ms),
-            before_start=self._before_start, segments=segments,
+            before_start=self._before_start, segments=segments, join_wait_ms=self._join_wait_ms,
         )  # fmt: skip
         self._records = self._events = 0
         self._explain_empty_windows(delta)

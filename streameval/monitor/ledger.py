@@ -105,6 +105,7 @@ def enter(ledger: Ledger, counts: Counts) -> None:
     ledger.source = Source(counts.source.topic_ids | known, (ledger.source or counts.source).mapping)
     ledger.records += counts.records
     ledger.events += counts.records if counts.events is None else counts.events
+    ledger.join_wait_ms = counts.join_wait_ms or ledger.join_wait_ms
     if latest := counts.windows:
         # Once windows have gone unused for their whole length, no pane is left that was kept for them.
         earlier = [w for w in ledger.windows if w.schedule != latest.schedule]

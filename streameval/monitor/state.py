@@ -44,7 +44,7 @@ class GroupState:
         self._first_offsets = first_offsets
         self._throttle = Throttle()
         panes.schedule = ledger.with_windows_of(self.ledger, panes.schedule)
-        panes.breakdowns = self.ledger.breakdowns
+        panes.breakdowns, panes.join_wait_ms = self.ledger.breakdowns, self.ledger.join_wait_ms
 
     def keep(self, history: History) -> None:
         """The entries that follow go to this history too."""
@@ -97,6 +97,7 @@ class GroupState:
             added = breakdowns.added_by(self.ledger, counts)
             ledger.enter(self.ledger, counts)
             breakdowns.enter_times(self.ledger, delta, panes, added)
+            panes.join_wait_ms = self.ledger.join_wait_ms
             lost = ledger.write_off(self.ledger, retained_from)
             panes.schedule = ledger.with_windows_of(self.ledger, panes.schedule)
             coverage = ledger.coverage(self.ledger, counts.recounted)

@@ -12,6 +12,7 @@ from streameval.core.windows.admission import Coverage, partition_key
 from streameval.core.windows.delta import Delta
 from streameval.core.windows.schedule import EVER
 from streameval.core.windows.series_index import Position
+from streameval.events import join_fields
 from streameval.events.reader import Reader
 from streameval.kafka import ranges, topics
 from streameval.kafka.cluster import Cluster
@@ -34,6 +35,7 @@ class Counted(NamedTuple):
     deltas: list[tuple[Delta, int]]  # Each with the offset that it reaches.
     examples: dict[str, str]  # By reason, where the first reject is.
     covered: Range  # Less than was asked for, if its records hold far more events than expected.
+    join_wait_ms: int = 0
 
 
 def replay(connection: Connection, input_: Input, period: Period, outputs: Outputs) -> None:
@@ -52,8 +54,9 @@ def replay(connection: Connection, input_: Input, period: Period, outputs: Outpu
         unread: dict[int, list[tuple[int, int]]] = {}
         new_reader = partial(RangeReader, connection, input_, period)
         with progress("Reading", extent.offsets) as advance:
-            for deltas, examples, covered in _count(extent, new_reader, period.jobs):
+            for deltas, examples, covered, join_wait_ms in _count(extent, new_reader, period.jobs):
                 panes.examples = examples | panes.examples
+                panes.join_wait_ms = join_wait_ms or panes.join_wait_ms
                 key = partition_key(sorted(input_.topic), *covered.where)
                 unread.setdefault(key, [(0, covered.first_offset)])
                 for delta, next_offset in deltas:
@@ -82,6 +85,8 @@ class RangeReader:
             for records in ranges.batches(self._consumer, range_):
                 batch, rejects = read_patiently(self._reader, records)
                 builder.add(batch)
+                if records and (wait_ms := join_fields.wait_ms(records[-1])):
+                    counted = counted._replace(join_wait_ms=wait_ms)
                 for reason, positions in rejects.items():
                     builder.rejected[reason] += len(positions)
                     offset = records[positions[0]].offset()

@@ -121,7 +121,7 @@ class PeriodPanes(PaneStore[S], ABC):
     @cached_property
     def _maturity(self) -> Maturity:
         read_ms = self.newest_ms if self.complete.end_ms == EVER.end_ms else self.complete.end_ms
-        return Maturity(self.profiles, Waits(now_ms(), read_ms, self.period.results.delay))
+        return Maturity(self.profiles, Waits(now_ms(), read_ms, self.period.results.delay, self.join_wait_ms))
 
     def _earlier(self, window: Window) -> Window | None:
         earlier = self.steps.earlier(window)

@@ -73,7 +73,7 @@ def test_a_backfill_joins_the_live_line_in_the_dashboard(brokers, prometheus):
     source = ["--brokers", brokers, "--topic", topic]
     (panel,) = (panel for panel in json.loads(DASHBOARD.read_text())["panels"] if panel["title"] == "AUC")
     query = panel["targets"][0]["expr"].replace("${job:regex}", ".*").replace("${model:regex}", "a")
-    query = query.replace("$window", "24h").replace("$filter", "")
+    query = query.replace("$window", "24h").replace("$filter", "").replace("${monitor:regex}", ".*")
 
     with Replica("run", *source, "--read-only", *QUICK) as monitor:
         live = monitor.scrape_after(2000)

@@ -134,7 +134,7 @@ class LivePanes(PaneStore[MemoryStorage]):
         """Advance, and give each window that the stored panes can resolve: of all series, or of the live ones."""
         ids = list(self.index.names) if retired else self._exported(now_ms)
         views = [view for window in self._advance(now_ms, ids) if (view := self.view(window, ids))]
-        return mark_nested(views, Waits(now_ms, now_ms, self.schedule.delay_ms))
+        return mark_nested(views, Waits(now_ms, now_ms, self.schedule.delay_ms, self.join_wait_ms))
 
     def _moment(self, now_ms: int) -> Moment:
         starts = [span.start_ms for span in self.schedule.windows(min(now_ms, self.input_ms)).values()]

@@ -131,6 +131,7 @@ class PaneStore(Generic[S]):
         self.ignored_corrections = 0
         self.breakdowns: Mapping[str, Breakdown] = {}  # Those that a group has not counted all along.
         self.lists_mistakes = False  # Whether views have them. No running sum can, so each view reads its panes.
+        self.join_wait_ms = 0  # How long labels take, if the events come from a join that says so.
         self.waiting_cells = 0  # What has been added since the last `move`, which packs it.
         self._block_size = block_size
         self._last_mistakes: dict[str, tuple[Span, Mistakes | None]] = {}  # By window.

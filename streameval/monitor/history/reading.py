@@ -176,6 +176,7 @@ class HistoryReader:
     def fill(self, store: PaneStore[Selection], selection: Selection) -> None:
         """Have a store, whose one block is to use this selection, show its series."""
         store.index.names, store.breakdowns = selection.names, self.catalogue.ledger.breakdowns
+        store.join_wait_ms = self.catalogue.ledger.join_wait_ms
         assert store.blocks[0].storage is selection
 
     def select(self, spans: Sequence[Span], wanted: Wanted, most_bytes: int | None, *, in_memory: bool) -> Selection:
