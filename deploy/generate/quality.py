@@ -27,6 +27,10 @@ def margin(name):
 
 AUC, MARGIN = result("roc_auc"), margin("roc_auc")
 WORST = f"bottomk(10, {result('segment_roc_auc')})"
+OF_A_CLASS = 'target!=""'
+MATRIX = result("confusion_matrix")
+# PromQL cannot compare two labels, so this gives each true class itself as the predicted one.
+DIAGONAL = f'label_replace({result("confusion_matrix", forget=["predicted"])}, "predicted", "$1", "class", "(.*)")'
 
 # fmt: off
 VARIABLES = [
@@ -81,6 +85,20 @@ SECTIONS = {
               result("predicted_over_observed")),
         lines("Normalised entropy", "Log loss over that of always predicting the base rate. Lower is better.",
               result("normalised_entropy")),
+    ],
+    "Classes": [
+        lines("Macro AUC", "The mean over classes, each against the rest. Needs --classes.", result("macro_roc_auc"),
+              beside={"weighted": result("weighted_roc_auc")}),
+        lines("Top-1 accuracy", "Share of events whose true class has the highest score.", result("top1_accuracy"),
+              beside={"macro F1": result("macro_f1")}),
+        lines("Multiclass log loss", "Lower is better.", result("multiclass_log_loss"), min=0),
+        table("Each class against the rest", "The other panels have a line for each class.", sort="AUC", columns={
+            "AUC": result("roc_auc", OF_A_CLASS),
+            "Average precision": result("average_precision", OF_A_CLASS),
+            "Positives": result("events", OF_A_CLASS, 'class="positive"', forget=["class"]),
+        }),
+        table("Commonest confusions", "Weighted events of a true class that gave another the highest score.",
+              columns={"Events": f"topk(20, ({MATRIX} > 0) unless {DIAGONAL})"}),
     ],
     "Before labels come": [
         lines("Label coverage", "Share of events that have a label.", result("label_coverage"),

@@ -10,8 +10,15 @@ from deploy.generate.__main__ import DEPLOY
 DASHBOARDS = {path.stem: json.loads(path.read_text()) for path in (DEPLOY / "grafana/dashboards").glob("*.json")}
 
 
-def panels(name):
-    return [panel for panel in DASHBOARDS[name]["panels"] if panel["type"] != "row"]
+def panels(name, *, of_classes=False):
+    """Those in the row for models with several classes, or all the others."""
+    found, row = [], None
+    for panel in DASHBOARDS[name]["panels"]:
+        if panel["type"] == "row":
+            row = panel["title"]
+        elif (row == "Classes") == of_classes:
+            found.append(panel)
+    return found
 
 
 def options(server, variable):
@@ -34,7 +41,7 @@ def filled(server, name, query, **picked):
             return re.sub(r"[\\^$*+?.()|[\]{}/]", r"\\\g<0>", text) if style == "regex" else text
         return variable.get("allValue") or variable.get("current", {}).get("value", "")
 
-    return re.sub(r"\$\{(\w+):(\w+)\}|\$(\w+)", value, query.replace("$__rate_interval", "1m"))
+    return re.sub(r"\$\{(\w+):(\w+)\}|\$([a-z]\w*)", value, query.replace("$__rate_interval", "1m"))
 
 
 def results(server, name, panel, **picked):

@@ -1,11 +1,12 @@
 """The quality dashboard with other --by fields than the demo's, odd values, and two replicas exporting at once."""
 
 import time
+from collections import Counter
 
 import numpy as np
 import pytest
 
-from streameval.core.batch import Batch
+from streameval.core.batch import Batch, Coded
 from streameval.core.metrics.rows import CURVES, Plan, Reporter
 from streameval.core.metrics.table import METRICS
 from streameval.core.windows.delta import DeltaBuilder
@@ -13,6 +14,7 @@ from streameval.core.windows.panes import View
 from streameval.core.windows.series import Series
 from streameval.outputs.prometheus import gauges
 from tests.deploy.queries import assert_shape, panels, results
+from tests.support.classes import NAMES, sample
 
 ODD = 'v1.2 "new" \\ (a|b)'
 QUALITY = {panel["title"]: panel for panel in panels("model-quality")}
@@ -28,6 +30,38 @@ def scrape(groups):
     return gauges.render(Reporter(plan).rows([View("5m", None, histograms, histograms)])).decode()
 
 
+@pytest.fixture
+def serving(prometheus, promtool, tmp_path):
+    """A Prometheus that holds this scrape from two replicas."""
+
+    def start(scraped):
+        now = int(time.time())
+        samples = [line for line in scraped.splitlines() if line[0] != "#"]
+        replicas = [f'{{job="j",instance="{name}",pod="{name}",' for name in "ab"]
+        text = "".join(f"{line.replace('{', replica, 1)} {now}\n" for replica in replicas for line in samples)
+        (tmp_path / "samples").write_text(f"{text}# EOF\n")
+        promtool("tsdb", "create-blocks-from", "openmetrics", tmp_path / "samples", tmp_path / "data")
+        return prometheus(data_dir=tmp_path / "data")
+
+    return start
+
+
+def test_the_row_for_classes(serving):
+    labels, scores = sample(500)
+    counter, truths = DeltaBuilder(None), Coded(labels, range(len(NAMES)))
+    counter.add(Batch(scores, np.ones(500, np.uint8), targets=tuple(NAMES), labels=truths))
+    view = View("5m", None, {Series(): next(iter(counter.flush().panes.values()))}, None)
+    server = serving(
+        gauges.render(Reporter(Plan(names={*METRICS, CURVES}, targets=tuple(NAMES))).rows([view])).decode()
+    )
+    found = {}
+    for panel in [*panels("model-quality", of_classes=True), QUALITY["AUC"], QUALITY["ROC"]]:
+        found[panel["title"]] = results(server, "model-quality", panel)
+        assert_shape(panel, found[panel["title"]])
+    mistakes = Counter((NAMES[a], NAMES[b]) for a, b in zip(labels, scores.argmax(axis=1), strict=True) if a != b)
+    assert {(each["class"], each["predicted"]): count for each, count in found["Commonest confusions"][0]} == mistakes
+
+
 @pytest.mark.parametrize(
     ("groups", "picked"),
     [
@@ -37,14 +71,8 @@ def scrape(groups):
     ],
     ids=["none", "two fields", "odd values"],
 )
-def test_each_group_is_shown_once(groups, picked, prometheus, promtool, tmp_path):
-    now = int(time.time())
-    samples = [line for line in scrape(groups).splitlines() if line[0] != "#"]
-    replicas = [f'{{job="j",instance="{name}",pod="{name}",' for name in "ab"]
-    text = "".join(f"{line.replace('{', replica, 1)} {now}\n" for replica in replicas for line in samples)
-    (tmp_path / "samples").write_text(f"{text}# EOF\n")
-    promtool("tsdb", "create-blocks-from", "openmetrics", tmp_path / "samples", tmp_path / "data")
-    server = prometheus(data_dir=tmp_path / "data")
+def test_each_group_is_shown_once(groups, picked, serving):
+    server = serving(scrape(groups))
     for title, panel in QUALITY.items():
         if len(groups) > 1 or not title.startswith("Challenger"):
             assert_shape(panel, results(server, "model-quality", panel))

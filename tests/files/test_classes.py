@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import streameval
 from streameval.cli import evaluate as command
 from streameval.cli.parser import parse
 from streameval.errors import Failure, UsageError
@@ -185,6 +186,29 @@ def test_a_bad_event_is_rejected_once(evaluate, label, scores, reason):
 def test_mistakes_in_the_options(evaluate, options, message):
     with pytest.raises(UsageError, match=message):
         evaluate("score,label\n1,1\n", *options)
+
+
+def test_from_python():
+    frame = {"label": named(), "p": SCORES.tolist()}
+    summary = streameval.evaluate(frame, classes=NAMES, score="p").table.to_pylist()[0]
+    assert (summary["target"], summary["top1_accuracy"]) == (None, pytest.approx(np.mean(SCORES.argmax(1) == LABELS)))
+
+
+def test_a_gate_looks_at_the_summary_or_at_each_class(evaluate):
+    text = jsonl(label=named(), p=SCORES.tolist())
+    evaluate(text, *OPTIONS, "--fail-if", "macro_roc_auc<0.5", "--fail-if", "roc_auc<0.5")
+    with pytest.raises(Failure, match=r"macro_f1<1: it is 0\.(?s:.*)roc_auc<1: it is 0\..* for target=spam"):
+        evaluate(text, *OPTIONS, "--fail-if", "macro_f1<1", "--fail-if", "roc_auc<1")
+
+
+def test_a_period_beside_an_earlier_one(evaluate, printed):
+    text = jsonl(label=named(), p=SCORES.tolist(), timestamp=["2024-01-01T12:00:00Z", "2024-01-02T12:00:00Z"] * 150)
+    options = *OPTIONS, "--step", "1d", "--compare", "1d"
+    later = evaluate(text, *options)[6:]
+    assert_as_scikit_learn(later, LABELS[1::2], SCORES[1::2])
+    assert_as_scikit_learn([row["earlier"] | {"target": row["target"]} for row in later], LABELS[::2], SCORES[::2])
+    line = list(csv.DictReader(io.StringIO(printed(text, *options, "--format", "csv"))))[6]
+    assert float(line["earlier_macro_f1"]) == later[0]["earlier"]["macro_f1"]
 
 
 def test_a_model_is_admitted_whole(evaluate):

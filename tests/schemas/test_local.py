@@ -57,6 +57,33 @@ def test_a_users_own_field_named_streameval(saved, avro, proto, own):
         assert (batch.scores.tolist(), batch.weights, batch.signs, rejects) == ([0.5], None, None, {})
 
 
+@pytest.mark.parametrize(
+    ("avro", "proto", "scores"),
+    [
+        ({"type": "array", "items": "float"}, "repeated float", [0.29, 0.71]),
+        ({"type": "map", "values": "double"}, "map<string, double>", {"dog": 0.71, "cat": 0.29}),
+        (
+            {"type": "array", "items": avro_record("Item", label="string", score="double")},
+            "repeated Item",
+            [{"label": "dog", "score": 0.71}, {"label": "cat", "score": 0.29}],
+        ),
+    ],
+)
+def test_the_scores_and_labels_of_classes(saved, avro, proto, scores):
+    schema, event = (
+        avro_record(score=avro, label={"type": "array", "items": "string"}),
+        {"score": scores, "label": ["dog"]},
+    )
+    source = f"""syntax = "proto3";
+        message Event {{ {proto} score = 1; repeated string label = 2; }}
+        message Item {{ string label = 1; double score = 2; }}"""
+    path = saved("classes.proto", source.encode())
+    message = message_class("Event", path.parent, path.name)(**event)
+    for file, payload in ((saved("classes.avsc", schema), bare(schema, event)), (path, message.SerializeToString())):
+        batch, _ = Reader(config(schema=file, classes="cat,dog").input).read(messages([payload]))
+        assert (batch.scores.tolist(), batch.labels.values) == ([[0.29, 0.71]], [(1,)])
+
+
 def test_avro_that_reads_both_ways_goes_with_the_others(saved):
     schema = avro_record(a="int", b="int", note="string", score="float")
     values = [{"a": 0, "b": 0, "note": "n\x0a\x02\x02\x02z", "score": 0.5}, {"a": 1, "b": 1, "note": "", "score": 0.1}]
