@@ -52,7 +52,10 @@ def _count_classes(batch: Batch, thresholds: Sequence[float], histograms: Sequen
         (ids.astype(np.int32)[:, None] * width + np.arange(width, dtype=np.int32)).ravel()
         for ids in histograms or [np.zeros(len(batch), np.int32)]
     ]
-    parts = [targets.folded(part, width) for part in _parts(targets.binary_rows(batch), thresholds, of_rows)]
+    binary = targets.binary_rows(batch)
+    parts = [targets.folded(part, width) for part in _parts(binary, thresholds, of_rows)]
+    if binary.rivals is not None:  # A rival's tag names the target already.
+        parts += pairs.count(binary, [ids.repeat(width) for ids in histograms])
 
     (events, rows, subkeys), size = targets.whole_events(batch), _size(histograms)
     parts.append(_tally(events.take(rows), subkeys, [ids[rows] for ids in histograms], size, MATRIX.bit_length()))

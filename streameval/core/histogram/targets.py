@@ -13,7 +13,7 @@ import numpy as np
 
 from streameval.core.arrays import Floats, Ints
 from streameval.core.batch import NO_LABEL, POSITIVE, Batch, Truth
-from streameval.core.histogram import grid
+from streameval.core.histogram import grid, pairs
 from streameval.core.histogram.keys import (
     CUTS,
     LISTS,
@@ -41,7 +41,10 @@ def binary_rows(batch: Batch) -> Batch:
         else:
             row[np.array(truth, int)] = POSITIVE
     weights, signs = (None if column is None else column.repeat(width) for column in (batch.weights, batch.signs))
-    return Batch(batch.scores.ravel(), classes.take(batch.labels.codes, axis=0).ravel(), None, weights, signs)
+    rows = Batch(batch.scores.ravel(), classes.take(batch.labels.codes, axis=0).ravel(), None, weights, signs)
+    if batch.rivals is None:
+        return rows
+    return replace(rows, rivals=batch.rivals.reshape(len(batch), -1, width).swapaxes(1, 2).reshape(len(rows), -1))
 
 
 def whole_events(batch: Batch) -> tuple[Batch, Ints, Ints]:
@@ -87,7 +90,10 @@ def split(histogram: SparseHistogram, width: int) -> list[SparseHistogram]:
         bounds = cells.keys.searchsorted([CUTS, *(TARGETS + (np.arange(width + 1) << TARGET_SHIFT))]).tolist()
         cuts = cells[bounds[0] : bounds[1]]
         cells.keys[bounds[1] :] &= (1 << TARGET_SHIFT) - 1
-        found = _split[histogram] = [_with_cuts(cells[bounds[n + 1] : bounds[n + 2]], cuts, n) for n in range(width)]
+        found = [cells[bounds[n + 1] : bounds[n + 2]] for n in range(width)]
+        # The other targets' cuts come along, under hashes that no threshold has.
+        found = [_with(own, replace(cuts, keys=_salted(cuts.keys, n))) for n, own in enumerate(found)]
+        found = _split[histogram] = [_with(own, pairs.of_target(histogram, n, width)) for n, own in enumerate(found)]
     return found
 
 
@@ -105,13 +111,11 @@ def _salted(cut_subkeys: Ints, target: Ints | int) -> Ints:
     return cut_subkeys ^ target << 2
 
 
-def _with_cuts(own: SparseHistogram, cuts: SparseHistogram, target: int) -> SparseHistogram:
-    """The other targets' cuts come along, under hashes that no threshold has."""
-    if not len(cuts):
+def _with(own: SparseHistogram, more: SparseHistogram) -> SparseHistogram:
+    if not len(more):
         return own
-    weights = None if own.weights is None else np.concatenate([own.weights, cuts.mass])
-    keys = np.concatenate([own.keys, _salted(cuts.keys, target)])
-    return gather(keys, np.concatenate([own.counts, cuts.counts]), weights)
+    weights = None if own.weights is None else np.concatenate([own.weights, more.mass])
+    return gather(np.concatenate([own.keys, more.keys]), np.concatenate([own.counts, more.counts]), weights)
 
 
 def confusion_matrix(histogram: SparseHistogram, targets: Sequence[str]) -> Floats | None:
