@@ -1,4 +1,4 @@
-"""What the demo runs on: an embedded broker, and traffic from two fraud models, one of which goes wrong."""
+"""What the demo runs on: an embedded broker, and scores from a fraud model and its shadow, which goes wrong."""
 
 import threading
 import time
@@ -11,14 +11,17 @@ import orjson
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from streameval.clock import now_ms
+from streameval.core.arrays import Floats
 from streameval.kafka.cluster import TIMEOUT_S, Cluster, Partition, Topic
 
 DEGRADES_FROM_S, DEGRADES_UNTIL_S = 15, 35
 DEGRADING = ("challenger", "br")
+SCORES = ["champion=score", "challenger=shadow_score"]  # The values of --score that read both.
 
 _AUCS = {"champion": 0.90, "challenger": 0.92}
 _COUNTRIES = {"us": 0.35, "br": 0.3, "de": 0.2, "in": 0.15}
 _BASE_RATE = 0.1
+_CORRELATION = 0.9  # Of the two models' errors.
 _TICK_S = 0.05
 
 
@@ -50,19 +53,22 @@ class EmbeddedCluster(Cluster):
 
 def events(rng: np.random.Generator, size: int, elapsed_s: float, time_ms: int) -> list[bytes]:
     """Scores are calibrated until the fault, which blinds the model to most of its signal."""
-    models = rng.choice(list(_AUCS), size)
     countries = rng.choice(list(_COUNTRIES), size, p=list(_COUNTRIES.values()))
-    labels = rng.random(size) < _BASE_RATE
-    # Between unit normals this far apart, the AUC is as given.
-    gaps = np.select([models == m for m in _AUCS], [2**0.5 * NormalDist().inv_cdf(a) for a in _AUCS.values()])
-    fault = np.interp(elapsed_s, [DEGRADES_FROM_S, DEGRADES_UNTIL_S], [0, 0.85])
-    kept = 1 - fault * ((models == DEGRADING[0]) & (countries == DEGRADING[1]))
-    signals = rng.normal(size=size) + labels * gaps * kept
-    scores = 1 / (1 + np.exp(gaps * gaps / 2 - gaps * signals) * (1 - _BASE_RATE) / _BASE_RATE)
-    columns = (models, countries, scores.round(6), labels.astype(int))
+    labels, shared_noise = rng.random(size) < _BASE_RATE, rng.normal(size=size)
+    fault = np.interp(elapsed_s, [DEGRADES_FROM_S, DEGRADES_UNTIL_S], [0, 0.85]) * (countries == DEGRADING[1])
+
+    def scores_of(model: str) -> Floats:
+        gap = 2**0.5 * NormalDist().inv_cdf(_AUCS[model])  # Between unit normals this far apart, the AUC is as given.
+        noise = _CORRELATION**0.5 * shared_noise + (1 - _CORRELATION) ** 0.5 * rng.normal(size=size)
+        signals = noise + labels * gap * (1 - fault * (model == DEGRADING[0]))
+        odds_against: Floats = np.exp(gap * gap / 2 - gap * signals) * (1 - _BASE_RATE) / _BASE_RATE
+        return (1 / (1 + odds_against)).round(6)
+
+    columns = (countries, *map(scores_of, _AUCS), labels.astype(int))
+    common = {"timestamp": time_ms, "model": "champion"}  # The name under which the default mapping reads `score`.
     return [
-        orjson.dumps({"timestamp": time_ms, "model": model, "country": country, "score": score, "label": label})
-        for model, country, score, label in zip(*(column.tolist() for column in columns), strict=True)
+        orjson.dumps(common | {"country": country, "score": score, "shadow_score": shadow_score, "label": label})
+        for country, score, shadow_score, label in zip(*(column.tolist() for column in columns), strict=True)
     ]
 
 

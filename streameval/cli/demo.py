@@ -28,6 +28,7 @@ _TOPIC, _GROUP = "scores", "demo"
 _DEFAULTS = {
     "topic": [_TOPIC],
     "group": [_GROUP],
+    "score": simulation.SCORES,
     "segment": ["country"],
     "window": ["15s", "5m", "1h"],
     "threshold": ["0.2", "0.5"],
@@ -52,7 +53,7 @@ def main(config: Config) -> None:
         replica = Replica(config.monitor, cluster, workers)
     model, country = simulation.DEGRADING
     print(
-        f"Two simulated fraud models, {config.rate:,.0f} events a second, on an embedded broker. Ctrl-C stops.\n"
+        f"A simulated fraud model and its shadow each score {config.rate:,.0f} events a second. Ctrl-C stops.\n"
         f"Watch the {model} in country={country}: it degrades after {simulation.DEGRADES_FROM_S} s.\n"
         f"Page: {server.url}/   Gauges: {server.url}/metrics\n",
         flush=True,

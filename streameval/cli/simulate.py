@@ -20,6 +20,7 @@ def main(config: Config) -> None:
         for name in (topic, *config.label_topic):
             if not cluster.find(name):
                 topics.ensure(cluster, name, topics.Needs("delete", partitions=4))
-        log.info("producing %g events a second to %s; read them with --segment country", config.rate, topic)
+        options = " ".join([*(f"--score {score}" for score in simulation.SCORES), "--segment country"])
+        log.info("producing %g events a second to %s; read them with %s", config.rate, topic, options)
         sent = simulation.produce(cluster, topic, config.rate, stop_event(config.duration), *config.label_topic)
     log.info("produced %d events", sent)

@@ -39,6 +39,7 @@ def test_the_demo_runs_from_a_wheel_and_its_challenger_degrades(installed):
 
     with Replica("demo", command=[installed]) as demo:
         wait_for(degraded, timeout=90, interval=1)
+        assert demo.scrape().value("roc_auc_paired", model="challenger", window="all") == 1
         assert demo.get("/")[0] == 200
         demo.stop()
         assert "country=br" in demo.log and "\x1b" not in demo.log

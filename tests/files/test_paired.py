@@ -1,12 +1,11 @@
 """Paired comparisons from tables of every layout."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
 
 from streameval import evaluate
-from tests.support.pairs import equal_models, exact_stderr
+from tests.support.pairs import exact_stderr
 
 STDERR = "roc_auc_difference_stderr"
 
