@@ -85,7 +85,8 @@ def _card(row: Row, goals: Goals) -> Iterator[str]:
     panels = [ranking, _panel("Probabilities", values, _OF_PROBABILITIES), _panel("Drift", values, _OF_DRIFT)]
     yield from _beside(panels)
     if auc is None:
-        yield from ("", "  Ranking needs both classes; check --label and --positive.")
+        remedy = "" if values["labels_pending"] and values["negatives"] == 0 else "; check --label and --positive"
+        yield from ("", f"  Ranking needs both classes{remedy}.")
     elif margin is not None and auc + margin < 0.5:
         yield from ("", "  Positives score lower than negatives; check --positive and --score-of.")
     elif (error_bound := values["roc_auc_error_bound"] or 0) > _NOTABLE_ERROR_BOUND:
