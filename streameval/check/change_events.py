@@ -13,7 +13,7 @@ from streameval.events.columns import text_of
 from streameval.events.fields import KEY
 
 _ROW = re.compile(r"((?:payload\.)?)after\.")
-_FLATTENED = {"__op", "__deleted"}
+_FLATTENED = {"__op": ("c", "r", "u", "d"), "__deleted": ("false", "true")}  # Debezium's marks, and their values.
 
 
 def recognised(trial: Trial) -> Trial:
@@ -39,7 +39,12 @@ def recognised(trial: Trial) -> Trial:
     latest = [record for key, record in last.items() if key]
     trial = replace(trial, dry_run=DryRun(trial.given, latest, trial.dry_run.now_ms))
     why = "change events: a join makes each row count once, with its last label, as below"
-    found = Guess("label_topic", list(trial.given.topic), why), Guess("id", [id_], "the row's key")
+    found = [Guess("label_topic", list(trial.given.topic), why), Guess("id", [id_], "the row's key")]
+    if not row:  # A join must be told which records of a shared topic are which.
+        mark = max(_FLATTENED.keys() & survey.fields.keys())
+        every = [f"{mark}={value}" for value in _FLATTENED[mark]]
+        why = "every row is both a prediction and its label"
+        found += [Guess(option, every, why) for option in ("where", "label_where") if trial.is_open(option)]
     return trial.trying(*found) or trial
 
 
@@ -48,7 +53,7 @@ def join_command(trial: Trial) -> str | None:
     if not trial.has_guessed("label_topic"):
         return None
     config, topic = trial.dry_run.config, trial.given.topic[0]
-    names = ["brokers", "topic", "label_topic", "id", *names_in(MAPPING)]
+    names = ["brokers", "topic", "label_topic", "id", "label_where", *names_in(MAPPING)]
     options = {name: texts for name in names if (texts := config.as_given(name))}
     options |= {"group": [config.group or f"streameval-{topic}"], "output_topic": [f"{topic}-joined"]}
     return f"streameval join {' '.join(as_flags(*each) for each in options.items())}"
@@ -60,7 +65,7 @@ def _row_prefix(survey: Survey) -> str | None:
         if (found := _ROW.match(name)) and any(other.startswith((f"{found[1]}op", f"{found[1]}before"))
                                                for other in survey.fields):  # fmt: skip
             return found[0]
-    return "" if _FLATTENED & survey.fields.keys() else None
+    return "" if _FLATTENED.keys() & survey.fields.keys() else None
 
 
 def _id_of(survey: Survey, row: str) -> str | None:

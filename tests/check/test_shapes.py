@@ -145,6 +145,12 @@ def test_change_events_get_a_join(inputs):
     assert "0.914 ±" in checked.text and "12 events would be counted" in checked.text
 
 
+def test_flattened_change_events():
+    rows = [{"id": n, "score": score, "label": 0, "__op": "c"} for n, score in enumerate(SCORES)]
+    checked = Checked(rows + [row | {"label": 1, "__op": "u"} for row in rows if LABELS[row["id"]]])
+    assert checked.options["id"] == "id" and "__op=u" in checked.options["label_where"] and "0.914 ±" in checked.text
+
+
 def test_change_events_of_labels_alone(inputs):
     said = "--label-topic events --label-id after.id --label after.label"
     assert said in Checked(records_of(inputs / "join_labels.jsonl")).text
