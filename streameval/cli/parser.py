@@ -43,6 +43,7 @@ class Command(NamedTuple):
 _CONNECTION = ["brokers", "kafka", "kafka_file"]
 _INTERVALS = ["flush_interval", "sweep_interval", "snapshot_interval"]
 _EVENTS = [name for name in names_in(MAPPING, INPUT) if name != "sample"]
+_BY_ID = ["id", "label_id", "label_time", "label_where", "label_horizon", "no_label", "label_expected"]
 _PAST = names_in(RESULTS, HISTORY, OUTPUT, BACKFILL)
 
 # fmt: off
@@ -62,10 +63,13 @@ COMMANDS = [
             [*names_in(CLUSTER), *_EVENTS, *_PAST, "jobs"], required=("brokers",),
             also_reads=("label_topic", "output_topic", "join_group")),
     Command("evaluate", "the same results for CSV, TSV, JSON Lines and Parquet files",
-            ["group", *names_in(MAPPING, FILES), "max_payload", *_PAST, "jobs"], takes_files=True),
+            ["group", *names_in(MAPPING, FILES), "max_payload", *_BY_ID, *_PAST, "jobs"], takes_files=True),
     Command("join", "attach delayed labels to predictions, and write a topic that run and replay read",
             [*names_in(CLUSTER, JOIN), *_EVENTS, "listen", "start", "dead_letter_topic", "flush_interval"],
             required=("brokers", "topic", "label_topic", "id", "group"), keeps_running=True),
+    Command("send", "write the rows of CSV, JSON Lines and Parquet files to a topic once, such as labels for a join",
+            [*_CONNECTION, "topic", "id", "again", "input_format", "separator", "decimal", "encoding", "max_rejected"],
+            required=("brokers", "topic"), takes_files=True),
     Command("simulate", "produce the demo's traffic to a real cluster",
             [*_CONNECTION, "topic", "label_topic", "group", *names_in(TRAFFIC)],
             required=("brokers", "topic"), keeps_running=True),
@@ -157,7 +161,7 @@ def _parser(command: Command) -> _Parser:
         allow_abbrev=False,
     )
     if command.takes_files:
-        parser.add_argument("files", nargs="+", metavar="FILE", help="a file of scored events, or - for stdin")
+        parser.add_argument("files", nargs="+", metavar="FILE", help="a file or a directory, or - for stdin")
     parser.add_argument("--config", metavar="FILE", help="a TOML file of options")
     sections = dict.fromkeys(OPTIONS[name].section for name in command.options)
     groups = {section: parser.add_argument_group(section) for section in sections}

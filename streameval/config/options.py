@@ -65,6 +65,7 @@ FILES, HISTORY, BACKFILL, JOIN = "reading files", "past periods", "backfill", "j
 _cluster, _mapping, _input, _results = map(_section, (CLUSTER, MAPPING, INPUT, RESULTS))
 _monitor, _output, _traffic = map(_section, (MONITOR, OUTPUT, TRAFFIC))
 _files, _history, _backfill, _join = map(_section, (FILES, HISTORY, BACKFILL, JOIN))
+_sending = _section("sending")
 
 
 # fmt: off
@@ -186,6 +187,8 @@ class Config:
         "FIELD=VALUE", "only these predictions turn negative with no label; it implies --no-label negative",
         values.pair, ())
     state_dir: str | None = _join("DIRECTORY", "for pending state, which is rebuilt from Kafka (default: temporary)")
+
+    again: bool = _sending("", "send rows even if the very same rows were sent", values.switch, "false")
 
     format: str = _output(
         "FORMAT", "table, json (one object a line), csv, parquet or openmetrics",

@@ -1,40 +1,39 @@
-"""`evaluate`: files into results. Threads count the pieces, which are added in order, so timing changes nothing."""
+"""`evaluate`: files into results."""
 
-import collections
-import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from streameval.clock import now_ms
 from streameval.config.settings import Files, Outputs, Period
 from streameval.core.windows.delta import Delta
 from streameval.core.windows.maturity import Profile
 from streameval.core.windows.series import Model
-from streameval.errors import Failure
-from streameval.events import files
+from streameval.errors import Failure, UsageError, needs_extra
 from streameval.events.files import input_file, listing
-from streameval.events.files.reader import REASONS, FileReader, Piece, PieceEvents
+from streameval.events.files.reader import REASONS, FileReader, PieceEvents
 from streameval.offline.panes import PastPanes
+from streameval.offline.reading import counts_of, read_files
 from streameval.offline.results import deliver, prepare
-from streameval.outputs.terminal import progress
 from streameval.service import processes
 
-T = TypeVar("T")
-
 _MOST_JOBS = 8  # By default. One thread cuts the pieces and adds their counts, and it cannot feed more.
-
-log = logging.getLogger(__name__)
 
 
 def evaluate(settings: Files, period: Period, outputs: Outputs) -> None:
     paths = listing.data_files(settings.files)
-    settings, outputs = replace(settings, files=paths), replace(outputs, files=paths)
+    settings = replace(settings, files=paths)
+    if labels := settings.labels:
+        label_paths = listing.data_files(labels.files.files)
+        if input_file.STDIN in paths and input_file.STDIN in label_paths:
+            raise UsageError("stdin can hold the events or the labels, but not both")
+        settings = replace(settings, labels=replace(labels, files=replace(labels.files, files=label_paths)))
+        paths += label_paths
+    outputs = replace(outputs, files=paths)
     with prepare(period, outputs) as panes:
         _count_files(panes, settings)
-        if not settings.needs_time and all(map(input_file.size_of, paths)):  # A pipe cannot be read again.
+        # A pipe cannot be read again, and matching by id is too slow to do twice.
+        if not settings.needs_time and not settings.id and all(map(input_file.size_of, paths)):
             panes.timed_profiles = partial(_timed_profiles, settings, period)
         deliver(panes, outputs, REASONS)
 
@@ -51,48 +50,18 @@ def _timed_profiles(settings: Files, period: Period) -> Mapping[Model, Profile]:
 
 
 def _count_files(panes: PastPanes, settings: Files) -> None:
-    reader = FileReader(settings, now_ms())
-    sizes = [input_file.size_of(path) for path in settings.files]
-    jobs = panes.period.jobs or min(processes.cores(), _MOST_JOBS)
-    total = None if None in sizes else sum(filter(None, sizes))
-    empty = []
-    with progress("Reading", total) as advance, ThreadPoolExecutor(jobs) as pool:
-        for path in settings.files:
-            with input_file.opened(path, settings) as file:
-                tasks = (partial(_count, panes, piece) for piece in files.pieces(file, reader))
-                lines = shown = 0
-                for part, delta in _in_order(pool, tasks, jobs + 1):
-                    for reason in delta.rejected.keys() & part.rejects.keys() - panes.examples.keys():
-                        line = lines + part.locate(reason, int(part.rejects[reason].min())) + 1
-                        panes.examples[reason] = f"{file.unit} {line:,} of {file.name}"
-                    panes.apply(delta)
-                    lines += part.length
-                    advance(file.position - shown)
-                    shown = file.position
-                if not file.format:
-                    empty.append(file.name)
-    if "unknown_label" in panes.examples:
-        panes.examples["unknown_label"] += f"; {reader.rules.labels.listing()}"
-    if len(empty) == len(settings.files):
-        raise Failure(f"{', '.join(empty)} {'is' if len(empty) == 1 else 'are'} empty")
-    for name in empty:
-        log.warning("%s is empty", name)
+    reader, jobs = FileReader(settings, now_ms()), panes.period.jobs or min(processes.cores(), _MOST_JOBS)
+    if settings.id:
+        with needs_extra("files", "--id"):
+            from streameval.offline import by_id
+        by_id.count(panes, reader, jobs)
+        return
+    for delta in read_files(reader, jobs, partial(_count, panes), panes.examples):
+        panes.apply(delta)
 
 
-def _count(panes: PastPanes, piece: Piece) -> tuple[PieceEvents, Delta]:
-    part = piece()
+def _count(panes: PastPanes, part: PieceEvents) -> Delta:
     builder = panes.steps.builder()
     builder.add(part.batch)
-    builder.rejected.update({reason: len(positions) for reason, positions in part.rejects.items() if len(positions)})
-    return part, builder.flush()
-
-
-def _in_order(pool: ThreadPoolExecutor, tasks: Iterable[Callable[[], T]], most_ahead: int) -> Iterator[T]:
-    """Unlike `pool.map`, this does not read all of its input first."""
-    running: collections.deque[Future[T]] = collections.deque()
-    for task in tasks:
-        running.append(pool.submit(task))
-        if len(running) > most_ahead:
-            yield running.popleft().result()
-    while running:
-        yield running.popleft().result()
+    builder.rejected.update(counts_of(part))
+    return builder.flush()

@@ -13,10 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streameval.config.settings import Files
 from streameval.errors import UsageError
+from streameval.events.fields import Field
 from streameval.events.files.cells import readings
 from streameval.events.files.input_file import LINE_END
-from streameval.events.files.reader import FileReader, loose_name
+from streameval.events.files.reader import loose_name
 
 _SEPARATORS = "\t,;|"  # A lone column takes the first, which leaves the comma free to be its decimal mark.
 _MOST_LINES_ABOVE = 50
@@ -29,16 +31,16 @@ class Header(NamedTuple):
     end: int
 
 
-def find_header(piece: bytes, reader: FileReader) -> Header:
+def find_header(piece: bytes, fields: Iterable[Field], settings: Files) -> Header:
     lines = piece.splitlines(keepends=True)[: 2 * _MOST_LINES_ABOVE]
-    wanted = {loose_name(name) for field in reader.fields for name, _ in readings(field)}
+    wanted = {loose_name(name) for field in fields for name, _ in readings(field)}
 
     def rank(header: Header) -> tuple[int, int]:
         known = len(wanted.intersection(map(loose_name, header.names)))
         # With no name to go by, the widest line is the likeliest; its columns are listed in the error.
         return known, -header.start if known else sum(map(bool, header.names))
 
-    best = max(_candidates(lines, _separators(reader)), key=rank, default=Header(",", [], 0, 0))
+    best = max(_candidates(lines, _separators(settings)), key=rank, default=Header(",", [], 0, 0))
     # A separator may end the header but not the rows, or the reverse.
     rows = [
         cells for line in piece[best.end :][:20_000].splitlines()[:20] if (cells := cells_of([line], best.separator)[0])
@@ -50,10 +52,10 @@ def find_header(piece: bytes, reader: FileReader) -> Header:
     return best
 
 
-def _separators(reader: FileReader) -> str:
-    given = reader.settings.separator
+def _separators(settings: Files) -> str:
+    given = settings.separator
     if given is None:
-        return "\t" if reader.settings.input_format == "tsv" else _SEPARATORS
+        return "\t" if settings.input_format == "tsv" else _SEPARATORS
     given = {"tab": "\t", "\\t": "\t"}.get(given, given)
     if len(given) != 1 or not given.isascii() or given.isalnum() or given in '"\r\n':
         raise UsageError(f"--separator takes one ASCII character such as ';', or the word tab, not {given!r}")
@@ -92,7 +94,7 @@ class CsvText(NamedTuple):
 
 
 class QuoteScanner:
-    def __init__(self, separator: str, width: int, score_position: int, most_bytes: int) -> None:
+    def __init__(self, separator: str, width: int, score_position: int | None, most_bytes: int) -> None:
         self._separator, self._width, self._score_position = separator.encode(), width, score_position
         self._most_bytes = most_bytes
         self._may_precede = np.isin(np.arange(256), [_QUOTE, _CR, _LF, ord(separator)])
@@ -166,4 +168,5 @@ class QuoteScanner:
 
     def _is_row(self, line: bytes) -> bool:
         cells = self._short_text.sub(lambda text: text[0].replace(self._separator, b""), line).split(self._separator)
-        return len(cells) == self._width and bool(_NUMBER.fullmatch(cells[self._score_position]))
+        at = self._score_position
+        return len(cells) == self._width and (at is None or bool(_NUMBER.fullmatch(cells[at])))

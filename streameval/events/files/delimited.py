@@ -13,8 +13,8 @@ from pyarrow import csv
 from streameval.core.arrays import Ints
 from streameval.core.batch import Coded
 from streameval.errors import UsageError
-from streameval.events.columns import INVALID, Column, numbers
-from streameval.events.fields import PARSED_TIME, Field
+from streameval.events.columns import INVALID, Column, coded, length, numbers
+from streameval.events.fields import PARSED_TIME, Field, MappedFields
 from streameval.events.files.arrow import Arrays, ArrowConverter
 from streameval.events.files.cells import CellFields, Place, readings
 from streameval.events.files.csv_syntax import CsvText, QuoteScanner, cells_of, find_header
@@ -34,14 +34,15 @@ class _CsvFile:
     def __init__(self, file: InputFile, reader: FileReader) -> None:
         self._file, self._reader = file, reader
         head = next(filter(None, file.whole_lines(ahead=True)))
-        self._header = separator, names, start, end = find_header(head, reader)
+        self._header = separator, names, start, end = find_header(head, reader.fields, reader.settings)
         places = reader.locate(lambda field: _place(field, names))
         reader.require(places, names)
         self._positions = {field: place.column[0] for field, place in places.items()}
         self._twins = {twin: place.column[0] for place in places.values() for twin in place.column[1:]}
         cells = CellFields(reader, places)
         most_bytes = max(reader.settings.input.decoding.max_payload, PIECE_BYTES)
-        self._quotes = QuoteScanner(separator, len(names), self._positions[reader.mapped.score], most_bytes)
+        score_position = None if reader.mapped.kind == "label" else self._positions[reader.mapped.score]
+        self._quotes = QuoteScanner(separator, len(names), score_position, most_bytes)
         # Rows with nothing in them, and the header again where files were joined.
         self._no_row = re.compile(
             rb'\n(?:(?:[ \t%b]|"")++|(?:\xef\xbb\xbf)?%b)(?=\n)'
@@ -71,14 +72,14 @@ class _CsvFile:
         except pa.ArrowInvalid:
             arrays, ragged = self._as_text(piece.text)
             rows = self._converter.rows(arrays)
-            spoiled = rows.records_of(_spoil_undecoded(columns := dict(rows.columns), self._reader.mapped.score))
+            spoiled = rows.records_of(_spoil_undecoded(columns := dict(rows.columns), self._reader.mapped))
         for field, column in columns.items():
             if isinstance(column, Coded) and field != PARSED_TIME:
                 columns[field] = Coded(column.codes, [self._tidy(field, value) for value in column.values])
         batch, rejects = self._reader.apply(rows._replace(columns=columns))
-        if len(spoiled) and "bad_score" in rejects:
-            rejects["bad_encoding"] = np.intersect1d(rejects["bad_score"], spoiled)
-            rejects["bad_score"] = np.setdiff1d(rejects["bad_score"], spoiled)
+        if len(spoiled) and (reason := "missing_id" if self._reader.mapped.kind == "label" else "bad_score") in rejects:
+            rejects["bad_encoding"] = np.intersect1d(rejects[reason], spoiled)
+            rejects[reason] = np.setdiff1d(rejects[reason], spoiled)
         rejects |= {"ragged_row": np.arange(ragged), piece.reason: np.array(piece.taken_out, np.int64)}
         lines_of = partial(self._lines_of, piece, len(arrays[self._reader.mapped.score]))
         return PieceEvents(batch, rejects, lines_in(piece.text), partial(self._locate, piece), lines_of)
@@ -159,11 +160,15 @@ def _place(field: Field, names: list[str]) -> Place | None:
     return next((place for place in places if place.column), None)
 
 
-def _spoil_undecoded(columns: dict[Field, Column], score: Field) -> Ints:
-    """The rows with mapped text that is not in the encoding. Their scores are made invalid, so that none counts."""
-    spoiled = np.zeros(len(scores := numbers(columns[score])), bool)
+def _spoil_undecoded(columns: dict[Field, Column], mapped: MappedFields) -> Ints:
+    """The rows with mapped text that is not in the encoding. They lose their scores, or ids, so that none counts."""
+    spoiled = np.zeros(length(columns[mapped.score]), bool)
     for column in columns.values():
         if isinstance(column, Coded):
             spoiled |= np.array([_UNDECODED in str(value) for value in column.values], bool).take(column.codes)
-    columns[score] = np.where(spoiled, INVALID, scores.T).T
+    if mapped.kind == "label":
+        codes, ids = coded(columns[mapped.score])
+        columns[mapped.score] = Coded(np.where(spoiled, len(ids), codes.astype(np.int64)), [*ids, ""])
+    else:
+        columns[mapped.score] = np.where(spoiled, INVALID, numbers(columns[mapped.score]).T).T
     return spoiled.nonzero()[0]

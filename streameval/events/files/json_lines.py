@@ -14,20 +14,26 @@ from streameval.events.files import json_document
 from streameval.events.files.input_file import InputFile
 from streameval.events.files.reader import FileReader, Piece, PieceEvents
 
+# `read_lines(ahead)` gives lines from the start, and None for one that is too large.
+ReadLines = Callable[[bool], Iterator[list[bytes] | None]]
+
 
 def pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
+    return line_pieces(line_reader(file, reader.settings.input.decoding.max_payload), reader)
+
+
+def line_reader(file: InputFile, most_bytes: int) -> ReadLines:
     def lines(ahead: bool) -> Iterator[list[bytes] | None]:
         return (None if text is None else text.splitlines() for text in file.whole_lines(ahead=ahead))
 
     head = next(text for text in file.whole_lines(ahead=True) if text is None or text.strip())
     if head is not None and not json_document.is_indented(head):
-        return line_pieces(lines, reader)
-    file.unit, most_bytes = "event", reader.settings.input.decoding.max_payload
-    return line_pieces(lambda ahead: json_document.events(file.text(ahead=ahead), most_bytes), reader)
+        return lines
+    file.unit = "event"
+    return lambda ahead: json_document.events(file.text(ahead=ahead), most_bytes)
 
 
-def line_pieces(read_lines: Callable[[bool], Iterator[list[bytes] | None]], reader: FileReader) -> Iterator[Piece]:
-    """`read_lines(ahead)` gives lines from the start, and None for one that is too large."""
+def line_pieces(read_lines: ReadLines, reader: FileReader) -> Iterator[Piece]:
     decode, time = reader.decode, reader.mapped.time
     style = reader.time_style or notation.settle(
         partial(notation.time_style_of, decimal="point"),
@@ -40,7 +46,7 @@ def line_pieces(read_lines: Callable[[bool], Iterator[list[bytes] | None]], read
         rows = decode(lines)  # Decoding holds the GIL, so other threads would gain nothing by it.
         columns = rows.columns
         found.update([f for f in columns.keys() - found if has_values(columns[f])])
-        keys = keys or _keys_in(lines)
+        keys = keys or keys_in(lines)
         batch, rejects = reader.apply(rows, style)
         if "empty" in rejects:  # A blank line is no record.
             rejects["empty"] = np.array([number for number in rejects["empty"] if lines[number].strip()], np.int64)
@@ -51,7 +57,7 @@ def line_pieces(read_lines: Callable[[bool], Iterator[list[bytes] | None]], read
         reader.require(found | set(map(Field, keys)), keys, "field")
 
 
-def _keys_in(payloads: list[bytes]) -> list[str]:
+def keys_in(payloads: list[bytes]) -> list[str]:
     """The fields of the first few events."""
     keys: dict[str, None] = {}
     for payload in payloads[:20]:

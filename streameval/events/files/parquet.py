@@ -1,7 +1,7 @@
 """Parquet. Only the mapped columns are read, a batch at a time, however large the row groups are."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial, reduce
 from typing import Any
 
@@ -24,19 +24,33 @@ Path = tuple[Step, ...]
 
 
 def pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
-    try:
+    with _explained():
         yield from _pieces(file, reader)
+
+
+def whole_rows(file: InputFile) -> Iterator[list[bytes]]:
+    """As JSON, with all their columns."""
+    with _explained():
+        for batch in _opened(file, buffer_size=1 << 20, pre_buffer=False).iter_batches(_BATCH_RECORDS):
+            yield _lines(batch)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
     except pa.ArrowException as error:
         raise Failure(f"cannot be read as Parquet: {error}") from None
 
 
-def _pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
-    stream = file.seekable()
+def _opened(file: InputFile, **how: Any) -> Any:
     file.unit = "row"
-    size = stream.seek(0, 2)
     # In Arrow's default of nanoseconds, an INT96 time after 2262 would wrap round into the past.
-    parquet_file = partial(pq.ParquetFile, stream, coerce_int96_timestamp_unit="ms")
-    whole = parquet_file()
+    return pq.ParquetFile(file.seekable(), coerce_int96_timestamp_unit="ms", **how)
+
+
+def _pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
+    size, whole = file.seekable().seek(0, 2), _opened(file)
     record = pa.struct(whole.schema_arrow)
     places = reader.locate(
         lambda field: _place(field, record, optional=field in set(reader.optional) - reader.mapped.whole)
@@ -47,7 +61,7 @@ def _pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
     texts = [path[0] for f, path in paths.items() if f in reader.mapped.texts and is_text(record[path[0]].type)]
 
     def batches(rows: int) -> Iterator[Any]:
-        parquet = parquet_file(metadata=whole.metadata, read_dictionary=texts, buffer_size=1 << 20, pre_buffer=False)
+        parquet = _opened(file, metadata=whole.metadata, read_dictionary=texts, buffer_size=1 << 20, pre_buffer=False)
         done = 0
         for batch in parquet.iter_batches(rows, columns=chosen, use_threads=False):
             done += len(batch)
@@ -157,7 +171,9 @@ def _leaves(kind: Any, path: str) -> Iterator[str]:
 
 
 def _lines(batch: Any) -> list[bytes]:
-    plain = batch.cast(pa.schema(map(_without_nanoseconds, batch.schema)), safe=False)
+    plain = batch
+    for float32 in (pa.string(), pa.float64()):  # By way of text, so that 0.29 stays 0.29.
+        plain = plain.cast(pa.schema(_plain(column, float32) for column in batch.schema), safe=False)
     return [orjson.dumps(row, _text, orjson.OPT_NON_STR_KEYS) for row in plain.to_pylist(maps_as_pydicts="lossy")]
 
 
@@ -165,15 +181,17 @@ def _text(value: Any) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-def _without_nanoseconds(column: Any) -> Any:
-    """Python's own times have none, so Arrow would need pandas to give them."""
+def _plain(column: Any, float32: Any) -> Any:
+    """With another type for 32-bit floats, and without nanoseconds, which Arrow can give only through pandas."""
     kind = column.type
     if pa.types.is_struct(kind):
-        kind = pa.struct(map(_without_nanoseconds, kind))
+        kind = pa.struct(_plain(child, float32) for child in kind)
     elif pa.types.is_map(kind):
-        kind = pa.map_(kind.key_field, _without_nanoseconds(kind.item_field))
+        kind = pa.map_(kind.key_field, _plain(kind.item_field, float32))
     elif is_list(kind):
-        kind = pa.large_list(_without_nanoseconds(kind.value_field))
+        kind = pa.large_list(_plain(kind.value_field, float32))
+    elif pa.types.is_float32(kind):
+        kind = float32
     elif getattr(kind, "unit", None) == "ns":
         kind = pa.timestamp("us", kind.tz) if pa.types.is_timestamp(kind) else pa.int64()
     return column.with_type(kind)

@@ -3,24 +3,26 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 from streameval.config.settings import Files
 from streameval.core.arrays import Ints
 from streameval.core.batch import Batch
 from streameval.errors import UsageError, suggestion
-from streameval.events import reasons
+from streameval.events import ids, reasons
 from streameval.events.columns import constant, has_values, length
-from streameval.events.decoding import Rows
-from streameval.events.fields import NO_TIME, PARSED_TIME, Field
+from streameval.events.decoding import LEFT_OUT, Rows
+from streameval.events.fields import NO_TIME, PARSED_TIME, Field, RecordKind
+from streameval.events.ids import Identified, IdReader
 from streameval.events.join_fields import PLAIN_WEIGHT, WEIGHT, join_fields_of
 from streameval.events.notation import read_times
 from streameval.events.reader import Reader
 from streameval.events.reasons import Rejects
 from streameval.events.times import RecordTimes
 
-REASONS = reasons.REASONS | {
+REASONS = reasons.REASONS | ids.REASONS
+REASONS |= {
     "ragged_row": "the row has more or fewer cells than the header; quote cells that hold the separator",
     "stray_quote": "a cell opens a quote that it does not close",
     "bad_encoding": "a cell is not text in this encoding; set --encoding",
@@ -30,6 +32,13 @@ REASONS = reasons.REASONS | {
 _MOST_LISTED = 60
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class IdentifiedBatch(Batch):
+    """The events of a piece under --id. They are not ready to count: a later row may replace any of them."""
+
+    identified: Identified
 
 
 class PieceEvents(NamedTuple):
@@ -48,17 +57,26 @@ Piece = Callable[[], PieceEvents]  # Reads one piece.
 class FileReader:
     """One for all the files of a command."""
 
-    def __init__(self, settings: Files, now_ms: int) -> None:
-        self.settings = settings
+    def __init__(self, settings: Files, now_ms: int, kind: RecordKind = "event") -> None:
+        self.settings, kind = settings, "prediction" if settings.labels else kind
         mapping = settings.input.mapping  # A time that nothing needs is not read, so it rejects nothing.
-        reader = Reader(replace(settings.input, mapping=mapping if settings.needs_time else replace(mapping, time="")))
+        mapping = mapping if settings.needs_time else replace(mapping, time="")
+        if kind == "label":  # It has no score. Its id takes that place, as the field that every row must have.
+            mapping = replace(mapping, score=(str(settings.id),))
+        input_, labels = replace(settings.input, mapping=mapping), settings.labels
+        self._ids = IdReader(input_, kind, settings.id, labels.expected if labels else ()) if settings.id else None
+        reader = self._ids.reader if self._ids else Reader(input_)
         self.decode, self.rules = reader.decode, reader.rules
         self.mapped = mapped = reader.fields
-        fields = dict.fromkeys([*mapped.numbers, *mapped.texts, *join_fields_of(mapped)])
+        fields = dict.fromkeys(
+            [*mapped.numbers, *mapped.texts, *(self._ids.extra if self._ids else ()), *join_fields_of(mapped)]
+        )
         self._constants = {field: field.constant for field in fields if field.constant is not None}
         self.fields = [field for field in fields if field not in self._constants]
         self.optional = reader.optional([*join_fields_of(mapped), PLAIN_WEIGHT])
-        self.numeric = [field for field in (*mapped.scores, mapped.weight) if field and field not in mapped.whole]
+        self.numeric = [
+            field for field in (*mapped.scores, mapped.weight) if field in set(mapped.numbers) - set(mapped.whole)
+        ]
         self.time_style = self.rules.time_style
         self._now_ms = now_ms
         options: dict[str, Iterable[Field | None]] = {
@@ -71,6 +89,13 @@ class FileReader:
             "--segment": mapped.segments.values(),
             "--where": mapped.where,
         }
+        if kind == "label":
+            renamed = {"--score": "--id or --label-id", "--time": "--label-time", "--where": "--label-where"}
+            options = {renamed.get(option, option): fields for option, fields in options.items()}
+        elif self._ids:
+            options |= {"--id": [self._ids.id], "--label-expected": self._ids.expected}
+            if labels and labels.horizon:
+                options["--time, which the label horizon needs; --time '' does without"] = options.pop("--time")
         self._required = [(option, field) for option, fields in options.items() for field in fields if field]
 
     def in_folders(self, values: dict[str, str]) -> "FileReader":
@@ -105,10 +130,14 @@ class FileReader:
             if not has_values(own := columns.get(field)):
                 columns[field] = constant(text, length(columns[self.mapped.score]))
             elif isinstance(own, list):
-                columns[field] = [text if value is None else value for value in own]
+                columns[field] = [text if value is None or value is LEFT_OUT else value for value in own]
         if time in columns and PARSED_TIME not in columns:
             columns[PARSED_TIME] = read_times(columns[time], time_style or self.time_style)
-        return self.rules.apply(rows._replace(columns=columns), RecordTimes(self._now_ms))
+        rows, times = rows._replace(columns=columns), RecordTimes(self._now_ms)
+        if self._ids:
+            found = self._ids.identify(rows, lambda _: times)
+            return IdentifiedBatch(**vars(found.events.batch), identified=found), found.events.rejects
+        return self.rules.apply(rows, times)
 
 
 def loose_name(name: str) -> str:
