@@ -67,13 +67,13 @@ def _tested(
         raise ValueError(
             f"y needs two classes, and positive= must name one unless they are 0 and 1; it has {classes[:5].tolist()}"
         )
-    negative = None if positive is None else classes.tolist()[positives.index(0)]
+    negative = None if positive is None else classes.tolist()[positives.index(False)]
     for train, test in splitter.split(x, labels, groups):
         model = sklearn.clone(estimator).fit(rows_of(x, train), labels[train])
         if len(model.classes_) < 2:
             raise ValueError("a training set has only one class; use fewer folds, or a stratified splitter")
         if probabilities:
-            scores = model.predict_proba(rows_of(x, test))[:, positives.index(1)]
+            scores = model.predict_proba(rows_of(x, test))[:, positives.index(True)]
         else:
             scores = model.decision_function(rows_of(x, test)) * (1 if positives[1] else -1)
         tested_weights = None if weights is None else np.asarray(weights)[test]

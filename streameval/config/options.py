@@ -147,7 +147,8 @@ class Config:
     min_precision: float = _results("SHARE", "precision for recall_at_precision", values.share, "0.9")
     top_share: float = _results("SHARE", "share of events for precision_at_top", values.share, "0.1")
     champion: tuple[tuple[str, str], ...] = _results(
-        "NAME=VALUE", "the model that the others' AUC is compared with", values.pair, ())
+        "NAME=VALUE", "the model that the others' AUC is compared with; of several scores, by default the one named "
+        "champion, or else the first", values.pair, ())
     reference: str | None = _results(
         "FILE|WINDOW", "what drift and estimates compare with: a file from --save-reference, or a window")
     metric: tuple[str, ...] = _results("NAME", "export this metric to Prometheus too, or `all`", str, ())
@@ -306,7 +307,12 @@ class Config:
         # Each class is exported as a series, so it takes a place. One model with its breakdowns always fits.
         width = len(self.mapping.targets)
         places = max(self.max_series // width, 1 + len(self.segment)) if width else self.max_series
-        return self._as(settings.Results, max_series=places)
+        return self._as(settings.Results, max_series=places, champion=self.champion or self._default_champion)
+
+    @property
+    def _default_champion(self) -> settings.Pairs:
+        names = [values.named_score(text)[0] for text in self.score]
+        return (("model", "champion" if "champion" in names else names[0]),) if len(names) > 1 else ()
 
     @property
     def reference_window(self) -> int | None:
@@ -375,6 +381,8 @@ class Config:
         mapping = replace(self, weight=self.mapping.weight).changed(names_in(MAPPING))
         results = {name: texts for name, texts in self.given.items() if OPTIONS[name].section == RESULTS}
         results |= {"history": self.given["history"]} if "history" in self.given else {}
+        if self._default_champion:  # The stored mapping does not keep the order of the scores.
+            results.setdefault("champion", list(map("=".join, self._default_champion)))
         history = self.history if self.group else 0
         return self._as(settings.Monitor, history=history, stored_mapping=mapping, stored_results=results)
 

@@ -131,6 +131,12 @@ def switch(text: str) -> bool:
     return choice("true", "false", "yes", "no", "1", "0")(text) in ("true", "yes", "1")
 
 
+def named_score(text: str) -> tuple[str, str]:
+    """NAME=FIELD, or a field that is its own name, as the columns `P(y=1)` and `prob_class=1` are."""
+    found = re.match(r"([\w .-]+)=(?!\d+$)", text)
+    return (found[1], text[found.end() :]) if found else (text, text)
+
+
 def pair(text: str) -> tuple[str, str]:
     """The text is left out of the message: it may be a secret."""
     name, equals, value = text.partition("=")

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from streameval.config.settings import UNWEIGHTED, FieldMapping
+from streameval.config.values import named_score
 from streameval.core.batch import MODEL
 from streameval.core.windows.series import spelt
 from streameval.errors import UsageError
@@ -166,8 +167,8 @@ def _as_events_spell(value: str) -> str:
 
 
 def _scores_by_name(texts: tuple[str, ...]) -> dict[str, Field]:
-    """A single score needs no name. Columns such as `P(y=1)` and `prob_class=1` are not NAME=FIELD."""
-    found = [named(text) if re.match(r"[\w .-]+=(?!\d+$)", text) else (text, Field(text)) for text in texts]
+    """A single score needs no name."""
+    found = [(name, Field(field)) for name, field in map(named_score, texts)]
     if len(found) == 1 and found[0][1].text == texts[0]:
         return {"": found[0][1]}
     if len(dict(found)) < len(found) or not 0 < len(found) <= _MOST_SCORES or not all(f.text for _, f in found):

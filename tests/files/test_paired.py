@@ -1,11 +1,13 @@
 """Paired comparisons from tables of every layout."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 
 from streameval import evaluate
-from tests.support.pairs import exact_stderr
+from streameval.config import Config
+from tests.support.pairs import equal_models, exact_stderr
 
 STDERR = "roc_auc_difference_stderr"
 
@@ -26,3 +28,27 @@ def test_each_class_is_compared_in_pairs(segment):
     for row in found:
         target = names.index(row["target"])
         assert row[STDERR] == approx(exact_stderr(scores[:, :, target].T, labels == target), rel=0.02)
+
+
+def test_long_rows_with_labels_apart_give_what_one_wide_table_does():
+    scores, labels = equal_models(np.random.default_rng(1), 1000, models=6)
+    wide = pd.DataFrame(scores, columns=list("fedcba")).assign(id=range(1000), label=labels)
+    expected = challengers(wide, score=list("fedcba"))
+    assert [row["model"] for row in expected] == list("abcde")  # The first score is the champion.
+    assert expected[-1][STDERR] == approx(exact_stderr(scores[:, :2], labels), rel=0.02)
+    long = wide.drop(columns="label").melt("id", var_name="model", value_name="score").sample(frac=1, random_state=0)
+    found = challengers([long[:2500], long[2500:]], id="id", labels=wide[["id", "label"]], champion="model=f")
+    assert [row[STDERR] for row in found] == approx([row[STDERR] for row in expected])
+
+
+@pytest.mark.parametrize(
+    ("given", "champion"),
+    [
+        ({"score": ["z=p", "a=q"]}, ["model=z"]),
+        ({"score": ["shadow=p", "champion"]}, ["model=champion"]),
+        ({"score": ["z=p", "a=q"], "champion": ["model=a"]}, ["model=a"]),
+        ({"score": ["z=p"]}, None),
+    ],
+)
+def test_a_monitor_stores_its_default_champion_for_query(given, champion):
+    assert Config.of(given).monitor.stored_results.get("champion") == champion
