@@ -9,6 +9,7 @@ from benchmarks.measure import describe_machine
 # Each is a module of this package with a `main(argv)`.
 BENCHMARKS = [
     "ingest",
+    "scores",
     "cliffs",
     "large",
     "live",

@@ -26,6 +26,7 @@ def of(found):
 
 def metrics_page():
     others = {"events": "`class`", "confusion": "`threshold`, `cell`"}
+    others["confusion_matrix"] = "`class`, `predicted`; model totals with `--classes` only"
     others |= {curve.name: f"`{curve.label}`; model totals only" for curve in FIXED_CURVES}
     others |= dict.fromkeys([gauges.WINDOW_START, gauges.WINDOW_END], "only `window`")
     counts = [[f"`{gauges.PREFIX}{name}`", gauges.HELP[name], labels] for name, labels in others.items()]
@@ -74,6 +75,12 @@ the same events. `all` is a common period only if both began together.
 See [periods](periods.md). The change needs `--compare`.
 
 {of([metrics.LABELS_PENDING, *metrics.OF_CHANGE])}
+
+## Of several classes
+
+With [`--classes`](classes.md#classes), each class has all the other metrics, with the label `target`. These sum them up.
+
+{of(metrics.OF_CLASSES)}
 
 ## Before labels come
 

@@ -91,9 +91,9 @@ class DeltaBuilder:
         elif batch.origins is not None:
             batch = replace(batch, origins=None, locate=None)
         self._batches.append(batch)
-        # A distinct name costs about as much memory as four events.
+        # A distinct name costs about as much memory as four events, and an event as much as four scores.
         names = sum(len(column.values) for column in (*batch.by.values(), *batch.segments.values()))
-        self._waiting += max(batch.scores.size, 4 * min(names, len(batch)))
+        self._waiting += max(len(batch), batch.scores.size // 4, 4 * min(names, len(batch)))
         if self._waiting >= self._fold_size:
             self._fold()
 

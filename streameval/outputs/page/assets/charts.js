@@ -100,7 +100,7 @@ function drawHistogram(id, { scale, places, ticks, shares }, looks) {
   const range = [1.05 * low, high + 0.1 * (high - low)];
   const step = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5].find((each) => range[1] - range[0] < 7 * each);
   const levels = Array.from({ length: 15 }, (_, index) => (index - 7) * step);
-  const shown = ticks.map(([place, value]) => [place, turned(value)]).filter((_, index) => byId(id).clientWidth > 480 || index % 2 === 0);
+  const shown = ticks.filter((_, index) => byId(id).clientWidth > 480 || index % 2 === 0);
   draw(
     id,
     traces.map((trace) => ({ ...trace, hovertemplate: null, hoverinfo: "skip" })),
