@@ -78,7 +78,7 @@ See [periods](periods.md). The change needs `--compare`.
 
 ## Of several classes
 
-With [`--classes`](classes.md#classes), each class has all the other metrics, with the label `target`. These sum them up.
+With [`--classes`](classes.md#classes), each class has the other metrics, with the label `target`. These sum them up.
 
 {of(metrics.OF_CLASSES)}
 

@@ -213,7 +213,8 @@ def _finite(thresholds: Iterable[float] | float) -> tuple[float, ...]:
 
 def _goals(fp_cost: float, fn_cost: float, *shares: float) -> Goals:
     costs = (values.number(0)(str(cost)) for cost in (fp_cost, fn_cost))
-    return Goals(*costs, *(values.share(str(share)) for share in shares))
+    numbers: list[Any] = [*costs, *(values.share(str(share)) for share in shares)]
+    return Goals(*numbers)
 
 
 def _as_array(values: Any, name: str) -> NDArray[Any]:

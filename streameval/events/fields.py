@@ -111,7 +111,8 @@ class MappedFields:
         for field, value in mapping.where:
             where.setdefault(Field(field), set()).update([spelt(value), _as_events_spell(spelt(value))])
         scores, by = _scores_by_name(mapping.score), _by_name("--by", mapping.by)
-        if (models := tuple(filter(None, scores))) and by.pop(MODEL, None) and mapping.by_required:
+        models = tuple(filter(None, scores))
+        if models and by.pop(MODEL, None) is not None and mapping.by_required:
             raise UsageError(
                 f"the names of the scores are the values of {MODEL}, so --by cannot have that name too; "
                 f"give it another, as in --by family={MODEL}"

@@ -37,7 +37,7 @@ class Scores:
         scores = np.column_stack(parts) if fields.models or len(parts) > 1 else parts[0]
         if not np.isfinite(scores).all():
             # A shadow may score only some of the events, but no model may score only some of the classes.
-            table = scores.reshape(len(scores), -1, self._width or 1)
+            table: Any = scores.reshape(len(scores), -1, self._width or 1)
             missing = np.isnan(table)
             checks += [
                 ("missing_score", missing.all(axis=(1, 2))),

@@ -48,7 +48,7 @@ def _parts(batch: Batch, thresholds: Sequence[float], histograms: Sequence[Ints]
 
 def _count_classes(batch: Batch, thresholds: Sequence[float], histograms: Sequence[Ints]) -> SparseHistogram:
     width = len(batch.targets)
-    of_rows = [
+    of_rows: list[Any] = [
         (ids.astype(np.int32)[:, None] * width + np.arange(width, dtype=np.int32)).ravel()
         for ids in histograms or [np.zeros(len(batch), np.int32)]
     ]

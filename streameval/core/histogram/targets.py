@@ -40,7 +40,8 @@ def binary_rows(batch: Batch) -> Batch:
             row[:] = NO_LABEL
         else:
             row[np.array(truth, int)] = POSITIVE
-    weights, signs = (None if column is None else column.repeat(width) for column in (batch.weights, batch.signs))
+    weights = None if batch.weights is None else batch.weights.repeat(width)
+    signs = None if batch.signs is None else batch.signs.repeat(width)
     rows = Batch(batch.scores.ravel(), classes.take(batch.labels.codes, axis=0).ravel(), None, weights, signs)
     if batch.rivals is None:
         return rows

@@ -134,11 +134,9 @@ class Reporter:
         chosen = [metric for metric in metrics.OF_CLASSES if metric.name in self.plan.names]
         values |= _values(chosen, classes.Summary(whole, matrix, [part.values for part in parts]))
         values |= _values([metrics.LABELS_PENDING], series.model in view.pending)
-        lines, curves = None, {}
+        lines, curves = None, dict[str, list[Any]]()
         if matrix is not None:
-            lines = (
-                [list(map(tidy, line)) for line in matrix.tolist()] if whole.weighted else matrix.astype(int).tolist()
-            )
+            lines = [list(map(tidy if whole.weighted else int, line)) for line in matrix.tolist()]
         if CURVES in self.plan.names and not series.segment:
             curves[MATRIX] = list(chain.from_iterable(lines)) if lines else [None] * len(parts) ** 2
         return parts[0]._replace(
