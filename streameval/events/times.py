@@ -103,7 +103,9 @@ def _uniform_moments(column: list[Any]) -> Floats:
     if isinstance(column[0], str):
         if set(map(itemgetter(4), column)) != {"-"}:  # fromisoformat would take some epoch numbers for dates.
             raise ValueError
-        moments = list(map(datetime.fromisoformat, column))
+        # BigQuery writes the zone as a word.
+        texts = map(str.replace, column, repeat(" UTC"), repeat("Z")) if column[0].endswith(" UTC") else column
+        moments = list(map(datetime.fromisoformat, texts))
     epoch = EPOCH if moments[0].tzinfo else EPOCH.replace(tzinfo=None)
     seconds = packed(list(map(timedelta.total_seconds, map(sub, moments, repeat(epoch)))))
     ms: Floats = np.rint(seconds * 1e6) // 1000

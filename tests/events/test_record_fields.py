@@ -8,6 +8,8 @@ from streameval.core.batch import POSITIVE
 from streameval.errors import UsageError
 from streameval.join.inputs import LabelReader
 from tests.events.test_reader import KAFKA_TIME, read, texts
+from tests.schemas.standin import StandIn
+from tests.schemas.writers import Writers, avro_record
 
 
 def record(value=b'{"score": 0.5}', key=None, topic="eu"):
@@ -36,6 +38,15 @@ def test_a_key_is_text_or_is_looked_into():
     keys = [b'{"id": 7}', b"junk", b'[{"id": 1}, {"id": 2}]', None, b'{"id": "x"}']
     batch, rejects = read([record(key=key) for key in keys], by="id=kafka:key.id")
     assert (texts(batch.by["id"]), rejects) == (["7", "", "", "", "x"], {})
+
+
+def test_a_registry_reads_the_key_and_a_path_goes_on_into_avro_text():
+    with StandIn() as registry:
+        key = Writers(registry.url).avro(avro_record("Key", id="long"))({"id": 7})
+        value = Writers(registry.url).avro(avro_record(out="string"))({"out": '{"p": [0.75, 0.25]}'})
+        options = {"score": "out.p[1]", "by": "id=kafka:key.id", "schema_registry": registry.url}
+        batch, _ = read([record(value.value, key.value)], **options)
+    assert (batch.scores.tolist(), texts(batch.by["id"])) == ([0.25], ["7"])
 
 
 def test_a_payload_of_which_nothing_is_mapped_may_hold_anything():
