@@ -1,5 +1,6 @@
 """Fields whose path goes on into the text of a table's cell. A row's cells are read as one JSON payload would be."""
 
+import threading
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -45,13 +46,15 @@ class CellFields:
         kinds = reader.optional, mapped.only_segments, mapped.whole
         tree = FieldTree(numbers, texts, *map(self._among, kinds))
         self._decoder = JsonDecoder(tree) if inner else None
+        self._turn = threading.Lock()  # The decoder adapts to what it meets, and holds the GIL anyway.
 
     def rows(self, arrays: Mapping[Field, Any], others: dict[Field, Column]) -> Rows:
         """`arrays` has the cells of these fields, and `others` the columns of the rest."""
         if not self._decoder:
             return Rows(others, None, {})
         cells = zip(*(arrays[field].to_pylist() for field in self._holders), strict=True)
-        inside = self._decoder.decode([orjson.dumps(row, _text) for row in cells], None)
+        with self._turn:
+            inside = self._decoder.decode([orjson.dumps(row, _text) for row in cells], None)
         rejects = inside.rejects
         if rejects and others.keys() & self._rules.fields.where:  # A row that --where leaves out is no fault.
             wanted = self._rules.wanted(others)

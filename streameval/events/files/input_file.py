@@ -86,7 +86,8 @@ class InputFile:
                 f"this is neither Parquet nor {self._settings.encoding} text; "
                 "save it as CSV, JSON Lines or Parquet, or set --encoding (such as utf-16)"
             )
-        is_json = _JSON.match(head) or self.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+        is_named_json = self.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+        is_json = _JSON.match(head) or json_document.is_indented(head) or is_named_json
         return (self._settings.input_format or ("jsonl" if is_json else "csv")) if head else None
 
     def seekable(self) -> IO[bytes]:
