@@ -188,8 +188,9 @@ def _absent_negatives(trial: Trial) -> Trial:
         return trial
     share = percent(sweep.unlabelled_events, sweep.unlabelled_events + sweep.positives)
     return trial.asking(
-        f"Does a missing label mean negative? Every label is positive, and {share} of events have none. Protobuf's "
-        "JSON leaves out a false. If so add --negative null; until then there is no AUC, and precision reads 1.",
+        f"Does a missing label mean negative, or is it still to come? Every label is positive, and {share} of events "
+        "have none, so there is no AUC. Only if the producer leaves out a false, as Protobuf's JSON does, "
+        "add --negative null.",
         negative=["null"],
     )
 

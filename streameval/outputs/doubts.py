@@ -50,8 +50,9 @@ def _doubts(sweep: Sweep, mapping: FieldMapping) -> Iterator[str]:
         yield _inverted(sweep, mapping)
     if sweep.positives and sweep.unlabelled_events and not sweep.negatives:
         yield (
-            "Every label is positive or missing. If the producer leaves out a label that is false, as Protobuf's JSON "
-            "does, add --negative null."
+            "Every label is positive or missing, so there is no AUC, and precision reads 1. If labels are still to "
+            "come, wait for them. Only if all are final and the producer leaves out a false, as Protobuf's JSON does, "
+            "add --negative null."
         )
     if not is_low and 0 < (outside := _outside_0_to_1(sweep)) < events / 4:
         end = f"{lowest if lowest < 0 else highest:g}"
