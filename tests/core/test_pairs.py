@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
@@ -130,3 +132,22 @@ def test_rows_that_share_an_id_are_paired_where_they_are_counted_together(rng):
         seen[ids[rows], models[rows]] = batch.scores[rows]
         assert found[name][STDERR] == approx(exact_stderr(seen, labels), rel=0.05)
     assert contests(counted(replace(batch, weights=1.0 + models)))["b"]["roc_auc_paired"] == 0
+
+
+ODD_SCORES = st.sampled_from([np.nan, -1e300, -1, -1e-300, 0, 0.5, 0.50001, 0.5001, 0.51, 1 - 1e-16, 1, 7, 1e300])
+ODD_WEIGHTS = st.sampled_from([0, 1e-200, 1, 1, 3, 1e12])
+
+
+@pytest.mark.filterwarnings("error")
+@given(
+    st.lists(
+        st.tuples(ODD_SCORES, ODD_SCORES, st.integers(0, 1), ODD_WEIGHTS, st.sampled_from([1] * 9 + [-1])), min_size=8
+    ),
+    st.booleans(),
+)
+def test_odd_events_give_an_interval_round_the_difference_or_none(events, weighted):
+    *scores, labels, weights, signs = np.array([(0.3, 0.3, 1, 1, 1), (0.2, 0.4, 0, 1, 1), *events]).T
+    columns = {"weights": weights if weighted else None, "signs": signs.astype(int)}
+    found = compared(np.transpose(scores), labels.astype(np.uint8), **columns)
+    if found["roc_auc_difference_low"] is not None:
+        assert found["roc_auc_difference_low"] <= found["roc_auc_difference"] <= found["roc_auc_difference_high"]

@@ -156,8 +156,8 @@ def read(own: SparseHistogram, own_tag: int, rival: SparseHistogram, rival_tag: 
     shape = (2, STRIPS, STRIPS, _MOMENTS)
     class_, y, x, moment = np.unravel_index(there.keys, shape)
     transposed = np.ravel_multi_index((class_, x, y, _TRANSPOSED.take(moment)), shape)
-    parts = (here.keys, transposed), (here.counts, there.counts), (here.mass, there.mass)
-    cells = gather(*map(np.concatenate, parts))
+    keys, counts = np.append(here.keys, transposed), np.append(here.counts, there.counts)
+    cells = gather(keys, counts, np.append(here.mass, there.mass))
     tiles, numbers = distinct(cells.keys // _MOMENTS)
     moments, masses = np.zeros((2, _MOMENTS, len(tiles)))
     moments[cells.keys % _MOMENTS, numbers], masses[cells.keys % _MOMENTS, numbers] = cells.counts, cells.mass

@@ -68,7 +68,7 @@ class _Side:
     def __init__(self, s: Sweep, class_: int) -> None:
         cells = s.cell_of[class_]
         members = (s.labelled.keys.take(cells) & 1 == class_).nonzero()[0][::-1].copy()
-        self._variances = lambda: uncertainty.auc_variances(s, class_).take(members)
+        self._sweep, self._class, self._members = s, class_, members
         self.bins = s.bins.take(members)
         # The number of events below each bin, and below each strip.
         self._below = np.append(0, s.labelled.counts.take(cells.take(members)).cumsum())
@@ -85,7 +85,8 @@ class _Side:
         if not unpaired.any():
             return 0
         shares = unpaired / np.maximum(events, 1)
-        return nan if shares.min() < 0 else float(self._variances() @ shares.take(STRIP_OF.take(self.bins)))
+        variances = uncertainty.auc_variances(self._sweep, self._class).take(self._members)
+        return nan if shares.min() < 0 else float(variances @ shares.take(STRIP_OF.take(self.bins)))
 
     def shape(self, strips: Ints, normals: Floats) -> Floats:
         """Each column of standard normal values, bent to the distribution of the events in its strip."""
