@@ -188,6 +188,11 @@ def test_mistakes_in_the_options(evaluate, options, message):
         evaluate("score,label\n1,1\n", *options)
 
 
+def test_empty_rows_and_a_repeated_header_are_no_events(evaluate):
+    text = 'label,p\na,"[0.9,0.1]"\n,\nlabel,p\nb,"[0.2,0.8]"\n'
+    assert evaluate(text, "--classes=a,b", "--score=p")[0]["confusion_matrix"] == [[1, 0], [0, 1]]
+
+
 def test_from_python():
     frame = {"label": named(), "p": SCORES.tolist()}
     summary = streameval.evaluate(frame, classes=NAMES, score="p").table.to_pylist()[0]

@@ -7,12 +7,14 @@ import shlex
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from streameval.clock import now_ms
 from streameval.units import DAY, HOUR, MINUTE, format_instant
 from tests.join.offline import assert_scored_alike
+from tests.support import classes
 from tests.support.replica import QUICK, Replica
 from tests.support.topics import Record, create_topic, produce, unique, wait_for
 
@@ -85,14 +87,24 @@ def examples(name):
     return [(topic, json.loads(value)) for topic, value in re.findall(r"// (\S+)\n(.*)", block(RECIPES[name], "jsonc"))]
 
 
-def monitored(brokers, name, predictions, labels, check):
-    """Run a recipe of one command until `check` passes its rows of `all`. A label may be a whole Record."""
+def monitored(brokers, name, predictions, labels, check, later=None):
+    """Run a recipe of one command until `check` passes its rows of `all`. A label may be a whole Record.
+
+    `later` holds more labels to send then, and another check.
+    """
     prefix = unique() + "-"
     for (topic, _), held in zip(examples(name), (predictions, labels), strict=True):
         produce(brokers, create_topic(brokers, 1, name=prefix + topic), held)
     (run,) = commands(RECIPES[name], brokers, prefix)
     with Replica(*run, *QUICK) as monitor:
-        wait_for(lambda: check([row for row in monitor.results() if row["window"] == "all"]))
+
+        def rows():
+            return [row for row in monitor.results() if row["window"] == "all"]
+
+        wait_for(lambda: check(rows()))
+        if later:
+            produce(brokers, prefix + topic, later[0])
+            wait_for(lambda: later[1](rows()))
         assert monitor.scrape().total("join_rejected_records_total") == 0
 
 
@@ -125,6 +137,32 @@ def test_a_champion_and_its_shadow_are_compared_by_count_and_by_money(brokers):
         return True
 
     monitored(brokers, name, payments, chargebacks, check)
+
+
+def test_five_classes_are_judged_by_a_sample_of_reviews(brokers):
+    (_, post), (_, verdict) = examples(name := "Moderation")
+    random, time_ms, (labels, scores) = Random(name), now_ms() - 3 * HOUR, classes.sample(600)
+    weights = np.where(scores[:, classes.NAMES.index("fine")] < 0.2, 1, 20)
+    reviewed = np.array([random.random() * weight < 1 for weight in weights])
+    posts, verdicts = [], []
+    for number, row in enumerate(scores.tolist()):
+        own = {"post": number, "timestamp": time_ms}
+        by_name = dict(zip(classes.NAMES, row, strict=True))
+        posts.append(post | own | {"review_weight": int(weights[number]), "scores": by_name})
+        if reviewed[number]:
+            verdicts.append(verdict | own | {"verdict": random.choice(classes.NAMES), "timestamp": time_ms + 1})
+    appeals = [
+        first | {"verdict": classes.NAMES[labels[first["post"]]], "timestamp": time_ms + 2} for first in verdicts
+    ]
+
+    def agree(rows, truths):
+        totals = [row for row in rows if not row["segment"]]
+        chosen = np.array([classes.NAMES.index(each["verdict"]) for each in truths])
+        return classes.assert_as_scikit_learn(totals, chosen, scores[reviewed], weights[reviewed], (~reviewed).sum())
+
+    # The appeals come only once the first verdicts are counted, so each is a correction.
+    later = appeals, lambda rows: agree(rows, appeals)
+    monitored(brokers, name, posts, verdicts, lambda rows: agree(rows, verdicts), later)
 
 
 def test_each_days_version_is_judged_by_its_clicks(brokers):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -66,10 +67,12 @@ class _CsvFile:
     def read(self, piece: CsvText) -> PieceEvents:
         ragged = 0
         spoiled: Ints = np.empty(0, np.int64)
-        try:
-            rows = self._converter.rows(arrays := self._parsed(piece.text, self._types))
-            columns = dict(rows.columns)
-        except pa.ArrowInvalid:
+        rows = None
+        if pa.float64() in self._types.values():  # Without a number to fail on, Arrow takes any line for a row.
+            with suppress(pa.ArrowInvalid):
+                rows = self._converter.rows(arrays := self._parsed(piece.text, self._types))
+                columns = dict(rows.columns)
+        if rows is None:
             arrays, ragged = self._as_text(piece.text)
             rows = self._converter.rows(arrays)
             spoiled = rows.records_of(_spoil_undecoded(columns := dict(rows.columns), self._reader.mapped))
