@@ -60,7 +60,7 @@ COMMANDS = [
             [*_CONNECTION, "group", *(name for name in _PAST if name != "max_rejected"), "match", "jobs"],
             required=("brokers", "group")),
     Command("replay", "results for each past step of a topic, to read or to backfill Prometheus",
-            [*names_in(CLUSTER), *_EVENTS, *_PAST, "jobs"], required=("brokers",),
+            [*names_in(CLUSTER), *_EVENTS, "id", *_PAST, "jobs"], required=("brokers",),
             also_reads=("label_topic", "output_topic", "join_group")),
     Command("evaluate", "the same results for CSV, TSV, JSON Lines and Parquet files",
             ["group", *names_in(MAPPING, FILES), "max_payload", *_BY_ID, *_PAST, "jobs"], takes_files=True),

@@ -33,7 +33,7 @@ def main(config: Config) -> None:
         config = with_stored(config, stored_options(store)).for_query()
         destination.check(config.outputs)
         unused.warn_for_query(config)
-        chosen = SeriesFilter(config.match, config.results)
+        chosen = SeriesFilter(config.match, config.results, only_totals=config.lists_mistakes)
         if config.asks_for_period:
             with closing(_kept_panes(store, config, chosen)) as kept:
                 _write_period(kept, config, chosen)
@@ -61,7 +61,7 @@ def _write_period(kept: KeptPanes, config: Config, chosen: SeriesFilter) -> None
 
 
 def _write_windows(panes: LivePanes, config: Config, chosen: SeriesFilter) -> None:
-    at_ms = now_ms()
+    at_ms, panes.lists_mistakes = now_ms(), config.lists_mistakes
     chosen.require_match(panes.index.names.values())
     views = list(map(chosen.narrowed, panes.views(at_ms)))
     _check_withheld(panes.schedule.windows(at_ms).keys() - {view.window for view in views}, config.query)

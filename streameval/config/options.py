@@ -195,8 +195,8 @@ class Config:
         "FORMAT", "table, json (one object a line), csv, parquet or openmetrics",
         values.choice("table", "json", "csv", "parquet", "openmetrics"), "table")
     show: str = _output(
-        "WHAT", "results; or for each series its gains table, its calibration, or the curves at all thresholds",
-        values.choice("results", "gains", "calibration", "curves"), "results")
+        "WHAT", "results; for each series its gains table, calibration or curves; or each model's worst mistakes",
+        values.choice("results", "gains", "calibration", "curves", "mistakes"), "results")
     output: str | None = _output("FILE", "write here, whole or not at all (default: stdout)")
     report: str | None = _output("FILE", "also write a self-contained HTML page")
     save_reference: str | None = _output("FILE", "also save the histograms, for use as a --reference")
@@ -364,6 +364,10 @@ class Config:
         return self.output_format == "openmetrics" or bool(self.remote_write)
 
     @property
+    def lists_mistakes(self) -> bool:
+        return self.show == "mistakes"
+
+    @property
     def outputs(self) -> settings.Outputs:
         login = self.remote_write_user, self.remote_write_password, self.remote_write_token, self.remote_write_header
         return self._as(
@@ -371,6 +375,7 @@ class Config:
             format=self.output_format,
             remote_write=settings.RemoteWrite(self.remote_write, *login) if self.remote_write else None,
             title=", ".join([PurePath(name).name for name in self.files] or self.topic or [self.group or "stdin"]),
+            pieces=(),
             window_chosen="window" in self.given,
             required_champion=self.champion if "champion" in self.asked else (),
         )
@@ -380,6 +385,7 @@ class Config:
         # Defaults are left out, so that a later release can add an option without changing what any group counts.
         mapping = replace(self, weight=self.mapping.weight).changed(names_in(MAPPING))
         results = {name: texts for name, texts in self.given.items() if OPTIONS[name].section == RESULTS}
+        results |= self.changed(["id"])
         results |= {"history": self.given["history"]} if "history" in self.given else {}
         if self._default_champion:  # The stored mapping does not keep the order of the scores.
             results.setdefault("champion", list(map("=".join, self._default_champion)))

@@ -73,6 +73,7 @@ class Input:
     topic: tuple[str, ...]
     mapping: FieldMapping
     decoding: Decoding
+    id: str | None = None  # It is kept with each mistake.
 
 
 @_settings
@@ -138,6 +139,7 @@ class Period:
     max_rejected: float
     jobs: int | None
     for_prometheus: bool
+    lists_mistakes: bool
 
 
 @_settings
@@ -166,7 +168,10 @@ class Outputs:
     remote_write: RemoteWrite | None
     extra_label: Pairs
     jobs: int | None
+    topic: tuple[str, ...]
+    id: str | None
     files: tuple[str, ...]  # The input, which no output may replace.
+    pieces: tuple[tuple[str, int], ...]  # Once the files are read: each piece's file, and its first line's number.
     title: str  # Of the page.
     for_prometheus: bool
     window_chosen: bool

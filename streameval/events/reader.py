@@ -19,8 +19,9 @@ from streameval.events import schemas
 from streameval.events.columns import has_values, numbers, rows_of, take
 from streameval.events.decoding import Decoder, MeasuredRecords, Record, Rows, payloads_of
 from streameval.events.fields import Field, FieldTree, RecordKind, is_positional
-from streameval.events.join_fields import PLAIN_WEIGHT, WEIGHT, join_fields_of
+from streameval.events.join_fields import PLAIN_WEIGHT, WEIGHT, Locate, join_fields_of
 from streameval.events.json_decoder import JsonDecoder
+from streameval.events.origins import as_ids
 from streameval.events.reasons import REASONS, Rejects
 from streameval.events.record_fields import RecordFields
 from streameval.events.rules import Events, Rules
@@ -36,6 +37,9 @@ class Reader:
         self._settings, self._extra, self._texts = settings, extra, [*extra, *fields.texts]
         self.outside = RecordFields([*fields.numbers, *self._texts], self._key_decoder_of)
         self._outside_where = RecordFields(fields.where, self._key_decoder_of)
+        # It only names mistakes. So it never costs an event, and outside the payload it is read only for those.
+        self._id = Field(settings.id) if settings.id and kind == "event" else None
+        self._outside_id = RecordFields(filter(None, [self._id]), self._key_decoder_of)
         self._join_fields: tuple[Field, ...] = join_fields_of(fields)
         self._decoder = self._new_decoder()
         where = [field for field in fields.where if field.in_payload]
@@ -48,6 +52,7 @@ class Reader:
         """
         events = self.events(records)
         locate = partial(_locate, sorted(self._settings.topic), records, events.rows)
+        events = events.numbered(events.row_numbers(), partial(self._origins, locate, records, events.rows))
         return self.rules.to_count(events, locate), events.rejects
 
     def read_payloads(self, payloads: list[Any], written_ms: int) -> tuple[Batch, Rejects]:
@@ -85,11 +90,25 @@ class Reader:
         named = Counter([*fields.numbers, *self._texts]) - Counter(defaults)
         return [field for field in (*defaults, *join_fields) if field not in named]
 
+    def _origins(
+        self, locate: Locate, records: Sequence[Record], rows: Rows, chosen: Ints
+    ) -> tuple[Ints, list[str | None]]:
+        places = np.nan_to_num(np.column_stack(locate(chosen))).astype(np.int64)
+        if not self._id:
+            return places, []
+        if not self._id.in_payload:
+            column = self._outside_id.columns(take(records, rows.records_of(chosen)), len(chosen))[self._id]
+        else:
+            column = rows_of(rows.columns[self._id], chosen) if self._id in rows.columns else [None] * len(chosen)
+        return places, as_ids(column)
+
     def _new_decoder(self) -> Decoder:
         fields, optional = self.fields, self.optional(self._join_fields)
         if not any(field.in_payload for field in (*fields.numbers, *self._texts)):
             return _Unread()
         texts = [*self._texts, *(field for field in self._join_fields if field in optional)]
+        if self._id and self._id not in (*fields.numbers, *texts):
+            texts, optional = [*texts, self._id], [*optional, self._id]
         if not self._settings.mapping.label_required and is_positional([*fields.numbers, *self._texts]):
             optional.append(fields.label)
         segments = fields.only_segments - set(self._extra)

@@ -28,7 +28,7 @@ def matches(pattern: str, text: str) -> bool:
 class SeriesFilter:
     """Names are those of the gauges' labels. Values of one name are alternatives, and a total has an empty segment."""
 
-    def __init__(self, pairs: Iterable[tuple[str, str]], results: Results) -> None:
+    def __init__(self, pairs: Iterable[tuple[str, str]], results: Results, *, only_totals: bool = False) -> None:
         fields = MappedFields.of(results.mapping).model_fields
         names = {name: field for field in fields for name in (field, label_name(field))}
         self._champion = dict(results.champion)
@@ -44,6 +44,8 @@ class SeriesFilter:
                 known = [*dict.fromkeys(map(label_name, fields)), *_OF_SEGMENTS]
                 hint = suggestion(name, known) or f"; series are chosen by {', '.join(known)}"
                 raise UsageError(f"nothing is named {name!r}{hint}")
+        if only_totals and not self._has_segment(Series()):
+            raise UsageError("mistakes are kept for models, not for segments; for one segment, use `replay --where`")
 
     @property
     def shown(self) -> Callable[[Series], bool] | None:

@@ -9,7 +9,8 @@ from functools import partial
 from streameval import logs, planning
 from streameval.clock import now_ms
 from streameval.config.settings import Monitor
-from streameval.core.windows.panes import View
+from streameval.core.windows.panes import View, by_name, mistakes_in
+from streameval.core.windows.schedule import EVER
 from streameval.errors import Failure
 from streameval.kafka.cluster import Cluster, Offsets, partitions_of
 from streameval.kafka.source import Binding
@@ -130,11 +131,16 @@ class Replica:
         last, state = self.publisher.last, self._state()
         return last if last and state and last.state() is state else None
 
-    def views(self) -> list[View] | None:
+    def views(self, *, with_mistakes: bool = False) -> list[View] | None:
         if not (publication := self.publication()) or not (state := publication.state()):
             return None
         with state.lock:
-            return state.panes.views(now_ms(), retired=False)
+            views = state.panes.views(now_ms(), retired=False)
+            if not with_mistakes:
+                return views
+            chunks, names = [list(state.panes.chunks(v.span or EVER)) for v in views], dict(state.panes.index.names)
+        # Chunks never change, so reading them need not hold up the aggregator.
+        return [v._replace(mistakes=by_name(mistakes_in(own), names)) for v, own in zip(views, chunks, strict=True)]
 
     def history(self) -> HistoryReader | None:
         """History as it is now, if this replica is the aggregator. It raises `NotKept` if there is none."""

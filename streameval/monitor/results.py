@@ -50,7 +50,7 @@ class ResultRequests:
         """None if this replica is not the aggregator."""
         try:
             config = self._config(parameters)
-            chosen = SeriesFilter(config.match, config.results)
+            chosen = SeriesFilter(config.match, config.results, only_totals=config.lists_mistakes)
             destination.check(config.outputs)
             with self._answering:
                 return self._past(config, chosen) if config.asks_for_period else self._live(config, chosen)
@@ -72,11 +72,12 @@ class ResultRequests:
                 raise UsageError(f"{key} has {len(given[name])} values, and may have at most {most}")
         settings = self._replica.settings
         config = Config.of({"format": ["json"], "jobs": ["1"], **given})
-        return config.with_defaults(settings.stored_mapping | settings.stored_results).for_query()
+        stored = settings.stored_mapping | settings.stored_results | {"topic": list(settings.input.topic)}
+        return config.with_defaults(stored).for_query()
 
     def _live(self, config: Config, chosen: SeriesFilter) -> Response | None:
         at_ms = now_ms()
-        if (views := self._replica.views()) is None:
+        if (views := self._replica.views(with_mistakes=config.lists_mistakes)) is None:
             return None
         if "window" in config.asked:
             raise UsageError("window needs a step; without one, the monitor's own windows are given")

@@ -22,7 +22,7 @@ from streameval.events.fields import MappedFields
 from streameval.outputs import gate, hints, sweeping
 from streameval.outputs.files import check_writable, opened
 from streameval.outputs.prometheus import gauges, openmetrics, samples
-from streameval.outputs.tables import formats, sheets, summary, text
+from streameval.outputs.tables import formats, mistakes, sheets, summary, text
 from streameval.outputs.terminal import progress
 
 log = logging.getLogger(__name__)
@@ -179,8 +179,11 @@ def _save(files: ExitStack, path: str, content: bytes) -> None:
 
 
 def _write_table(file: BinaryIO, rows: Iterable[Row], views: StepViews, plan: Plan, outputs: Outputs) -> None:
-    shown = plan.table is not None
-    sheet = sheets.of_tables(rows, plan) if shown else sheets.of_rows(rows, plan)
+    shown = outputs.show != "results"
+    if outputs.show == "mistakes":
+        sheet = mistakes.sheet(rows, mistakes.Sources(outputs.topic, outputs.pieces, bool(outputs.id)))
+    else:
+        sheet = sheets.of_tables(rows, plan) if shown else sheets.of_rows(rows, plan)
     fields = sorted({field for each in views.series for field, _ in each.model})
     if views.partial and outputs.format in ("parquet", "csv"):  # The other formats mark only the partial rows.
         sheet = sheets.with_completeness(sheet)

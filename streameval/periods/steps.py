@@ -44,6 +44,7 @@ class Steps:
         self.cuts_panes = bool(self.step_ms or self._compare)  # Otherwise there is one, of the events in the range.
         # Whole days are compared with whole days, even across a change of the clocks.
         self._by_clock = self._compare is not None and not (self.step_ms % DAY or self._compare.length_ms % DAY)
+        self._with_mistakes = period.lists_mistakes
         self._thresholds, self._champion = planning.thresholds(results), dict(results.champion)
 
         self.needed = Span(self._needed_from_ms(), self.range.end_ms + self.lead_ms)
@@ -135,7 +136,8 @@ class _RangeBuilder(DeltaBuilder):
     """Leaves out the events that no result covers, so that their series take up no room."""
 
     def __init__(self, steps: Steps) -> None:
-        super().__init__(steps._place if steps.cuts_panes else None, steps._thresholds, _FOLD_SIZE, steps._champion)
+        place = steps._place if steps.cuts_panes else None
+        super().__init__(place, steps._thresholds, _FOLD_SIZE, steps._champion, with_mistakes=steps._with_mistakes)
         self._needed = steps.needed
         self._timed, self._by_hour = bool(steps.step_ms) or steps.range != EVER, not steps.step_ms
 

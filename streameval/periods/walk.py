@@ -26,7 +26,7 @@ class PeriodPanes(PaneStore[S], ABC):
 
     def __init__(self, period: Period, new_storage: Callable[[], S], block_size: int) -> None:
         super().__init__(period.results.max_series, new_storage, block_size)
-        self.period, self.steps = period, Steps(period)
+        self.period, self.steps, self.lists_mistakes = period, Steps(period), period.lists_mistakes
         self.complete = EVER  # The times of which no event is missing. Windows that reach outside are withheld.
         self.newest_ms = EVER.start_ms  # A time in the newest pane. Without --to, its step is the last.
         # A gauge stays at zero for a day, as it does live. Elsewhere an empty window has no row.

@@ -64,7 +64,7 @@ class Mistakes:
         ids = None
         if any(part.ids is not None for part in parts):
             ids = np.concatenate([np.full(len(part), None) if part.ids is None else part.ids for part in parts])
-        return cls(np.concatenate([part.table for part in parts], axis=1), ids)._sorted()._cancelled()._cut_off()
+        return cls(np.concatenate([part.table for part in parts], axis=1), ids)._settled()
 
     def __len__(self) -> int:
         return self.table.shape[1]
@@ -89,18 +89,18 @@ class Mistakes:
         return {series: self.between(series, series) for series in np.unique(self.series).tolist()}
 
     def renumbered(self, new_ids: Ints) -> "Mistakes":
-        """No two series may meet, except under -1."""
         table = self.table.copy()
         table[_SERIES] = new_ids.take(self.series)
-        return Mistakes(table, self.ids)[table[_SERIES].argsort(kind="stable")]
+        found = Mistakes(table, self.ids)[table[_SERIES].argsort(kind="stable")]
+        return found if len(run_starts(found.series)) == len(run_starts(self.series)) else found._settled()
 
-    def worst(self, target: int = 0) -> list[Mistake]:
-        """For one series: those to show, class by class and worst first."""
-        return self[self.table[_CLASS] >> 1 == target]._worst()
+    def of_target(self, target: int) -> "Mistakes":
+        return self[self.table[_CLASS] >> 1 == target]
 
-    def _worst(self) -> list[Mistake]:
+    def worst(self, *, negated: bool = False) -> list[Mistake]:
+        """For one series and target: those to show, class by class and worst first. Scores may be held `negated`."""
         _, classes, ranks, times_ms, sources, positions, signs = self.table
-        scores = merit(classes, ordered(ranks).view(np.float64)) + 0.0
+        scores = merit(classes, ordered(ranks).view(np.float64)) * (-1 if negated else 1) + 0.0
         ids = [None] * len(self) if self.ids is None else self.ids
         times = [time_ms or None for time_ms in times_ms.tolist()]
         entries = map(
@@ -140,6 +140,9 @@ class Mistakes:
             ).all()
             and (self.series[1:] >= self.series[:-1]).all()
         )
+
+    def _settled(self) -> "Mistakes":
+        return self._sorted()._cancelled()._cut_off()
 
     def _sorted(self) -> "Mistakes":
         return self[np.lexsort(self.table[::-1])]

@@ -48,7 +48,15 @@ def by_target(view: View, targets: Sequence[str]) -> View:
     if not targets:
         return view
     recent, earlier = view.recent and split(view.recent), view.earlier and by_target(view.earlier, targets)
-    return view._replace(histograms=split(view.histograms), recent=recent, earlier=earlier)
+    mistakes = {
+        of_target(series, target): listed.of_target(number)
+        for series, listed in view.mistakes.items()
+        for number, target in enumerate(targets)
+        if not parted(series.model)[1]
+    }
+    return view._replace(
+        histograms=split(view.histograms), recent=recent, earlier=earlier, mistakes=mistakes or view.mistakes
+    )
 
 
 class Summary(NamedTuple):

@@ -146,6 +146,7 @@ class Reporter:
             curves=curves,
             champion=None,
             table={},
+            mistakes=(),
             earlier=earlier,
             matrix=lines,
         )
@@ -177,7 +178,8 @@ class Reporter:
             if view.earlier and "roc_auc" in values:
                 change = comparison.independent(_auc(values), _auc(earlier.values if earlier else {}))
                 values |= _values(metrics.OF_CHANGE, change)
-            mistakes = listed.worst() if (listed := view.mistakes.get(row.series)) else ()
+            listed = view.mistakes.get(row.series)
+            mistakes = listed.worst(negated=self.plan.goals.positive_when_low) if listed else ()
             found.append(row._replace(values=values, earlier=earlier, zone=view.zone, mistakes=mistakes))
         return found
 
