@@ -15,6 +15,8 @@ BENCHMARKS = [
     "live",
     "fleet",
     "state",
+    "history",
+    "history",
     "paired",
     "api",
     "evaluate",

@@ -16,12 +16,12 @@ BURST_IDS = 1000
 
 
 class Pipeline(Counting):
-    def __init__(self, brokers, random, horizon_ms=8000):
+    def __init__(self, brokers, random, horizon_ms=8000, **options):
         """The horizon is short, so that waits end, ids are forgotten and topics are trimmed while faults strike.
 
         It must outlast the time that a fault can hold the traffic up, or an id could rightly count anew.
         """
-        super().__init__(brokers, random)
+        super().__init__(brokers, random, **options)
         self._predictions, self._labels, self._output = (
             create_topic(brokers, PARTITIONS, name=f"{self.group}-input-{name}")
             for name in ("predictions", "labels", "joined")

@@ -45,7 +45,9 @@ def replace(replicas, leaving, **how):
 
 
 def test_old_and_new_replicas_work_side_by_side(brokers, old):
-    with Chaos(Pipeline(brokers, Random(1), horizon_ms=4000), Random(1), options=QUICK_FAILOVER) as chaos:
+    # The release does not keep the times of late events, so history would rightly begin only after them.
+    pipeline = Pipeline(brokers, Random(1), horizon_ms=4000, days_late=())
+    with Chaos(pipeline, Random(1), options=QUICK_FAILOVER) as chaos:
         monitors, joins = chaos.replicas["run"], chaos.replicas["join"]
         for replicas in (monitors, joins, monitors, joins):
             replicas.start(**old)
@@ -67,4 +69,4 @@ def test_old_and_new_replicas_work_side_by_side(brokers, old):
 
         replace(joins, joins.members[0])
         replace(monitors, old_monitor)
-        chaos.check()
+        assert "periods of history" in chaos.check()

@@ -89,6 +89,6 @@ def in_rows(rows, window="all"):
         if row["window"] == window:
             found = {"positive": row["positives"], "negative": row["negatives"], "unlabelled": row["unlabelled"]}
             found |= {f"{c}@{at['threshold']}": at[c] for at in row["thresholds"] for c in ("tp", "fp", "tn", "fn")}
-            series = row["group"]["model"], (row["segment"] or {}).get("country")
+            series = row["group"]["model"], next(iter((row["segment"] or {}).values()), None)
             counts.update({(*series, what): count for what, count in found.items()})
     return +counts
