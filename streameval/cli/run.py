@@ -119,7 +119,8 @@ def _settings(config: Config, cluster: Cluster) -> Monitor:
 def _check(config: Config) -> None:
     if config.dead_letter_topic and config.read_only:
         raise UsageError("--read-only writes nothing; use --group with --dead-letter-topic")
-    names = [*config.topic, config.dead_letter_topic, f"{config.group}-deltas", f"{config.group}-snapshots"]
+    uses = ["deltas", "snapshots", *(["history"] if config.history else [])]
+    names = [*config.topic, config.dead_letter_topic, *(f"{config.group}-{use}" for use in uses)]
     if clash := next((name for name in names if names.count(name) > 1), None):
         raise UsageError(f"topic {clash} would have two uses; choose another --dead-letter-topic or --group")
     check_label_names(Reader(config.input).fields.model_fields)

@@ -45,6 +45,7 @@ class Publisher:
         self._reporter = Reporter(planning.gauge_plan(results))
         self._hints_due = True
         self._withheld: set[str] = set()
+        self.sweeping = threading.Lock()  # Long requests wait for it now and then, so that sweeps come first.
         self.last: Publication | None = None
         self.listeners: list[Callable[[Publication], None]] = []
 
@@ -55,7 +56,8 @@ class Publisher:
             if state is None:
                 self.last = None
             elif due or not self.last or self.last.state() is not state:
-                self.last = self._publish(state)
+                with self.sweeping:
+                    self.last = self._publish(state)
                 rest_s = self.last.took_s  # However short the interval, leave time to take in deltas.
                 for listener in self.listeners:
                     listener(self.last)

@@ -1,5 +1,6 @@
 """One small monitor's worth of stored bytes. `python -m tests.formats.stored` writes them as a new golden set."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -35,20 +36,24 @@ EVENTS = [
 ]
 
 
-def write():
-    """File name to content, in the current format version."""
-    panes = planning.live_panes(CONFIG.results)
-    counter = DeltaBuilder(partial(panes.schedule.place, now_ms=NOW_MS), [THRESHOLD])
+def counts(history_ms=0):
+    schedule = replace(planning.schedule(CONFIG.results), history_ms=history_ms)
+    counter = DeltaBuilder(partial(schedule.place, now_ms=NOW_MS, for_history=True), [THRESHOLD])
     counter.add(Reader(CONFIG.input).read_payloads(list(map(msgspec.json.encode, EVENTS)), NOW_MS)[0])
     counter.rejected["malformed"] = 2
     source = Source({"scores": "topic-id"}, {"segment": ["country"], "weight": ["weight"]})
-    counts = Counts(source, [Range("scores", 0, 0, 62)], NOW_MS, 62).holding(counter.flush())
+    return Counts(source, [Range("scores", 0, 0, 62)], NOW_MS, 62).holding(counter.flush())
+
+
+def write():
+    """File name to content, in the current format version."""
+    panes, delta = planning.live_panes(CONFIG.results), counts()
     state, writer = GroupState(panes), snapshots.SnapshotWriter()
-    state.apply(counts)
+    state.apply(delta)
     everything = list(panes.views(NOW_MS))[-1].histograms
     manifest = Manifest(NOW_MS, "delta-id", 7, state.ledger, {"threshold": [str(THRESHOLD)]}, writer.capture(panes))
     return {
-        "delta": ENTRY.seal(counts),
+        "delta": ENTRY.seal(delta),
         "drop": ENTRY.seal(Drop({"model": "fraud"}, ["country"])),
         "snapshot": msgspec.msgpack.encode(dict(writer.changes(manifest))),  # The topic's keys and values.
         "reference": references.dump(everything),

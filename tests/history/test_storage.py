@@ -118,13 +118,31 @@ def test_a_drop_takes_effect_at_once_and_then_frees_the_room(group, monkeypatch)
         events.times_ms[events.models == 0] = 0
     group.run(HOUR, late_ms=9 * DAY, count=20)  # It starts from nothing.
     monkeypatch.setattr(writer, "_MOST_MERGED_BYTES", size // 3)
-    for purged in (False, False, True):
+    sizes = [size]
+    for _ in range(4):
         group.snapshot()
         group.take_over()
         group.check((START, group.now_ms))
-        assert purged or group.state.history.root.purge_from
-    group.snapshot()
-    assert group.state.history.root.purge_from is None and group.state.history.root.size < 0.8 * size
+        sizes.append(group.state.history.root.size)
+    assert sizes[1] > sizes[2] > sizes[3] and sizes[4] < 0.8 * size
+    group.check_size()
+
+
+def test_a_large_day_is_rolled_up_a_little_at_a_time(group, monkeypatch):
+    for name, value in (("_MOST_MERGED_BYTES", 3000), ("_LARGE_RUN_BYTES", 1000), ("_PIECE_BYTES", 500)):
+        monkeypatch.setattr(writer, name, value)
+    for _ in range(3):
+        group.run(8 * HOUR, count=20)
+        group.snapshot()
+    group.run(40 * DAY, count=2)
+    waiting = []
+    while not waiting or waiting[-1]:
+        group.snapshot()
+        group.check((START + 20 * HOUR, START + 21 * HOUR))
+        with group.store.history.reading() as read:
+            day = PAGE.unseal(read(group.state.history.root.pages[2500].address)).days[20_000]
+        waiting.append(len(day.stale))
+    assert len(waiting) > 2 and {piece.span for piece in day.pieces} == {(START, START + DAY)}
     group.check_size()
 
 

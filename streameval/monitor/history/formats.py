@@ -59,12 +59,16 @@ Run = list[Piece]  # What was written for one day at one time.
 
 
 class Day(msgspec.Struct, array_like=True):
-    runs: list[Run]  # They add up to the day's panes. Each is over twice the size of all the later ones together.
-    due_ms: Time  # When to merge them and roll their panes up.
+    """Its pieces add up to its panes."""
+
+    runs: list[Run]
+    due_ms: Time = EVER.end_ms  # When it next needs merging, rolling up or deleting.
+    width_ms: Count = 0  # That the panes of its runs have been rolled up to.
+    stale: list[Piece] = []  # To be written again: their panes are narrower, or they may hold dropped series.
 
     @property
     def pieces(self) -> Iterator[Piece]:
-        return (piece for run in self.runs for piece in run)
+        return (piece for run in (*self.runs, self.stale) for piece in run)
 
 
 class Page(msgspec.Struct, tag="page"):
@@ -98,7 +102,7 @@ class Root(msgspec.Struct, tag="root"):
     names: Address | None = None
     pages: dict[Number, PageEntry] = {}
     written: Count = 0  # Addresses so far, which gives the next its name.
-    purge_from: Number | None = None  # This day and later ones may still hold cells of dropped series.
+    purge: bool = False  # Series have been dropped, so the next update marks every piece as stale.
     litter: tuple[Count, Count] | None = None  # Offsets among which an earlier history has left records.
 
     @property

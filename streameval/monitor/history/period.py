@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from confluent_kafka import KafkaException
+
 from streameval.clock import now_ms
 from streameval.config.settings import Period
 from streameval.core.windows.breakdowns import partial_in
@@ -11,9 +13,11 @@ from streameval.core.windows.schedule import EVER, Span
 from streameval.errors import Failure
 from streameval.kafka import ranges
 from streameval.kafka.cluster import Cluster, partitions_of
+from streameval.kafka.faults import error_of, lasting
 from streameval.kafka.ranges import Range
 from streameval.kafka.source import same_id
 from streameval.monitor import ledger
+from streameval.monitor.formats import Ledger
 from streameval.monitor.history.reading import (
     ONE_BLOCK,
     Catalogue,
@@ -122,20 +126,31 @@ def counted_until_ms(cluster: Cluster, catalogue: Catalogue) -> int:
 
     Without the input, all that is known is when the monitor was last heard from.
     """
-    counted, source, until_ms = ledger.counted(catalogue.ledger), catalogue.ledger.source, now_ms()
+    unknown_ms = min(now_ms(), catalogue.counted_ms)
     try:
-        topics = [cluster.find(name) for name in (source.topic_ids if source else ())]
+        return min(_uncounted_times_ms(cluster, catalogue.ledger, unknown_ms), default=now_ms())
     except Failure:  # Reading a group needs no right to its input.
-        topics = []
-    if not (source and topics and all(each and same_id(each.id, source.topic_ids[each.name]) for each in topics)):
-        return min(until_ms, catalogue.counted_ms)
-    partitions = partitions_of(filter(None, topics))
+        return unknown_ms
+    except KafkaException as exception:
+        if lasting(error_of(exception), ""):
+            return unknown_ms
+        raise
+
+
+def _uncounted_times_ms(cluster: Cluster, kept: Ledger, unknown_ms: int) -> Iterator[int]:
+    """One for each partition that is not counted to its end."""
+    counted, topics = ledger.counted(kept), []
+    for name, id_ in kept.source.topic_ids.items() if kept.source else ():
+        if (topic := cluster.find(name)) and same_id(topic.id, id_):
+            topics.append(topic)
+        else:
+            yield unknown_ms
+    partitions = partitions_of(topics)
     firsts, ends = cluster.first_offsets(partitions), cluster.end_offsets(partitions, stable=True)
     with cluster.consumer(ours=ranges.SETTINGS) as consumer:
         for where in partitions:
             if (first := counted.get(where, 0)) < firsts[where]:
-                until_ms = min(until_ms, catalogue.counted_ms)
+                yield unknown_ms
             elif first < ends[where]:  # The very first record may be a late one, so a few are asked.
                 times_ms = record_times(consumer, Range(*where, first, min(first + _FEW_OFFSETS, ends[where])))
-                until_ms = min(until_ms, max(times_ms, default=until_ms))
-    return until_ms
+                yield min(max(times_ms, default=EVER.end_ms), now_ms())

@@ -20,7 +20,7 @@ from streameval.core.windows.series import Series
 from streameval.kafka.ranges import Range
 from streameval.monitor import ledger
 from streameval.monitor.formats import Counts, Drop, Ledger
-from streameval.monitor.history.formats import DAYS_PER_PAGE, Names, Root
+from streameval.monitor.history.formats import Names, Root
 from streameval.units import DAY
 
 _MOST_WAITING_CELLS = 500_000
@@ -82,8 +82,7 @@ class History:
         ledger.note_drop(self.root.ledger, order)
         for series in list(filter(order.test(), self._ids)):
             del self._ids[series]
-            self.names_changed = True
-            self.root.purge_from = min(self.root.pages) * DAYS_PER_PAGE if self.root.pages else None
+            self.names_changed = self.root.purge = True
 
     def age(self, confirmed_ms: int) -> None:
         self.confirmed_ms = max(self.confirmed_ms, confirmed_ms)

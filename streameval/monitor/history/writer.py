@@ -56,8 +56,8 @@ from streameval.units import DAY, format_instant
 
 log = logging.getLogger(__name__)
 
-# Merging that can wait stops after reading so much, and goes on at the next snapshot.
-_MOST_MERGED_BYTES = 16 << 20
+_MOST_MERGED_BYTES = 16 << 20  # At one snapshot. That bounds its memory and its time, however large a day is.
+_LARGE_RUN_BYTES = 4 << 20  # Such a run is left as it is, until its day is rolled up.
 _PIECE_BYTES = 128 << 10
 _CELLS_OF_MODELS, _CELLS_OF_SEGMENTS = 8192, 65_536  # In a chunk, roughly. Totals are mostly read one model at a time.
 
@@ -133,11 +133,9 @@ class Update:
         touched = {day // DAYS_PER_PAGE for day in arrivals}
         with self._topic.reading() as read:
             for number in sorted(touched | root.pages.keys()):
-                if number in touched or (self._has_time() and self._is_due(number)):
+                if number in touched or root.purge or (self._has_time() and self._is_due(number)):
                     self._update_page(number, arrivals, read)
-        pages = [*root.pages, *self._pages]
-        if root.purge_from is not None and all(page < root.purge_from // DAYS_PER_PAGE for page in pages):
-            root.purge_from = None
+        root.purge = False
         if root.litter and self._has_time():
             self._clear_litter(*root.litter)
 
@@ -164,9 +162,8 @@ class Update:
         return self._merged_bytes < _MOST_MERGED_BYTES
 
     def _is_due(self, page: int) -> bool:
-        root = self.root
-        purging = root.purge_from is not None and root.purge_from // DAYS_PER_PAGE <= page
-        return purging or root.pages[page].due_ms <= self._confirmed_ms or page_span(page).end_ms <= root.from_ms
+        due_ms = self.root.pages[page].due_ms
+        return due_ms <= self._confirmed_ms or page_span(page).end_ms <= self.root.from_ms
 
     def _update_page(self, number: int, arrivals: dict[int, Panes], read: Read) -> None:
         root, page = self.root, Page({})
@@ -176,40 +173,59 @@ class Update:
                 page = PAGE.unseal(read(entry.address))
             except Unreadable as damage:
                 self._give_up(page_span(number), damage)
-        for day in range(number * DAYS_PER_PAGE, (number + 1) * DAYS_PER_PAGE):
-            stored = page.days.pop(day, Day([], EVER.end_ms))
-            purging = root.purge_from is not None and root.purge_from <= day and self._has_time()
-            if day_span(day).end_ms <= root.from_ms:
-                self._discard(stored.pieces)
-            elif (updated := self._updated(day, stored, arrivals.get(day, []), read, purging)).runs:
-                page.days[day] = updated
-            if purging:
-                root.purge_from = day + 1
+        for day_number in range(number * DAYS_PER_PAGE, (number + 1) * DAYS_PER_PAGE):
+            span, day = day_span(day_number), page.days.pop(day_number, None) or Day([])
+            if span.end_ms <= root.from_ms:
+                self._discard(day.pieces)
+                continue
+            self._update_day(day, span, arrivals.get(day_number, []), read)
+            if day.runs or day.stale:
+                page.days[day_number] = day
         if page.days:
             self._pages[number] = page
 
-    def _updated(self, number: int, day: Day, arrivals: Panes, read: Read, purging: bool) -> Day:
-        if purging or (day.due_ms <= self._confirmed_ms and self._has_time()):
-            first = 0
-        elif arrivals:
-            first = first_to_merge([*map(_size, day.runs), sum(len(chunk) for _, chunk in arrivals)])
-        else:
-            return day
-        runs, merged = day.runs[:first], [piece for run in day.runs[first:] for piece in run]
+    def _update_day(self, day: Day, span: Span, arrivals: Panes, read: Read) -> None:
+        now_ms = self._confirmed_ms
+        ages_ms, widths_ms = zip(*HISTORY_WIDTHS, (self._length_ms, DAY), strict=True)
+        changes_ms = [span.end_ms + age_ms for age_ms in ages_ms]  # When it is rolled up, and at last deleted.
+        width_ms = widths_ms[sum(change_ms <= now_ms for change_ms in changes_ms[:-1])]
+        if self.root.purge or day.width_ms < width_ms:
+            # In this order, what is to be added together comes together.
+            day.stale = sorted(day.pieces, key=lambda piece: (piece.start_ms // width_ms, piece.first_id))
+            day.runs, day.width_ms = [], width_ms
+        merged = self._taken(day, sum(len(chunk) for _, chunk in arrivals))
         self._discard(merged)
-        self._merged_bytes += _size(merged)
         try:
             stored = [pane for piece in merged for pane in panes_in(read(piece.address))]
         except Unreadable as damage:
-            self._give_up(day_span(number), damage)
+            self._give_up(span, damage)
             stored = []
         if run := self._written(stored + arrivals):
-            runs.append(run)
-        ages_ms = [*(age_ms for age_ms, _ in HISTORY_WIDTHS), self._length_ms]  # At which it is rolled up or deleted.
-        dues_ms = [due_ms for age_ms in ages_ms if (due_ms := day_span(number).end_ms + age_ms) > self._confirmed_ms]
-        if first:  # Its runs are merged within a day, so that a day whose labels have all come is one run.
-            dues_ms += [day.due_ms, self._confirmed_ms + DAY]
-        return Day(runs, min(dues_ms, default=self._confirmed_ms + DAY))
+            day.runs.append(run)
+        dues_ms = [now_ms] if day.stale else [change_ms for change_ms in changes_ms if change_ms > now_ms]
+        if sum(_size(run) < _LARGE_RUN_BYTES for run in day.runs) > 1:  # So that a day is soon one run again.
+            dues_ms += [day.due_ms, now_ms + DAY]
+        day.due_ms = min(dues_ms, default=now_ms + DAY)
+
+    def _taken(self, day: Day, arriving_bytes: int) -> list[Piece]:
+        """Takes from the day the pieces that are to be merged now, with each other and with what arrives."""
+        taken: list[Piece] = []
+        while day.stale and self._has_time():
+            taken.append(day.stale.pop(0))
+            self._merged_bytes += taken[-1].address.size
+        small = [run for run in day.runs if _size(run) < _LARGE_RUN_BYTES]
+        if taken or not self._has_time():
+            return taken
+        if day.due_ms <= self._confirmed_ms:
+            first, day.due_ms = 0, EVER.end_ms
+        else:
+            first = first_to_merge([*map(_size, small), arriving_bytes]) if arriving_bytes else len(small)
+        for run in small[first:]:
+            if self._has_time():
+                day.runs.remove(run)
+                taken += run
+                self._merged_bytes += _size(run)
+        return taken
 
     def _written(self, panes: Panes) -> Run:
         """Pieces of these panes, rolled up and without the series that have been dropped."""

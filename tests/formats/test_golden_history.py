@@ -1,0 +1,69 @@
+"""History's bytes as version 1 wrote them. `python -m tests.formats.test_golden_history` wrote the file."""
+
+import contextlib
+from types import SimpleNamespace
+
+import msgspec
+
+from streameval import planning
+from streameval.core.metrics.rows import Reporter
+from streameval.core.windows.panes import Window
+from streameval.core.windows.schedule import Span
+from streameval.kafka.transactions import AWAIT_DELIVERY
+from streameval.monitor.formats import ENTRY, Windows
+from streameval.monitor.history.formats import NAMES, ROOT, ROOT_KEY
+from streameval.monitor.history.reading import HistoryReader
+from streameval.monitor.history.state import History
+from streameval.monitor.history.writer import Update
+from streameval.units import DAY, HOUR
+from tests.formats import stored
+from tests.formats.test_golden import check, golden
+
+PATH = stored.GOLDEN / "v1" / "history.bin"
+
+
+class Log(list):
+    """A topic's keys and values, by offset."""
+
+    name = "golden-history"
+
+    @contextlib.contextmanager
+    def reading(self):
+        yield lambda address: b"".join(self[offset][1] for offset in address.offsets)
+
+
+def test_version_1():
+    written = msgspec.msgpack.decode(PATH.read_bytes())
+    log, state = Log(written["history"]), stored.from_deltas()
+    with log.reading() as read:
+        root = ROOT.unseal(dict(log)[ROOT_KEY])
+        state.keep(History(400 * DAY, root, NAMES.unseal(read(root.names))))
+    windows = [Window(f"{n}h", Span(stored.NOW_MS - n * HOUR, stored.NOW_MS + HOUR)) for n in (1, 3, 300)]
+    views = list(HistoryReader(log, state).views(windows, lambda _: True))
+    assert check(Reporter(planning.plan(stored.CONFIG.results)).rows(views)) == 9
+    assert root.ledger.next_offsets == {"scores": {0: 62}}
+    delta = ENTRY.unseal(written["delta"])
+    assert (delta.windows.history_ms, delta.passed_ms) == (400 * DAY, DAY)
+
+
+def write():
+    state, log = stored.from_deltas(), Log()
+    state.keep(History.beginning(400 * DAY, state.panes, state.ledger))
+    counts = stored.counts(history_ms=400 * DAY)
+    state.apply(counts)
+    update = Update(state, log)
+    update.merge()
+    for record in update.records():
+        if record is not AWAIT_DELIVERY:
+            log.append((record.key, record.value))
+            if record.on_delivery:
+                record.on_delivery(None, SimpleNamespace(offset=lambda: len(log) - 1))
+    delta = msgspec.structs.replace(
+        ENTRY.unseal(golden(1, "delta")), windows=Windows([HOUR], 0, 0, 400 * DAY), passed_ms=DAY
+    )
+    with PATH.open("xb") as file:  # These bytes never change.
+        file.write(msgspec.msgpack.encode({"history": list(log), "delta": ENTRY.seal(delta)}))
+
+
+if __name__ == "__main__":
+    write()
