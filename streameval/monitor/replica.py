@@ -105,7 +105,7 @@ class Replica:
     def _recount_gaps(self, stop: threading.Event) -> None:
         """While this replica is the aggregator and its ledger has gaps, one more counter counts those again."""
         while not stop.wait(min(self.settings.sweep_interval / 1000, 2)):
-            if not (state := self._state()) or not (gaps := ledger.to_recount(state.ledger)):
+            if not (state := self._state()) or not (gaps := state.to_recount()):
                 continue
             missing = sum(gap.size for gap in gaps)
             log.warning("the stored counts lack %s input offsets; counting them again", f"{missing:,}")
@@ -116,7 +116,7 @@ class Replica:
             # Its last deltas have yet to be read, and the same gaps must not be counted once more meanwhile.
             deadline = time.monotonic() + _STOP_PATIENCE_S
             while time.monotonic() < deadline and not stop.wait(0.1):
-                if not any(counted.covers(gap) for gap in ledger.to_recount(state.ledger) for counted in gaps):
+                if not any(counted.covers(gap) for gap in state.to_recount() for counted in gaps):
                     break
 
     def _apply(self, counts: Counts) -> None:

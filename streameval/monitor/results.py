@@ -2,7 +2,7 @@
 
 import io
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 
 from confluent_kafka import KafkaException
@@ -10,6 +10,7 @@ from confluent_kafka import KafkaException
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.config.options import key_of
+from streameval.core.windows.panes import View
 from streameval.core.windows.schedule import Span
 from streameval.errors import Failure, UsageError
 from streameval.kafka.faults import error_of
@@ -104,8 +105,15 @@ class ResultRequests:
 
     def _written(self, views: destination.StepViews, chosen: SeriesFilter, config: Config) -> Response:
         file = io.BytesIO()
-        destination.write(views._replace(shown=chosen.shown), config.outputs, file)
+        steps = self._between_sweeps(views.steps)
+        destination.write(views._replace(steps=steps, shown=chosen.shown), config.outputs, file)
         return Response(_CONTENT_TYPES[config.format], [file.getvalue()])
+
+    def _between_sweeps(self, steps: Iterable[list[View]]) -> Iterator[list[View]]:
+        for views in steps:
+            with self._replica.publisher.sweeping:
+                pass
+            yield views
 
 
 def _require_few_rows(rows: int, config: Config) -> None:

@@ -1,5 +1,6 @@
 """A group's state is its panes and its ledger: the result of applying the entries of the delta topic in order."""
 
+import copy
 import logging
 import threading
 from collections.abc import Callable, Iterable
@@ -51,14 +52,32 @@ class GroupState:
         history.follow(self.panes)
         self.history = history
 
+    def only_for(self, history: History) -> "GroupState":
+        """A state for entries that this one has had and history has not. Its own panes are thrown away."""
+        panes = LivePanes(self.panes.schedule, self.panes.index.limit)
+        panes.index = copy.deepcopy(self.panes.index)
+        state = GroupState(panes, copy.deepcopy(history.root.ledger), lambda _: {})
+        state.keep(history)
+        return state
+
     def check_history(self) -> None:
-        """History that has missed counts for good, begins again with the live panes."""
+        """What history has missed is counted again. If the input no longer holds it, history begins again."""
+        if not (history := self.history):
+            return
+        recounts = self._first_offsets is not nothing_retained
         with self.lock:
-            if self.history and not self.history.keeps_up_with(self.ledger):
-                log.warning("history has missed deltas that are gone, so it begins again with the live windows")
-                self.history = History.beginning(self.history.length_ms, self.panes, self.ledger)
-            if self.history:
-                self.history.age(min(now_ms(), self.panes.input_ms))
+            missed = history.compare_with(self.ledger, self.ledger.lost if recounts else [])
+        retained_from = self._first_offsets({gap.where for gap in missed}) if missed and recounts else {}
+        with self.lock:
+            if missed is None or any(gap.first_offset < retained_from.get(gap.where, 0) for gap in missed):
+                log.warning("history has missed events that are gone, so it begins again with the live windows")
+                self.history = history = History.beginning(history.length_ms, self.panes, self.ledger)
+            history.age(min(now_ms(), self.panes.input_ms))
+
+    def to_recount(self) -> list[Range]:
+        with self.lock:
+            own = ledger.to_recount(self.ledger)
+            return own or (ledger.to_recount(self.history.root.ledger) if self.history else [])
 
     def apply(self, entry: Entry, where: str = "a delta") -> None:
         if isinstance(entry, Drop):
@@ -70,10 +89,14 @@ class GroupState:
                 self.panes.drop(entry.test(), ledger.note_drop(self.ledger, entry))
         elif entry.founding and self.ledger.source:
             pass  # Replicas that start together each found the group, and the first one's offsets stand.
-        elif reason := ledger.objection(self.ledger, entry):
-            self.skip(reason, where, _OBJECTIONS[reason])
-        else:
+        elif not (reason := ledger.objection(self.ledger, entry)):
             self._add(entry)
+        elif entry.recounted and (history := self.history) and not ledger.objection(history.root.ledger, entry):
+            with self.lock:
+                self.only_for(history).apply(entry)
+                self.keep(history)
+        else:
+            self.skip(reason, where, _OBJECTIONS[reason])
 
     def skip(self, reason: str, where: str, cause: object) -> None:
         with self.lock:

@@ -140,3 +140,21 @@ def test_a_group_that_begins_late_says_from_when_it_has_history(brokers):
         replica = site.run("--start", "latest", fields=FIELDS)
         assert wait_for(lambda: tally.health(replica).get("history_start_timestamp_seconds", 0) >= TODAY / 1000)
         assert "history is kept from" in get(replica, "from=2d", 404)
+
+
+def test_history_outlives_the_other_topics_and_takes_nothing_twice(brokers):
+    """The group counts its input again from the start, in a delta that history has only half of."""
+    events = Events.at(TODAY - np.random.default_rng(0).integers(1, 9 * DAY, 400))
+    with Site(brokers, partitions=1) as site:
+        produce(brokers, site.topic, records(events)[:300])
+        tally.scrape_after(replica := site.run(fields=FIELDS), 300)
+        replica.stop()
+        produce(brokers, site.topic, records(events)[300:])
+        site.delete_topic(site.deltas)
+        site.delete_topic(site.snapshots)
+        site.admin.delete_consumer_groups([site.group])[site.group].result()
+        tally.scrape_after(replica := site.run("--snapshot-interval", "200ms", fields=FIELDS), 400)
+        wait_for(lambda: "lack 100 input offsets" in replica.log)
+        for row in rows_in(wait_for(lambda: get(replica, "from=20d&segment="))):
+            events.check(row, *bounds(row))
+        assert tally.health(replica)["records_total"] == 400

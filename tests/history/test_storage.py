@@ -157,7 +157,7 @@ def test_it_catches_up_after_an_aggregator_that_kept_none(group):
     group.check((START, START + 3 * DAY), (START + 3 * DAY, group.now_ms), models=["b"])
 
 
-def test_it_begins_again_if_the_deltas_that_it_missed_are_gone(group):
+def test_it_begins_again_if_what_it_missed_is_gone(group, monkeypatch):
     group.run(5 * DAY)
     group.snapshot()
     earlier = group.stored().keys() - {ROOT_KEY}
@@ -167,6 +167,14 @@ def test_it_begins_again_if_the_deltas_that_it_missed_are_gone(group):
     group.delete_topic(group.store.delta_topic)
     group.store.create()
     group.take_over()
+    with pytest.raises(NotKept, match="history lacks 60 input offsets"):
+        group.reader()
+    first_offsets = group.store.cluster.first_offsets
+    input_ = {(*group.source.topic_ids, 0): group.offset}
+    monkeypatch.setattr(
+        group.store.cluster, "first_offsets", lambda p: input_ if p == set(input_) else first_offsets(p)
+    )
+    group.take_over(as_aggregator=True)
     with pytest.raises(NotKept, match="history is kept from"):
         group.check((START, group.now_ms))
     group.check((group.now_ms - 23 * HOUR, group.now_ms))

@@ -4,18 +4,16 @@ The root and the snapshot are written together, so they usually stand at the sam
 aggregator that keeps no history ran meanwhile, and ahead if the snapshot is being rebuilt.
 """
 
-import copy
 import logging
 from collections.abc import Iterator
 from itertools import takewhile
 
 from confluent_kafka import Message
 
-from streameval.core.windows.live import LivePanes
 from streameval.errors import Unreadable
 from streameval.kafka.consumers import offset_of
 from streameval.kafka.source import same_id
-from streameval.monitor.history.formats import NAMES, ROOT, Names
+from streameval.monitor.history.formats import NAMES, ROOT, Names, Root
 from streameval.monitor.history.state import History
 from streameval.monitor.state import GroupState
 from streameval.monitor.store import DeltaReader, Store
@@ -61,15 +59,12 @@ class Resumption:
         if not same_id(history.root.delta_topic_id, deltas.topic.id):
             return history, deltas.next_offset
         if history.root.next_delta_offset < deltas.next_offset:
-            self._catch_up(history, state.panes, deltas.next_offset)
+            with state.lock:
+                own_state = state.only_for(history)
+            self._catch_up(own_state, history.root, deltas.next_offset)
         return history, history.root.next_delta_offset
 
-    def _catch_up(self, history: History, live: LivePanes, end_offset: int) -> None:
-        """The deltas pass through panes of their own, which are then thrown away."""
-        panes = LivePanes(live.schedule, live.index.limit)
-        panes.index = copy.deepcopy(live.index)
-        state = GroupState(panes, copy.deepcopy(history.root.ledger), lambda _: {})
-        state.keep(history)
-        deltas, messages = self._store.read_deltas(history.root)
+    def _catch_up(self, state: GroupState, root: Root, end_offset: int) -> None:
+        deltas, messages = self._store.read_deltas(root)
         for message in takewhile(lambda message: offset_of(message) < end_offset, messages):
             deltas.apply(message, state)

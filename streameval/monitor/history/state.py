@@ -88,15 +88,20 @@ class History:
         self.confirmed_ms = max(self.confirmed_ms, confirmed_ms)
         self.root.from_ms = max(self.root.from_ms, history_start(self.confirmed_ms, self.length_ms))
 
-    def keeps_up_with(self, kept: Ledger) -> bool:
-        """Whether it holds all that this ledger has counted. It does not if it has missed deltas that are now gone."""
+    def compare_with(self, kept: Ledger, given_up: Iterable[Range]) -> list[Range] | None:
+        """The offsets that this ledger has and history lacks, which become gaps. None if it is of another input."""
         own = self.root.ledger
-        if kept.source is None or own.source is None or not kept.source.matches(own.source):
-            return kept.source is None
-        counted, wanted = ledger.counted(own), ledger.counted(kept)
-        behind = ledger.ranges({where: counted.get(where, 0) for where in wanted}, wanted)
-        own.gaps = _without(own.gaps, kept.lost)
-        return not _without([*own.gaps, *behind], [*kept.gaps, *kept.lost])
+        if kept.source is None:
+            return []
+        if own.source is None or not kept.source.matches(own.source):
+            return None
+        counted = ledger.counted(own)
+        for where, end in ledger.counted(kept).items():
+            if (first := counted.get(where, 0)) < end:
+                own.gaps.append(Range(*where, first, end))
+                own.next_offsets.setdefault(where[0], {})[where[1]] = end
+        own.gaps = _without(own.gaps, given_up)
+        return _without(own.gaps, kept.gaps)
 
     def names(self) -> Names:
         self._pack()
