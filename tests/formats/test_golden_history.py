@@ -28,7 +28,7 @@ class Log(list):
     name = "golden-history"
 
     @contextlib.contextmanager
-    def reading(self):
+    def reading(self, **_):
         yield lambda address: b"".join(self[offset][1] for offset in address.offsets)
 
 

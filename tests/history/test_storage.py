@@ -225,8 +225,8 @@ def test_a_damaged_day_is_refused_by_name_and_the_others_are_served(group, monke
     reading = type(group.store.history).reading
 
     @contextlib.contextmanager
-    def damaging(topic):
-        with reading(topic) as read:
+    def damaging(topic, **options):
+        with reading(topic, **options) as read:
             yield lambda address: read(address)[: -1 if address == piece.address else None]
 
     monkeypatch.setattr(type(group.store.history), "reading", damaging)

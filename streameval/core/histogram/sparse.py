@@ -168,9 +168,8 @@ def _without_zeros(cells: SparseHistogram) -> SparseHistogram:
 class Sum:
     """Adds many parts in few merges, while holding only a bounded number of cells unmerged."""
 
-    _MOST_UNMERGED = 500_000
-
-    def __init__(self, parts: Iterable[SparseHistogram] = ()) -> None:
+    def __init__(self, parts: Iterable[SparseHistogram] = (), most_unmerged: int = 500_000) -> None:
+        self._most_unmerged = most_unmerged
         self._total = EMPTY
         self._parts: list[SparseHistogram] = []
         self._unmerged = 0
@@ -180,7 +179,7 @@ class Sum:
     def add(self, cells: SparseHistogram) -> None:
         self._parts.append(cells)
         self._unmerged += len(cells) + 100  # A part costs memory even if it is tiny.
-        if self._unmerged > max(self._MOST_UNMERGED, len(self._total) // 4):
+        if self._unmerged > max(self._most_unmerged, len(self._total) // 4):
             self.total()
 
     def total(self) -> SparseHistogram:

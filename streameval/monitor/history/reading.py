@@ -190,7 +190,7 @@ class HistoryReader:
         try:
             days = [Span(span.start_ms // DAY * DAY, -(-span.end_ms // DAY) * DAY) for span in spans]
             selection.add_own(each for each in catalogue.unsaved if any(map(each[0].overlaps, days)))
-            with self._topic.reading() as read:
+            with self._topic.reading(nonstop=True) as read:
                 self._fetch(self._pieces(spans, selection, read), spans, selection, read, most_bytes)
         except BaseException:
             selection.close()

@@ -23,7 +23,7 @@ from streameval.monitor.formats import Counts, Drop, Ledger
 from streameval.monitor.history.formats import Names, Root
 from streameval.units import DAY
 
-_MOST_WAITING_CELLS = 500_000
+_MOST_WAITING_CELLS = 200_000
 _MOST_UNSAVED_BYTES = 8 << 20
 
 

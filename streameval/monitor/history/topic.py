@@ -25,10 +25,8 @@ _FOR_SEEKING = {
     # Addresses come only from what is committed, so there is no need to wait behind an open transaction.
     "isolation.level": "read_uncommitted",
     "enable.partition.eof": True,
-    # A seek waits for the fetch that is under way, and for any pause after it.
-    "fetch.wait.max.ms": 1,
-    "fetch.queue.backoff.ms": 0,
-    "queued.max.messages.kbytes": 4096,
+    "fetch.wait.max.ms": 1,  # A seek waits for the fetch that is under way.
+    "queued.max.messages.kbytes": 1024,
 }
 _PATIENCE_S = 20
 _NEAR = 3  # Reading past so many records is quicker than a seek.
@@ -71,15 +69,19 @@ class HistoryTopic:
                 yield offset_of(message), message.key() or b"", len(message)
 
     @contextmanager
-    def reading(self) -> Iterator[Read]:
-        """A function that gives the value at an address. It connects when it is first called."""
+    def reading(self, *, nonstop: bool = False) -> Iterator[Read]:
+        """A function that gives the value at an address. It connects when it is first called.
+
+        If it will be called `nonstop`, seeks are twice as quick; but the client then spins whenever it is not called.
+        """
+        settings = _FOR_SEEKING | {"fetch.queue.backoff.ms": 0 if nonstop else 1}
         with ExitStack() as stack:
             seekers: list[_Seeker] = []
 
             def read(address: Address) -> bytes:
                 if not seekers:
                     self._cluster.current(self.name)
-                    consumer = stack.enter_context(self._cluster.consumer(ours=_FOR_SEEKING))
+                    consumer = stack.enter_context(self._cluster.consumer(ours=settings))
                     seekers.append(_Seeker(consumer, self.name, range(*self._bounds(stable=False))))
                 return b"".join(map(seekers[0].value, address.offsets, address.record_keys))
 

@@ -56,8 +56,9 @@ from streameval.units import DAY, format_instant
 
 log = logging.getLogger(__name__)
 
-_MOST_MERGED_BYTES = 16 << 20  # At one snapshot. That bounds its memory and its time, however large a day is.
-_LARGE_RUN_BYTES = 4 << 20  # Such a run is left as it is, until its day is rolled up.
+_MOST_MERGED_BYTES = 8 << 20  # At one snapshot. That bounds its memory and its time, however large a day is.
+_LARGE_RUN_BYTES = 1 << 20  # Such a run is left as it is, until its day is rolled up.
+_MOST_UNMERGED_CELLS = 100_000
 _PIECE_BYTES = 128 << 10
 _CELLS_OF_MODELS, _CELLS_OF_SEGMENTS = 8192, 65_536  # In a chunk, roughly. Totals are mostly read one model at a time.
 
@@ -236,7 +237,7 @@ class Update:
         # Each pane is cut by series, and the same cut of neighbouring panes shares a piece.
         cuts: dict[tuple[bool, int], list[_Chunk]] = collections.defaultdict(list)
         for pane in sorted(rolled):
-            cells = Sum(map(unpack, rolled.pop(pane))).total().only(self._ids)
+            cells = Sum(map(unpack, rolled.pop(pane)), _MOST_UNMERGED_CELLS).total().only(self._ids)
             for cut, part in _cut(cells):
                 cuts[cut].append(_Chunk(pane, pack(part), part.series.item(0), part.series.item(-1), len(part)))
         return [self._piece(chunks) for cut in sorted(cuts) for chunks in _bundles(cuts[cut])]
