@@ -82,11 +82,13 @@ class Config:
     # These give counts their meaning, so they are fixed for the life of a group.
     score: tuple[str, ...] = _mapping(
         "[NAME=]FIELD", "the score: a.b[1], items[*].score or header:NAME; each of several is a model", str, ("score",))
-    label: str = _mapping("FIELD", "the true class", str, "label")
+    label: str = _mapping("FIELD", "the true class; value:1 for a constant", str, "label")
     classes: str | None = _mapping(
         "A,B,C", "a model's several classes; --score is then an array, a map, or fields such as p_{class}",
         values.class_names)
-    time: str | None = _mapping("FIELD", "the event's time (default: timestamp, else Kafka's)")
+    time: str | None = _mapping("FIELD", "the event's time; '' for Kafka's (default: timestamp, else Kafka's)")
+    time_format: str | None = _mapping(
+        "FORMAT", "where times are ambiguous: day-first, month-first, days, excel, epoch, or a format like %d/%m/%Y")
     weight: str | None = _mapping("FIELD", "the event's weight; '' for none (default: what join wrote, else 1)")
     by: tuple[str, ...] = _mapping("[NAME=]FIELD", "identifies a model; models are never merged", str, ("model",))
     segment: tuple[str, ...] = _mapping("[NAME=]FIELD", "adds a breakdown of each model", str, ())
@@ -120,8 +122,6 @@ class Config:
     separator: str | None = _files("CHARACTER", "between columns, or `tab` (default: found from the header)")
     decimal: str | None = _files(
         "point|comma", "the decimal mark, where it is ambiguous", values.choice("point", "comma"))
-    time_format: str | None = _files(
-        "FORMAT", "where dates are ambiguous: day-first, month-first, excel, epoch, or a format like %d/%m/%Y")
     labels: tuple[str, ...] = _files("FILE", "take the labels from this file, by --id", str, ())
     encoding: str = _files("NAME", "of text files", str, "utf-8")
 
@@ -148,7 +148,7 @@ class Config:
     top_share: float = _results("SHARE", "share of events for precision_at_top", values.share, "0.1")
     champion: tuple[tuple[str, str], ...] = _results(
         "NAME=VALUE", "the model that the others' AUC is compared with; of several scores, by default the one named "
-        "champion, or else the first", values.pair, ())
+        "champion, or else the first", values.model_field, ())
     reference: str | None = _results(
         "FILE|WINDOW", "what drift and estimates compare with: a file from --save-reference, or a window")
     metric: tuple[str, ...] = _results("NAME", "export this metric to Prometheus too, or `all`", str, ())
@@ -165,7 +165,7 @@ class Config:
     jobs: int | None = _monitor(
         "N", "counting processes (default: one per core, up to 2 for run and 4 for replay)", values.whole(1, 1024))
     match: tuple[tuple[str, str], ...] = _monitor(
-        "NAME=VALUE", "selects models, or in query also segments; * stands for any text", values.pair, ())
+        "NAME=VALUE", "selects models, or in query also segments; * stands for any text", values.model_field, ())
     damaged: bool = _monitor("", "discard only what cannot be read of a damaged snapshot", values.switch, "false")
     keep_join: bool = _monitor("", "reset only the monitor, and not its join", values.switch, "false")
     breakdown: tuple[str, ...] = _monitor("NAME", "drop only this --segment breakdown", str, ())

@@ -91,7 +91,7 @@ def _options(table: Mapping[str, Any], path: str) -> Texts:
         if not (name := _NAMES.get(key.lower().replace("-", "_"))):
             raise UsageError(f"{path}: unknown key {key!r}{suggestion(key.lower(), [*_NAMES, 'monitor'])}")
         option = OPTIONS[name]
-        if isinstance(value, dict) and option.read is not values.pair:
+        if isinstance(value, dict) and option.read not in (values.pair, values.model_field):
             raise UsageError(f"{path}: {key} takes a value, not a table")
         given[name] = list(_texts(value))
         if name in ("brokers", "classes"):

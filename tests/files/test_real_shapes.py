@@ -172,3 +172,9 @@ def test_batches_with_nanosecond_times_need_no_pandas(evaluate):
     assert_the_twelve(evaluate(table_as_parquet(**columns), *options))
     # Arrow gives nanoseconds only through pandas, so none may be left.
     assert b"456789" not in parquet._lines(pa.record_batch(columns))[0]
+
+
+def test_an_option_names_a_model_in_any_spelling(evaluate):
+    file = table_as_csv(score=SCORES * 2, label=LABELS * 2, model=["True"] * 12 + ["False"] * 12)
+    challenger, champion = evaluate(file, "--champion", "model=True", "--threshold", "model=TRUE:0.9")
+    assert (challenger["roc_auc_difference"], champion["thresholds"][0]["threshold"]) == (0, 0.9)
