@@ -5,7 +5,7 @@ from dataclasses import replace
 from streameval.config import Config
 from streameval.config.options import INPUT, JOIN, MAPPING, names_in
 from streameval.config.settings import Texts
-from streameval.events.fields import MappedFields, path_text
+from streameval.events.fields import KEY, MappedFields, path_text
 
 
 def has_join(config: Config) -> bool:
@@ -28,11 +28,12 @@ def for_join(config: Config) -> Config:
 
 def for_monitor(config: Config) -> Config:
     """Where there is a join, the options that read the input are the join's, and the monitor reads what that writes."""
+    joined_id = {"id": [KEY.text]} if config.id and config.label_topic else {}  # The join's output is keyed by it.
     if not has_join(config):
-        return config
+        return _with(config, config.given | joined_id) if joined_id else config
     of_the_join = {*names_in(MAPPING, INPUT, JOIN), "start"}
     kept = {name: texts for name, texts in config.given.items() if name not in of_the_join}
-    return _with(config, kept | monitor_options(for_join(config)))
+    return _with(config, kept | joined_id | monitor_options(for_join(config)))
 
 
 def monitor_options(join: Config) -> Texts:

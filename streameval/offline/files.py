@@ -13,7 +13,7 @@ from streameval.errors import Failure, UsageError, needs_extra
 from streameval.events.files import input_file, listing
 from streameval.events.files.reader import REASONS, FileReader, PieceEvents
 from streameval.offline.panes import PastPanes
-from streameval.offline.reading import counts_of, read_files
+from streameval.offline.reading import PieceStarts, counts_of, read_files
 from streameval.offline.results import deliver, prepare
 from streameval.service import processes
 
@@ -31,11 +31,12 @@ def evaluate(settings: Files, period: Period, outputs: Outputs) -> None:
         paths += label_paths
     outputs = replace(outputs, files=paths)
     with prepare(period, outputs) as panes:
-        _count_files(panes, settings)
+        starts: PieceStarts = []
+        _count_files(panes, settings, starts if period.lists_mistakes else None)
         # A pipe cannot be read again, and matching by id is too slow to do twice.
         if not settings.needs_time and not settings.id and all(map(input_file.size_of, paths)):
             panes.timed_profiles = partial(_timed_profiles, settings, period)
-        deliver(panes, outputs, REASONS)
+        deliver(panes, replace(outputs, pieces=tuple(starts)), REASONS)
 
 
 def _timed_profiles(settings: Files, period: Period) -> Mapping[Model, Profile]:
@@ -49,14 +50,14 @@ def _timed_profiles(settings: Files, period: Period) -> Mapping[Model, Profile]:
         return panes.profiles()
 
 
-def _count_files(panes: PastPanes, settings: Files) -> None:
+def _count_files(panes: PastPanes, settings: Files, starts: PieceStarts | None = None) -> None:
     reader, jobs = FileReader(settings, now_ms()), panes.period.jobs or min(processes.cores(), _MOST_JOBS)
     if settings.id:
         with needs_extra("files", "--id"):
             from streameval.offline import by_id
         by_id.count(panes, reader, jobs)
         return
-    for delta in read_files(reader, jobs, partial(_count, panes), panes.examples):
+    for delta in read_files(reader, jobs, partial(_count, panes), panes.examples, starts):
         panes.apply(delta)
 
 

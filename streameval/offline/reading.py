@@ -11,34 +11,48 @@ from streameval.errors import Failure
 from streameval.events import files
 from streameval.events.files import input_file
 from streameval.events.files.reader import FileReader, Piece, PieceEvents
+from streameval.events.origins import in_piece
 from streameval.outputs.terminal import progress
 
 T = TypeVar("T")
+PieceStarts = list[tuple[str, int]]  # The file of each piece, and the number of its first line.
 
 log = logging.getLogger(__name__)
 
 
 def read_files(
-    reader: FileReader, jobs: int, work: Callable[[PieceEvents], T], examples: dict[str, str]
+    reader: FileReader,
+    jobs: int,
+    work: Callable[[PieceEvents], T],
+    examples: dict[str, str],
+    starts: PieceStarts | None = None,
 ) -> Iterator[T]:
-    """What `work` makes of each piece, on the piece's thread. `examples` gets where each reason's first reject is."""
+    """What `work` makes of each piece, on the piece's thread. `examples` gets where each reason's first reject is.
+
+    If there is a list for the pieces' `starts`, events get their origins, which refer to it.
+    """
     settings = reader.settings
     sizes = [input_file.size_of(path) for path in settings.files]
     total = None if None in sizes else sum(filter(None, sizes))
     empty = []
 
-    def read(piece: Piece) -> tuple[PieceEvents, T]:
-        return (part := piece()), work(part)
+    def read(number: int, piece: Piece) -> tuple[PieceEvents, T]:
+        part = piece()
+        if starts is not None and part.batch.origins is not None:
+            part = part._replace(batch=in_piece(part.batch, number, part.lines_of(part.batch.origins)))
+        return part, work(part)
 
     with progress("Reading", total) as advance, ThreadPoolExecutor(jobs) as pool:
         for path in settings.files:
             with input_file.opened(path, settings) as file:
-                tasks = (partial(read, piece) for piece in files.pieces(file, reader))
+                tasks = (partial(read, *each) for each in enumerate(files.pieces(file, reader), len(starts or ())))
                 lines = shown = 0
                 for part, result in _in_order(pool, tasks, jobs + 1):
                     for reason in counts_of(part).keys() - examples.keys():
                         line = lines + part.locate(reason, int(part.rejects[reason].min())) + 1
                         examples[reason] = f"{file.unit} {line:,} of {file.name}"
+                    if starts is not None:
+                        starts.append((file.name, lines + 1))
                     yield result
                     lines += part.length
                     advance(file.position - shown)

@@ -136,7 +136,8 @@ class FileReader:
         rows, times = rows._replace(columns=columns), RecordTimes(self._now_ms)
         if self._ids:
             found = self._ids.identify(rows, lambda _: times)
-            return IdentifiedBatch(**vars(found.events.batch), identified=found), found.events.rejects
+            events = found.events.numbered(found.events.records())
+            return IdentifiedBatch(**vars(events.batch), identified=found), events.rejects
         return self.rules.apply(rows, times)
 
 
