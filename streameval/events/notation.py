@@ -187,7 +187,8 @@ def stream_times(column: Column, style: str | None) -> Floats:
 
 def _are_usual(ms: Floats) -> Mask:
     """Only what is neither ISO 8601 nor an epoch number, or lies outside 1977 to 2571 as such, needs a second look."""
-    return (ms >= _COMPACT_RANGES[1][1]) & (ms < _COMPACT_RANGES[2][0])
+    usual: Mask = (ms >= _COMPACT_RANGES[1][1]) & (ms < _COMPACT_RANGES[2][0])
+    return usual
 
 
 def _for_the_rules(ms: float) -> float | str:
