@@ -6,7 +6,7 @@ array, it reads the JSON inside, and the type is made again to expect such text 
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain
@@ -251,7 +251,7 @@ class _EventType:
             self._extract(child, found, flat, spread)
 
 
-def _opener(decoders: dict[str, Callable[[str], Any]]) -> Callable[[Any], None]:
+def _opener(decoders: Mapping[str, Callable[[str], Any]]) -> Callable[[Any], None]:
     """It replaces text in these slots of a struct by the JSON that the text holds."""
 
     def open_texts(struct: Any) -> None:
