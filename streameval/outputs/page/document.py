@@ -20,7 +20,11 @@ from streameval.outputs.page.content import COARSE, FINE, Content, worst_first
 from streameval.outputs.page.timeline import Timeline
 from streameval.outputs.terminal import printable
 
-_SCRIPTS = ("format", "dom", "charts", "curves", "threshold", "tables", "headline", "notices", "app")
+_SCRIPTS = (
+    "format", "dom", "charts", "curves", "threshold", "tables", "headline",
+    "time", "notices", "app",
+)  # fmt: skip
+_STYLES = ("page", "navigation")
 _SPELLINGS = {
     "roc auc": "AUC", "ks": "KS", "psi": "PSI", "mcc": "MCC", "f1": "F1", "fpr": "FPR", "stderr": "standard error"
 }  # fmt: skip
@@ -62,7 +66,8 @@ def _page(plan: Plan, title: str, given: dict[str, Any], library: str, library_s
         "goals": asdict(plan.goals),
         "metrics": {name: {"title": _title(name), "help": m.help, "formula": m.formula} for name, m in METRICS.items()},
     }
-    parts = {"policy": policy, "style": _asset("page.css"), "library": library, "script": script}
+    style = "\n".join(_asset(f"{name}.css") for name in _STYLES)
+    parts = {"policy": policy, "style": style, "library": library, "script": script}
     return Template(_asset("page.html")).substitute(parts, given=to_json(given).decode()).encode()
 
 

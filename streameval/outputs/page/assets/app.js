@@ -6,6 +6,7 @@ const main = document.querySelector("main");
 
 const address = new URLSearchParams(location.hash.slice(1));
 const choices = { ...Object.fromEntries(MENUS.map((name) => [name, address.get(name)])), threshold: null };
+const goal = (name) => choices[name] ?? given.goals[name];
 let content = given.content;
 let detail = null; // Of the series on show.
 let outage = ""; // Why the monitor gave no content, when last asked.
@@ -94,26 +95,9 @@ function show() {
   drawHistory(timeline, window, lines);
 }
 
-function showDetail(summary, champion) {
-  const drifts = Object.keys(detail.drift?.shares ?? {}).length > 0;
-  byId("drift-row").hidden = !drifts;
-  byId("deciles-card").hidden = byId("curves").hidden = !(detail.values.positives + detail.values.negatives);
-  showHeadline(detail, summary, champion);
-  showDeciles(detail);
-  showMeasures(detail);
-  followThreshold();
-  for (const drawOne of [drawScores, drawCurves, drawCalibration, ...(drifts ? [drawDrift] : [])]) drawOne(detail);
-  followThreshold(); // Again, for the marks on the charts.
-}
-
-function followThreshold() {
-  const stop = stopFor(detail, choices.threshold);
-  showThreshold(detail, stop, choices.threshold);
-  if (detail.drift) showEstimates(detail, stop);
-}
-
 function choose(change) {
   Object.assign(choices, change);
+  if (Object.keys(change).every((name) => name in given.goals)) return followThreshold();
   if ("threshold" in change) {
     followThreshold();
     if (given.content || detail.stops.threshold.includes(change.threshold)) return;
@@ -149,41 +133,7 @@ function listen() {
     const action = target.closest("[data-action]")?.dataset.action;
     if (action) choose(JSON.parse(action));
   };
-  const slider = byId("slider"),
-    typed = byId("threshold"),
-    area = byId("scores").querySelector(".area");
-  const slideTo = (place) => choose({ threshold: thresholdNear(detail, place) });
-  slider.oninput = () => slideTo(slider.valueAsNumber);
-  slider.onkeydown = (event) => {
-    if (!(event.key in KEY_STEPS)) return;
-    event.preventDefault();
-    const all = detail.stops.threshold,
-      stop = stopFor(detail, choices.threshold) + KEY_STEPS[event.key];
-    choose({ threshold: all[Math.min(Math.max(stop, 0), all.length - 1)] });
-  };
-  slider.onpointerdown = () => (dragging = true);
-  area.onpointerdown = (event) => {
-    if (event.button) return;
-    dragging = true;
-    area.setPointerCapture(event.pointerId);
-    area.onpointermove(event);
-  };
-  area.onpointermove = ({ clientX }) => {
-    const { left, width } = area.getBoundingClientRect();
-    if (dragging) slideTo((clientX - left) / width);
-  };
-  for (const end of ["pointerup", "pointercancel", "blur"]) addEventListener(end, () => (dragging = false));
-  if (lowIsPositive) {
-    typed.labels[0].textContent = "Flag scores up to";
-    byId("deciles-order").textContent = "lowest";
-  }
-  typed.oninput = () => (typed.dataset.typing = "yes");
-  typed.onchange = () => {
-    delete typed.dataset.typing;
-    choose({ threshold: typed.value ? turned(typed.valueAsNumber) : null });
-  };
-  typed.onblur = () => delete typed.dataset.typing;
-  byId("fp-cost").oninput = byId("fn-cost").oninput = followThreshold;
+  listenToThreshold();
   const redraw = () => content && show();
   addEventListener("resize", redraw);
   matchMedia("(prefers-color-scheme: dark)").onchange = redraw;
@@ -192,7 +142,5 @@ function listen() {
 
 document.title = `${given.title} · streameval`;
 fill(byId("title"), given.title);
-byId("fp-cost").value = given.goals.fp_cost;
-byId("fn-cost").value = given.goals.fn_cost;
 listen();
 given.content ? show() : refresh();

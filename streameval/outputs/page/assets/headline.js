@@ -60,3 +60,15 @@ function showEstimates({ values, stops }, stop) {
     at("estimated_recall"),
   );
 }
+
+function showDetail(summary, champion) {
+  const drifts = Object.keys(detail.drift?.shares ?? {}).length > 0;
+  byId("drift-row").hidden = !drifts;
+  byId("deciles-card").hidden = byId("curves").hidden = !(detail.values.positives + detail.values.negatives);
+  showHeadline(detail, summary, champion);
+  showDeciles(detail);
+  showMeasures(detail);
+  followThreshold();
+  for (const drawOne of [drawScores, drawCurves, drawCalibration, ...(drifts ? [drawDrift] : [])]) drawOne(detail);
+  followThreshold(); // Again, for the marks on the charts.
+}

@@ -131,3 +131,49 @@ function showOperatingPoints({ stops, values }, cost, current) {
   });
   fill(byId("operating"), table(["Goal", "Value", "Threshold"], rows));
 }
+
+function followThreshold() {
+  const stop = stopFor(detail, choices.threshold);
+  showThreshold(detail, stop, choices.threshold);
+  if (detail.drift) showEstimates(detail, stop);
+}
+
+function listenToThreshold() {
+  const slider = byId("slider"),
+    typed = byId("threshold"),
+    area = byId("scores").querySelector(".area");
+  const slideTo = (place) => choose({ threshold: thresholdNear(detail, place) });
+  slider.oninput = () => slideTo(slider.valueAsNumber);
+  slider.onkeydown = (event) => {
+    if (!(event.key in KEY_STEPS)) return;
+    event.preventDefault();
+    const all = detail.stops.threshold,
+      stop = stopFor(detail, choices.threshold) + KEY_STEPS[event.key];
+    choose({ threshold: all[Math.min(Math.max(stop, 0), all.length - 1)] });
+  };
+  slider.onpointerdown = () => (dragging = true);
+  area.onpointerdown = (event) => {
+    if (event.button) return;
+    dragging = true;
+    area.setPointerCapture(event.pointerId);
+    area.onpointermove(event);
+  };
+  area.onpointermove = ({ clientX }) => {
+    const { left, width } = area.getBoundingClientRect();
+    if (dragging) slideTo((clientX - left) / width);
+  };
+  for (const end of ["pointerup", "pointercancel", "blur"]) addEventListener(end, () => (dragging = false));
+  if (lowIsPositive) {
+    typed.labels[0].textContent = "Flag scores up to";
+    byId("deciles-order").textContent = "lowest";
+  }
+  typed.oninput = () => (typed.dataset.typing = "yes");
+  typed.onchange = () => {
+    delete typed.dataset.typing;
+    choose({ threshold: typed.value ? turned(typed.valueAsNumber) : null });
+  };
+  typed.onblur = () => delete typed.dataset.typing;
+  byId("fp-cost").oninput = byId("fn-cost").oninput = followThreshold;
+  byId("fp-cost").value = given.goals.fp_cost;
+  byId("fn-cost").value = given.goals.fn_cost;
+}
