@@ -29,7 +29,8 @@ class SeriesFilter:
     """Names are those of the gauges' labels. Values of one name are alternatives, and a total has an empty segment."""
 
     def __init__(self, pairs: Iterable[tuple[str, str]], results: Results, *, only_totals: bool = False) -> None:
-        fields = MappedFields.of(results.mapping).model_fields
+        mapped = MappedFields.of(results.mapping)
+        fields = mapped.model_fields
         names = {name: field for field in fields for name in (field, label_name(field))}
         self._champion = dict(results.champion)
         self._of_model: dict[str, list[str]] = defaultdict(list)
@@ -40,6 +41,8 @@ class SeriesFilter:
                 self._of_segment[name].append(pattern)
             elif name in names:
                 self._of_model[names[name]].append(pattern)
+            elif name in mapped.segments:
+                raise UsageError(f"{name} is a segment; choose its value with both segment={name} and value={text}")
             else:
                 known = [*dict.fromkeys(map(label_name, fields)), *_OF_SEGMENTS]
                 hint = suggestion(name, known) or f"; series are chosen by {', '.join(known)}"

@@ -5,11 +5,11 @@ from datetime import tzinfo
 from itertools import pairwise
 
 from streameval.core.metrics.rows import CONFUSION_COUNTS, Row, Values
-from streameval.core.windows.schedule import Span
+from streameval.core.windows.schedule import ALL, Span
 from streameval.core.windows.series import Model
 from streameval.outputs.tables.sheets import PENDING, Section, Sheet, completeness
 from streameval.outputs.terminal import UNDEFINED, Columns, aligned, amount, exact, model_name, printable, rate
-from streameval.units import DAY, MINUTE, format_instant, instant_to_clock
+from streameval.units import CALENDAR_MS, DAY, MINUTE, format_duration, format_instant, instant_to_clock
 
 ALL_EVENTS = "window all: every event counted"
 PENDING_NOTE = "Labels are still coming for this period, so its figures may be biased and will change."
@@ -45,7 +45,11 @@ def names(rows: Sequence[Row]) -> Columns:
     models = [dict(row.series.model) for row in rows]
     columns = {}
     spans = [row.span for row in rows if row.span]
-    if len({span.end_ms for span in spans}) > 1:
+    several = len({span.end_ms for span in spans}) > 1
+    if len(spans) == len(rows) and not all(_is_as_named(row, several) for row in rows):
+        for name, times_ms in zip(("start", "end"), zip(*spans, strict=True), strict=True):
+            columns[f"{name} ({rows[0].zone})"] = _moments(times_ms, rows[0].zone)
+    elif several:
         # A window of one length that never overlaps the next is best known by its start: a day by its date.
         distinct = sorted(set(spans))
         tiled = all(a.end_ms <= b.start_ms for a, b in pairwise(distinct))
@@ -61,6 +65,16 @@ def names(rows: Sequence[Row]) -> Columns:
     if any(row.values[PENDING] for row in rows):
         columns["labels"] = ["pending" if row.values[PENDING] else "" for row in rows]
     return columns
+
+
+def _is_as_named(row: Row, in_steps: bool) -> bool:
+    """Whether a past window's name says how long it is. History widens a span to whole panes."""
+    assert row.span
+    if row.window == ALL:
+        return in_steps
+    if row.window in CALENDAR_MS:
+        return not any(instant_to_clock(bound_ms, row.zone) % DAY for bound_ms in row.span)
+    return row.window == format_duration(row.span.end_ms - row.span.start_ms)
 
 
 def _segment(row: Row) -> str:
