@@ -94,7 +94,7 @@ class IdReader:
         columns, fields = rows.columns, self._fields
         gone, times_ms = np.zeros(len(ids), bool), np.full(len(ids), np.nan)
         if fields.kind == "label" and fields.time_required:
-            time = columns.get(fields.time, times_ms)
+            time = columns.get(fields.time, constant(None, len(ids)))
             times_ms = (
                 milliseconds(columns[PARSED_TIME])
                 if PARSED_TIME in columns

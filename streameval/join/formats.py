@@ -81,6 +81,8 @@ class RoutedEvents(Struct, tag="parcel"):
     predictions: list[tuple[bytes, Prediction]] = []
     labels: list[tuple[bytes, Label]] = []
     positions: Positions = {}
+    # Labels too, but kept apart on the topic: a release that knows no withdrawals then passes over them.
+    withdrawals: list[tuple[bytes, Label]] = []
 
 
 class Rewrite(Struct):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 
 from streameval.core.batch import NO_LABEL, Truth
-from streameval.join.formats import UNSENT, IdState, Label, Prediction
+from streameval.join.formats import UNSENT, IdState, Label, Prediction, Scores
 from streameval.units import HOUR, MINUTE
 
 MOST_PER_ID = 100
@@ -57,7 +57,7 @@ class Matching:
 
     def _adds_scores(self, prediction: Prediction, earlier: Prediction) -> bool:
         """Leave the prediction only the named scores that the earlier one lacks, and count it if it repeats any."""
-        new, old = (each if isinstance(each, list) else [each] for each in (prediction.score, earlier.score))
+        new, old = _listed(prediction.score), _listed(earlier.score)
         repeated = [at for at, pair in enumerate(zip(new, old, strict=True)) if None not in pair]
         if repeated:
             self.totals.counts["duplicate_predictions"] += 1
@@ -171,6 +171,10 @@ class Matching:
         if class_ != prediction.class_ or truth != prediction.truth:
             self._emit(id_, prediction)
             prediction.class_, prediction.truth = class_, truth
+
+
+def _listed(scores: Scores) -> list[float | list[float] | None]:
+    return scores if isinstance(scores, list) else [scores]
 
 
 def _takes_back(delete: Label, label: Label) -> bool:

@@ -16,6 +16,7 @@ from confluent_kafka import Consumer, Message
 
 from streameval.clock import Timer
 from streameval.config.settings import Join
+from streameval.core.batch import NO_LABEL
 from streameval.events.reasons import Rejects
 from streameval.join.formats import ROUTED, InputPosition, Positions, RoutedEvents, varying_bytes
 from streameval.join.health import JoinMetrics
@@ -215,9 +216,13 @@ def sealed(events: RoutedEvents) -> Iterator[bytes]:
     """In halves until each fits a record. The positions go last."""
     predictions, labels = events.predictions, events.labels
     size = len(predictions) + len(labels)
-    if size <= _MOST_PER_RECORD and (len(value := ROUTED.seal(events)) <= PART_BYTES or size <= 1):
-        yield value
-        return
+    if size <= _MOST_PER_RECORD:
+        given = [item for item in labels if item[1].class_ != NO_LABEL]
+        withdrawn = [item for item in labels if item[1].class_ == NO_LABEL] if len(given) < len(labels) else []
+        value = ROUTED.seal(RoutedEvents(predictions, given, events.positions, withdrawn))
+        if len(value) <= PART_BYTES or size <= 1:
+            yield value
+            return
     some, more = (len(predictions) + 1) // 2, len(labels) // 2
     yield from sealed(RoutedEvents(predictions[:some], labels[:more]))
     yield from sealed(RoutedEvents(predictions[some:], labels[more:], events.positions))

@@ -109,7 +109,7 @@ class Shard:
         matching, progress = self._matching, self._progress
         admitted_ms = self._checked_time(now_ms)
         predictions = [item for events in routed for item in events.predictions]
-        labels = [item for events in routed for item in events.labels]
+        labels = [item for events in routed for item in events.labels + events.withdrawals]
         pending = matching.totals.pending
         states = self._load(dict(predictions) | dict(labels), admitted_ms)
         self.held_bytes += varying_bytes(predictions)

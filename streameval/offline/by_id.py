@@ -191,7 +191,7 @@ def _batch(shape: Batch, table: Any) -> Batch:
     def named(name: str, names: dict[str, Coded]) -> dict[str, Coded]:
         return {each: arrow.coded(table[f"{name}_{n}"].combine_chunks()) for n, each in enumerate(names)}
 
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for name in _CARRIED:
         if (array := getattr(shape, name)) is not None:
             columns = [numbers(f"{name}_{number}") for number in range(array.shape[1] if array.ndim > 1 else 1)]

@@ -82,7 +82,8 @@ class _Records:
     def read(self, path: str) -> None:
         with input_file.opened(path, self._settings) as file:
             folders = listing.partition_values(file.name)
-            rows, count, sample = export.rows(file, self._settings), self.count, []
+            rows, count = export.rows(file, self._settings), self.count
+            sample: list[bytes] = []
             while batch := list(islice(rows, _BATCH_ROWS)):
                 payloads = [_with(folders, row) if isinstance(row, bytes) else None for _, row in batch]
                 sample = sample or list(filter(None, payloads))

@@ -150,7 +150,7 @@ def test_the_logged_command_reads_the_output():
 def test_routed_events_are_split_to_fit_with_their_positions_last():
     random = Random(0)
     predictions = [(b"%d" % n, Prediction(n, 0.5, None, b"", random.randbytes(2000))) for n in range(1500)]
-    whole = RoutedEvents(predictions, [(b"a", Label(1, 2, 3))], {"t": {0: InputPosition(1, 2)}})
+    whole = RoutedEvents(predictions, [(b"a", Label(1, 2, 3, 1))], {"t": {0: InputPosition(1, 2)}})
     values = list(router.sealed(whole))
     *earlier, last = parts = [ROUTED.unseal(value) for value in values]
     assert earlier and max(map(len, values)) <= PART_BYTES

@@ -11,7 +11,7 @@ from streameval.cli.parser import parse
 from streameval.core.batch import Coded
 from streameval.events.reader import Reader
 from streameval.join.formats import ROUTED
-from streameval.join.router import InputReader
+from streameval.join.router import InputReader, sealed
 from tests.join import offline
 from tests.join.bench import HORIZON_MS, START_MS, Record, new_bench
 
@@ -34,7 +34,7 @@ def joined(options, predictions, labels):
             reasons = []
             for batch in batches:
                 routed, rejects = reader.read(batch, START_MS)
-                bench.shard.take([ROUTED.unseal(ROUTED.seal(routed))], bench.shard.next_offset + 1, START_MS)
+                bench.shard.take(list(map(ROUTED.unseal, sealed(routed))), bench.shard.next_offset + 1, START_MS)
                 bench.commit()
                 reasons += [reason for reason, found in rejects.items() for _ in found]
             waiting = [label for _, label in sorted(bench.labels().items())]
