@@ -110,6 +110,14 @@ def test_adding_removing_and_adding_again_say_when_the_breakdown_is_complete():
     assert (group.complete(3, 7), group.complete(9, 10)) == (hours(2, 6), None)
 
 
+def test_a_comparison_with_a_partial_span_is_partial():
+    group = Group([])
+    group.add([], 0), group.add(["country"], 0), group.add(["country"], 1)
+    panes, (before, now) = group.state.panes, (Window("w", hours(n, n + 1)) for n in range(2))
+    earlier, view = (panes.move([window]) and panes.view(window, list(panes.index.names)) for window in (before, now))
+    assert [bool(row.complete) for row in Reporter(Plan()).rows([view._replace(earlier=earlier)])] == [False, True]
+
+
 def test_a_breakdown_that_is_dropped_begins_again():
     group = Group(["country"])
     group.add(["country"], 0)

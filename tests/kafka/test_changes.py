@@ -120,7 +120,8 @@ def test_a_segment_is_added_and_removed_under_the_same_group(site):
     third = site.run(fields=tally.OPTIONS[2:])
     assert not tally.scrape_after(third, 180).select("segment_events")
     rows = site.query("--window", "all")
-    assert all(bool(row["segment"]) == row.get("partial", False) for row in rows)
+    past = site.query("--from", "1h")
+    assert len(past) == 8 and all(bool(row["segment"]) == row.get("partial", False) for row in [*rows, *past])
     for key, count in site.tally.events.items():
         assert (count - before[key] if key[1] else count) <= tally.in_rows(rows)[key] <= count
     table, sheet, samples = (site.command("query", "--format", kind).stdout for kind in ("table", "csv", "openmetrics"))

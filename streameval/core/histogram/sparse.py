@@ -115,7 +115,7 @@ def merge(parts: Sequence[SparseHistogram]) -> SparseHistogram:
     # Two corrections can cancel each other's cells. Their series then needs an empty cell for its mistakes to go with.
     if len(lacking := (listed := mistakes.listed)[~_holds(cells.keys, listed)]):
         keys, zeros = np.append(cells.keys, lacking << SERIES_SHIFT), np.zeros(len(lacking), np.int64)
-        weights = None if cells.weights is None else np.append(cells.weights, zeros)
+        weights = None if cells.weights is None else np.pad(cells.weights, (0, len(lacking)))
         cells = gather(keys, np.append(cells.counts, zeros), weights)
     return SparseHistogram(cells.keys, cells.counts, cells.weights, mistakes or None)
 

@@ -178,6 +178,8 @@ class Reporter:
             if view.earlier and "roc_auc" in values:
                 change = comparison.independent(_auc(values), _auc(earlier.values if earlier else {}))
                 values |= _values(metrics.OF_CHANGE, change)
+            if earlier and earlier.complete and not row.complete:  # Its change rests on a partial span.
+                row = row._replace(complete=earlier.complete)
             listed = view.mistakes.get(row.series)
             mistakes = listed.worst(negated=self.plan.goals.positive_when_low) if listed else ()
             found.append(row._replace(values=values, earlier=earlier, zone=view.zone, mistakes=mistakes))

@@ -17,6 +17,7 @@ from streameval.core.histogram.mistakes import KEPT, UNKNOWN, Mistakes, merit, o
 from streameval.core.histogram.targets import binary_rows
 
 _CLASSES = NO_LABEL + 1
+_OPEN = np.array([np.inf, np.inf, np.nan], np.float32)  # By class: at first all pass that have a label.
 
 
 class _Bar:
@@ -33,7 +34,7 @@ class _Bar:
     def passing(self, histograms: Ints, codes: Ints, classes: Ints, scores: Floats) -> Ints:
         """The rows that pass. Row `i` is in histogram `histograms[codes[i]]`."""
         if (more := int(histograms.max()) + 1 - len(self._limits)) > 0:
-            self._limits = np.vstack([self._limits, np.tile(np.float32([np.inf, np.inf, np.nan]), (more, 1))])
+            self._limits = np.vstack([self._limits, np.tile(_OPEN, (more, 1))])
         local = codes.astype(np.intp)
         local *= _CLASSES
         local += classes
@@ -45,7 +46,7 @@ class _Bar:
         if sum(map(len, self._unranked)) <= len(self._worst):
             return rows
         self._rank()
-        return rows[merits <= self._limits.take(lists)]  # type: ignore[no-any-return]
+        return rows[merits <= self._limits.take(lists)]
 
     def _rank(self) -> None:
         keys = np.sort(np.concatenate([self._worst, *self._unranked]))
@@ -115,7 +116,8 @@ def mistakes_among(events: Batch, series: Ints, places: Ints | None = None, ids:
         places = np.where(events.originals[:, 1:2] >= 0, events.originals[:, :2], places)
     binary = binary_rows(events) if events.targets else events
     labelled = (binary.classes != NO_LABEL).nonzero()[0]
-    rows, targets = np.divmod(labelled, len(events.targets) or 1)
+    width = len(events.targets) or 1
+    rows, targets = labelled // width, labelled % width
     return Mistakes.of(
         series.take(rows),
         2 * targets + binary.classes.take(labelled),
