@@ -6,6 +6,7 @@ from pathlib import Path
 
 from streameval.config.settings import DEFAULT_THRESHOLD, Results
 from streameval.core import references
+from streameval.core.findings.judge import Judge
 from streameval.core.metrics.classes import TARGET
 from streameval.core.metrics.rates import Goals
 from streameval.core.metrics.rows import CURVES, Plan
@@ -50,11 +51,12 @@ def _as_counted(score: float, results: Results) -> float:
 def plan(results: Results, names: Collection[str] = frozenset(METRICS)) -> Plan:
     by = MappedFields.of(results.mapping).model_fields
     targets = results.mapping.targets
-    for option, fields in (("--champion", results.champion), *(("--threshold", t.model) for t in results.threshold)):
+    own = [*(("--threshold", t.model) for t in results.threshold), *(("--limit", t.model) for t in results.limit)]
+    for option, fields in (("--champion", results.champion), *own):
         for name, _ in fields:
-            if name == TARGET and targets and option == "--threshold":
+            if name == TARGET and targets and option != "--champion":
                 if (target := dict(fields)[name]) not in targets:
-                    raise UsageError(f"--threshold: {target!r} is not one of --classes{suggestion(target, targets)}")
+                    raise UsageError(f"{option}: {target!r} is not one of --classes{suggestion(target, targets)}")
             elif name not in by:
                 raise UsageError(f"{option} names {name!r}, which is not a --by field{suggestion(name, by)}")
             if len({value for other, value in fields if other == name}) > 1:
@@ -69,6 +71,10 @@ def plan(results: Results, names: Collection[str] = frozenset(METRICS)) -> Plan:
     goals = Goals(results.fp_cost, results.fn_cost, results.max_fpr, results.min_precision, results.top_share)
     goals = replace(goals, positive_when_low=results.mapping.positive_when == "low")
     return Plan(thresholds_of, goals, dict(results.champion), load_reference(results), names, targets=targets)
+
+
+def judge(results: Results, *, live: bool) -> Judge:
+    return Judge(results.limit, len(results.threshold) or 1, live=live)
 
 
 def gauge_plan(results: Results) -> Plan:

@@ -14,9 +14,11 @@ from streameval.clock import Timer
 from streameval.config import Config
 from streameval.fleet.hosted import HostedMonitor
 from streameval.fleet.routes import FleetRoutes
+from streameval.monitor import judging
 from streameval.monitor.publisher import Publication
 from streameval.monitor.replica import Replica
 from streameval.monitor.store import Store
+from streameval.outputs import findings
 from streameval.outputs.tables.text import quality
 from streameval.service.http import Server
 from streameval.service.threads import stop_event
@@ -42,6 +44,7 @@ _DEFAULTS = {
 
 def main(config: Config) -> None:
     logging.getLogger("streameval").setLevel(logging.WARNING)
+    logging.getLogger(judging.__name__).setLevel(logging.ERROR)  # The display has the findings.
     stop, server = stop_event(config.duration), Server(config.listen)
     broker, workers = EmbeddedBroker(), Workers()
     config = config.with_defaults({"brokers": [broker.address], **_DEFAULTS})
@@ -86,10 +89,13 @@ class _Display:
             f"After {time.monotonic() - self._began:.0f} s and {publication.ledger.records:,} events; window {window}:"
         )
         header, *lines = quality(rows, ("average_precision", "roc_auc_difference"))
+        found = ["", *findings.lines(publication.findings)] if publication.findings else []
         if not self._live:
-            print(title, header, *lines, "", sep="\n", flush=True)
+            print(title, header, *lines, *found, "", sep="\n", flush=True)
             return
         text = Text(f"{title}\n", no_wrap=True).append(header, "bold")
+        at_fault = {finding.lead.series for finding in publication.findings}
         for row, line in zip(rows, lines, strict=True):
-            text.append(f"\n{line}", "red" if (row.values.get("roc_auc_difference_high") or 0) < -0.02 else "")
+            text.append(f"\n{line}", "red" if row.series in at_fault else "")
+        text.append("".join(f"\n{line}" for line in found), "red")
         self._live.update(text, refresh=True)

@@ -1,29 +1,39 @@
 """streameval query"""
 
 import logging
+import math
 import signal
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import cache
 
+from streameval import planning
 from streameval.cli.stored import with_stored
 from streameval.clock import now_ms
 from streameval.config import Config, unused
 from streameval.config.settings import Query
-from streameval.core.windows.live import LivePanes
+from streameval.core.findings import readings
+from streameval.core.findings.finding import Finding
+from streameval.core.metrics.rows import Reporter
+from streameval.core.windows.panes import View
 from streameval.errors import Failure
 from streameval.events.reasons import REASONS
 from streameval.kafka.cluster import Cluster
 from streameval.monitor.filters import SeriesFilter
 from streameval.monitor.history.period import KeptPanes, counted_until_ms
 from streameval.monitor.history.reading import HistoryReader
+from streameval.monitor.judging import Judgement, LiveJudge
 from streameval.monitor.restore import restore, stored_options
+from streameval.monitor.state import GroupState
 from streameval.monitor.store import Store
 from streameval.outputs import destination
 from streameval.periods.steps import Steps
 from streameval.units import format_duration
 
 log = logging.getLogger(__name__)
+
+_MOST_PAST_ROWS = 20_000  # That are read for findings which were not asked for: some seconds' work.
 
 
 def main(config: Config) -> None:
@@ -38,15 +48,19 @@ def main(config: Config) -> None:
             with closing(_kept_panes(store, config, chosen)) as kept:
                 _write_period(kept, config, chosen)
         else:
-            _write_windows(restore(store, config.query.results).state.panes, config, chosen)
+            _write_windows(store, config, chosen)
+
+
+def _with_history(store: Store, config: Config) -> GroupState:
+    """Under the monitor's own settings, so that history is just as its aggregator has it."""
+    monitor = Config().with_defaults(config.defaults)
+    return restore(store, replace(monitor.results, reference=None), monitor.history).state
 
 
 def _kept_panes(store: Store, config: Config, chosen: SeriesFilter) -> KeptPanes:
     period = config.period
     Steps(period)  # A mistake in the options shows before the state is read.
-    # Under the monitor's own settings, so that history is just as its aggregator has it.
-    monitor = Config().with_defaults(config.defaults)
-    state = restore(store, replace(monitor.results, reference=None), monitor.history).state
+    state = _with_history(store, config)
     history = HistoryReader(store.history, state)
     chosen.require_match(history.catalogue.names.values())
     if lost := state.ledger.lost_records:
@@ -60,7 +74,9 @@ def _write_period(kept: KeptPanes, config: Config, chosen: SeriesFilter) -> None
         log.warning("%s", remark)
 
 
-def _write_windows(panes: LivePanes, config: Config, chosen: SeriesFilter) -> None:
+def _write_windows(store: Store, config: Config, chosen: SeriesFilter) -> None:
+    state = restore(store, config.query.results).state
+    panes = state.panes
     at_ms, panes.lists_mistakes = now_ms(), config.lists_mistakes
     chosen.require_match(panes.index.names.values())
     views = list(map(chosen.narrowed, panes.views(at_ms)))
@@ -69,7 +85,23 @@ def _write_windows(panes: LivePanes, config: Config, chosen: SeriesFilter) -> No
         log.info("group %s has counted no events yet", config.group)
     for reason, count in panes.rejected.most_common():
         log.info("the monitor has rejected %s as %s: %s", f"{count:,}", reason, REASONS.get(reason, "see its log"))
-    destination.write(destination.at_one_moment(views, at_ms)._replace(shown=chosen.shown), config.outputs)
+    steps = destination.at_one_moment(views, at_ms)._replace(shown=chosen.shown)
+    if config.outputs.shows_findings:
+        steps = steps._replace(findings=_findings(store, state, views, at_ms, config, chosen))
+    destination.write(steps, config.outputs)
+
+
+def _findings(
+    store: Store, state: GroupState, views: list[View], at_ms: int, config: Config, chosen: SeriesFilter
+) -> Sequence[Finding]:
+    """What an aggregator would find on taking over."""
+    plan, kept = planning.plan(config.results, readings.METRICS), cache(lambda: _with_history(store, config))
+    judge = LiveJudge(config.results, plan, lambda: HistoryReader(store.history, kept()), chosen.needs)
+    judge.note(views, rows := Reporter(plan).rows(views))
+    most_hours = math.inf if config.show == "findings" else _MOST_PAST_ROWS * len(views) / max(len(rows), 1)
+    if left_out := judge.recall(state, most_hours=most_hours):
+        log.info("judging window %s would take long; --show findings does it", " and ".join(left_out))
+    return (judge.look(rows, at_ms) or Judgement()).findings
 
 
 def _check_withheld(withheld: Collection[str], query: Query) -> None:

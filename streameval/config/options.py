@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from streameval.clock import now_ms
 from streameval.config import settings, values
 from streameval.config.settings import DEFAULT_THRESHOLD, UNWEIGHTED, Texts
+from streameval.core.findings.kinds import Limit
 from streameval.errors import UsageError
 from streameval.units import format_duration
 
@@ -151,6 +152,9 @@ class Config:
         "champion, or else the first", values.model_field, ())
     reference: str | None = _results(
         "FILE|WINDOW", "what drift and estimates compare with: a file from --save-reference, or a window")
+    limit: tuple[Limit, ...] = _results(
+        "KIND=X", "how much makes a finding, such as auc_dropped=0.05 or volume_fell=off; model=fraud:auc_low=0.8 "
+        "sets one for a model", values.limit, ())
     metric: tuple[str, ...] = _results("NAME", "export this metric to Prometheus too, or `all`", str, ())
     max_series: int = _results("N", "the most live models and segment values", values.whole(1, 100_000), "2000")
 
@@ -195,8 +199,8 @@ class Config:
         "FORMAT", "table, json (one object a line), csv, parquet or openmetrics",
         values.choice("table", "json", "csv", "parquet", "openmetrics"), "table")
     show: str = _output(
-        "WHAT", "results; for each series its gains table, calibration or curves; or each model's worst mistakes",
-        values.choice("results", "gains", "calibration", "curves", "mistakes"), "results")
+        "WHAT", "results; findings; each series' gains table, calibration or curves; or each model's worst mistakes",
+        values.choice("results", "findings", "gains", "calibration", "curves", "mistakes"), "results")
     output: str | None = _output("FILE", "write here, whole or not at all (default: stdout)")
     report: str | None = _output("FILE", "also write a self-contained HTML page")
     save_reference: str | None = _output("FILE", "also save the histograms, for use as a --reference")

@@ -8,6 +8,7 @@ from datetime import tzinfo
 from typing import dataclass_transform
 
 from streameval.config.values import Condition, Threshold
+from streameval.core.findings.kinds import Limit
 from streameval.units import Interval
 
 Pairs = tuple[tuple[str, str], ...]
@@ -122,6 +123,7 @@ class Results:
     champion: Pairs
     reference: str | None
     reference_window: int | None  # Its length, or 0 for `all`, if the reference is a window rather than a file.
+    limit: tuple[Limit, ...]
     metric: tuple[str, ...]
     max_series: int
 
@@ -175,9 +177,14 @@ class Outputs:
     title: str  # Of the page.
     for_prometheus: bool
     window_chosen: bool
+    time_zone: tzinfo
     compare: Interval | None
     fail_if: tuple[Condition, ...]
     required_champion: Pairs  # The user asked for it. A monitor's own may match no model.
+
+    @property
+    def shows_findings(self) -> bool:
+        return self.show == "findings" or bool(self.report) or (self.show, self.format) == ("results", "table")
 
 
 @_settings

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from streameval import units
 from streameval.clock import now_ms
+from streameval.core.findings.kinds import DEFAULT_LIMITS, Limit
 from streameval.core.histogram.keys import MOST_TARGETS
 from streameval.core.windows.series import spelt
 from streameval.errors import suggestion
@@ -164,6 +165,15 @@ def secret(text: str) -> str:
 def threshold(text: str) -> Threshold:
     model, _, value = text.rpartition(":")
     return Threshold(number()(value), tuple(map(model_field, model.split("&"))) if model else ())
+
+
+def limit(text: str) -> Limit:
+    model, _, own = text.rpartition(":")
+    kind, value = pair(own)
+    kind = choice(*DEFAULT_LIMITS)(kind)
+    read = number(0) if kind == "score_drift" else share
+    fields = tuple(map(model_field, model.split("&"))) if model else ()
+    return Limit(kind, None if value.strip().lower() == "off" else read(value), fields)
 
 
 def class_names(text: str) -> str:

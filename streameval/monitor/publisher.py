@@ -5,18 +5,20 @@ import logging
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from streameval import planning
 from streameval.clock import Timer, now_ms
 from streameval.config.settings import Results
+from streameval.core.findings.finding import Finding
 from streameval.core.metrics.rows import Reporter, Row
 from streameval.core.windows.schedule import ALL
 from streameval.core.windows.series import Series
 from streameval.monitor.formats import Ledger
+from streameval.monitor.judging import Judging
 from streameval.monitor.state import GroupState
-from streameval.outputs import hints
+from streameval.outputs import findings, hints
 from streameval.outputs.prometheus import gauges
 
 log = logging.getLogger(__name__)
@@ -37,11 +39,14 @@ class Publication(NamedTuple):
     rejected: dict[str, int]
     series: int
     took_s: float
+    findings: Sequence[Finding] = ()  # The most important first.
+    usual: Mapping[tuple[Series, str], float] = {}  # The usual AUC, by series and window.
+    finding_gauges: bytes = b""
 
 
 class Publisher:
-    def __init__(self, results: Results, interval_ms: int) -> None:
-        self._results, self._interval_ms = results, interval_ms
+    def __init__(self, results: Results, interval_ms: int, judging: Judging) -> None:
+        self._results, self._interval_ms, self._judging = results, interval_ms, judging
         self._reporter = Reporter(planning.gauge_plan(results))
         self._hints_due = True
         self._withheld: set[str] = set()
@@ -90,7 +95,9 @@ class Publisher:
         unchanged = last and [r._replace(span=None) for r in rows] == [r._replace(span=None) for r in last.rows]
         text = last.gauges if last and unchanged else gauges.render(rows)
         bounds = gauges.render_bounds(spans)
-        return Publication(weakref.ref(state), at_ms, rows, text, bounds, *totals, time.monotonic() - began)
+        found, usual, _ = self._judging.after_sweep(state, totals[0], self._reporter.plan, views, rows, at_ms)
+        judged = found, usual, findings.render(found, usual)
+        return Publication(weakref.ref(state), at_ms, rows, text, bounds, *totals, time.monotonic() - began, *judged)
 
     def _hint(self, overall: list[Row], series: set[Series]) -> None:
         """Once, when there are events enough to judge the options by."""

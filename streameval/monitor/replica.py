@@ -18,10 +18,11 @@ from streameval.monitor import ledger
 from streameval.monitor.aggregator import Aggregator
 from streameval.monitor.counter import Assignment, GroupCounter, ReadOnlyCounter, Recounter
 from streameval.monitor.counter_task import CounterTask, MakeCounter
-from streameval.monitor.formats import Counts
+from streameval.monitor.formats import Counts, Ledger
 from streameval.monitor.health import Health, InputEnds, aggregator_figures
 from streameval.monitor.history.period import counted_until_ms
 from streameval.monitor.history.reading import HistoryReader
+from streameval.monitor.judging import Judging
 from streameval.monitor.publisher import Publication, Publisher
 from streameval.monitor.state import GroupState
 from streameval.monitor.store import Store
@@ -41,7 +42,8 @@ class Replica:
         """If `thrifty`, it starts with one counter, and adds the usual others only once that is busy."""
         self.settings, self._workers = settings, workers
         self._thrifty = thrifty and bool(settings.group) and not settings.jobs
-        self.publisher = Publisher(settings.results, settings.sweep_interval)
+        self._judging = Judging(settings.results, self.history, self._is_caught_up)
+        self.publisher = Publisher(settings.results, settings.sweep_interval, self._judging)
         topics = cluster.topics(settings.input.topic)
         remedy = "use a new --group, or start this one afresh with `streameval reset`"
         binding = Binding(
@@ -72,6 +74,7 @@ class Replica:
         threads.start(partial(self._recount_gaps, stop))
         threads.start(partial(self._watch.run, self._counters_stopped))
         threads.start(partial(self.publisher.run, self._state, self._counters_stopped))
+        threads.start(partial(self._judging.run, self._state, self.publisher.sweeping, self._counters_stopped))
         while len(counting) < self._jobs and not stop.wait(1):
             if self._counters[0].progress.busy:
                 log.info("the input is busy; starting another counter")
@@ -147,6 +150,9 @@ class Replica:
         if not (state := self._state()):
             return None
         return HistoryReader(Store(self._cluster, str(self.settings.group)).history, state)
+
+    def _is_caught_up(self, kept: Ledger) -> bool:
+        return self._watch.broker_up and self._ends.caught_up(ledger.counted(kept)) and not kept.gaps
 
     def counted_until_ms(self, history: HistoryReader) -> int:
         """Later events may be in the input and not yet counted."""

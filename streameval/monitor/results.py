@@ -85,7 +85,8 @@ class ResultRequests:
         chosen.require_match({series for view in views for series in view.histograms})
         views = [chosen.narrowed(view) for view in views]
         _require_few_rows(sum(len(view.histograms) for view in views), config)
-        return self._written(destination.at_one_moment(views, at_ms), chosen, config)
+        found = latest.findings if (latest := self._replica.publication()) else ()
+        return self._written(destination.at_one_moment(views, at_ms)._replace(findings=found), chosen, config)
 
     def _past(self, config: Config, chosen: SeriesFilter) -> Response | None:
         if not (history := self._replica.history()):

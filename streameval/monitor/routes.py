@@ -14,6 +14,7 @@ from streameval.core.windows.series import Series
 from streameval.monitor.publisher import Publication
 from streameval.monitor.replica import Replica
 from streameval.monitor.results import MOST_ROWS, ResultRequests
+from streameval.outputs import findings
 from streameval.outputs.page import document
 from streameval.outputs.page.content import FINE, Content, ids_of, worst_first
 from streameval.outputs.page.document import plotly_js
@@ -93,7 +94,7 @@ def routes(replica: Replica) -> dict[str, Route]:
 
     def metrics(_: Mapping[str, str]) -> Response:
         latest = replica.publication()
-        results = [latest.gauges, latest.bounds] if latest else []
+        results = [latest.gauges, latest.bounds, latest.finding_gauges] if latest else []
         return Response(gauges.CONTENT_TYPE, [*results, replica.health(latest).render()])
 
     def results(parameters: Parameters) -> Response:
@@ -105,6 +106,11 @@ def routes(replica: Replica) -> dict[str, Route]:
             if (views := replica.views()) is None:
                 return no_results(replica)
             return Response("application/x-ndjson", [b"".join(json_lines(reporter.rows(views)))])
+
+    def found(_: Mapping[str, str]) -> Response:
+        if not (latest := replica.publication()):
+            return no_results(replica)
+        return json_response({"findings": list(map(findings.as_object, latest.findings))})
 
     def page_content(query: Mapping[str, str]) -> Response:
         if (latest := replica.publication()) and (
@@ -122,5 +128,6 @@ def routes(replica: Replica) -> dict[str, Route]:
         "/api/page": page_content,
         "/metrics": metrics,
         "/api/results": results,
+        "/api/findings": found,
         **health_routes(lambda: replica.health().as_object()),
     }

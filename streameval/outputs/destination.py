@@ -11,6 +11,8 @@ from typing import BinaryIO, NamedTuple
 from streameval import planning
 from streameval.config.settings import Outputs
 from streameval.core import references
+from streameval.core.findings.finding import Finding
+from streameval.core.findings.steps import StepJudge
 from streameval.core.metrics.classes import TARGET, by_target, target_series
 from streameval.core.metrics.rows import Plan, Reporter, Row
 from streameval.core.metrics.table import METRICS
@@ -19,7 +21,7 @@ from streameval.core.windows.schedule import ALL, Span
 from streameval.core.windows.series import Series
 from streameval.errors import Failure, UsageError, needs_extra
 from streameval.events.fields import MappedFields
-from streameval.outputs import gate, hints, sweeping
+from streameval.outputs import findings, gate, hints, sweeping
 from streameval.outputs.files import check_writable, opened
 from streameval.outputs.prometheus import gauges, openmetrics, samples
 from streameval.outputs.tables import formats, mistakes, sheets, summary, text
@@ -27,6 +29,7 @@ from streameval.outputs.terminal import progress
 
 log = logging.getLogger(__name__)
 
+_MOST_FINDINGS = 20  # Under the tables.
 _Listener = Callable[[list[Row]], None]
 
 
@@ -40,6 +43,7 @@ class StepViews(NamedTuple):
     at_ms: int | None = None  # Given where the one step is a monitor's state at that moment.
     partial: bool = False  # Whether any view can have a partial breakdown.
     shown: Callable[[Series], bool] | None = None  # If only some are; the rest are there to be compared with.
+    findings: Sequence[Finding] | None = None  # Of a monitor at one moment. Those of steps are found on the way.
 
 
 def check(outputs: Outputs) -> None:
@@ -116,6 +120,17 @@ def _write(views: StepViews, outputs: Outputs, listeners: list[_Listener], into:
         sender = Sender(Endpoint(outputs.remote_write), catalogue)
         listeners.append(lambda rows: sender.add(scrape(rows)))
 
+    step_judge = None
+    if views.ends and outputs.shows_findings:
+        step_judge = StepJudge(planning.judge(outputs.results, live=False), views.ends.end_ms)
+    elif outputs.show == "findings" and views.findings is None:
+        raise UsageError("--show findings judges each step by those before it; add a --step, such as --step 1h")
+
+    def found() -> list[Finding]:
+        """After the last step."""
+        every = step_judge.findings() if step_judge else views.findings or ()
+        return [finding for finding in every if not views.shown or finding.concerns(views.shown)]
+
     last_views: list[View] = []
 
     def remembered(step: list[View]) -> list[View]:
@@ -128,13 +143,20 @@ def _write(views: StepViews, outputs: Outputs, listeners: list[_Listener], into:
             if views.ends and not (into or (outputs.format and file.isatty())):  # A bar would cover the results.
                 listeners.append(bar.enter_context(_progress(views.ends)))
             swept = sweeping.swept(map(remembered, views.steps), reporter, outputs)
+            if step_judge:  # It needs the rows that are not shown too.
+                swept = _announced(swept, [step_judge.add])
             if shown := views.shown:
                 swept = filter(None, ([row for row in rows if shown(row.series)] for rows in swept))
             steps = _announced(swept, listeners)
             if outputs.format == "openmetrics":
                 file.writelines(openmetrics.lines(map(scrape, steps), catalogue))
+            elif outputs.show == "findings":
+                collections.deque(steps, maxlen=0)
+                _write_findings(file, found(), views, outputs)
             elif outputs.format:
                 _write_table(file, chain.from_iterable(steps), views, reporter.plan, outputs)
+                if (outputs.show, outputs.format) == ("results", "table") and found():
+                    _write_lines(file, ["", *findings.lines(found(), outputs.time_zone, _MOST_FINDINGS)])
             else:  # Only listeners need the steps.
                 collections.deque(steps, maxlen=0)
         file.flush()  # A full disk must show before any file takes its place.
@@ -184,7 +206,7 @@ def _write_table(file: BinaryIO, rows: Iterable[Row], views: StepViews, plan: Pl
         sheet = mistakes.sheet(rows, mistakes.Sources(outputs.topic, outputs.pieces, bool(outputs.id)))
     else:
         sheet = sheets.of_tables(rows, plan) if shown else sheets.of_rows(rows, plan)
-    fields = sorted({field for each in views.series for field, _ in each.model})
+    fields = _fields(views)
     if views.partial and outputs.format in ("parquet", "csv"):  # The other formats mark only the partial rows.
         sheet = sheets.with_completeness(sheet)
     if outputs.format == "parquet":
@@ -196,7 +218,27 @@ def _write_table(file: BinaryIO, rows: Iterable[Row], views: StepViews, plan: Pl
     else:
         windowed = outputs.window_chosen or views.at_ms is not None
         lines = text.of_sheet(sheet, windowed=windowed) if shown else summary.lines(rows, plan.goals, windowed=windowed)
-        file.writelines(f"{line}\n".encode() for line in lines)
+        _write_lines(file, lines)
+
+
+def _write_findings(file: BinaryIO, found: Sequence[Finding], views: StepViews, outputs: Outputs) -> None:
+    sheet = findings.sheet(found, views.ends.end_ms if views.ends else views.at_ms or 0)
+    if outputs.format == "parquet":
+        formats.write_parquet(sheet, _fields(views), file)
+    elif outputs.format == "csv":
+        file.writelines(formats.csv_lines(sheet, _fields(views)))
+    elif outputs.format == "json":
+        file.writelines(findings.json_lines(found))
+    else:
+        _write_lines(file, findings.lines(found, outputs.time_zone))
+
+
+def _write_lines(file: BinaryIO, lines: Iterable[str]) -> None:
+    file.writelines(f"{line}\n".encode() for line in lines)
+
+
+def _fields(views: StepViews) -> list[str]:
+    return sorted({field for each in views.series for field, _ in each.model})
 
 
 def _end_ms(step: Sequence[Row]) -> int:

@@ -8,6 +8,7 @@ from itertools import chain, groupby
 
 from streameval import planning
 from streameval.config.settings import Outputs
+from streameval.core.findings import readings
 from streameval.core.metrics.rows import OF_AUC, Plan, Reporter, Row
 from streameval.core.metrics.table import METRICS
 from streameval.core.windows.panes import View
@@ -27,6 +28,8 @@ def plan_for(outputs: Outputs) -> Plan:
         names.update(OF_AUC)
     if outputs.for_prometheus:
         names |= planning.gauge_names(outputs.results)
+    if outputs.shows_findings:
+        names |= readings.METRICS
     if outputs.report or outputs.fail_if or (outputs.show == "results" and outputs.format not in ("openmetrics", None)):
         names |= METRICS.keys()
     table = sheets.shown(outputs.show, text.MOST_THRESHOLDS if outputs.format == "table" else None)

@@ -119,8 +119,8 @@ def label_text(labels: Labels, lead: str = "") -> str:
     return (lead if labels else "") + ",".join(f'{name}="{value.translate(_ESCAPES)}"' for name, value in labels)
 
 
-def family_header(prefix: str, name: str) -> str:
-    return f"# HELP {prefix}{name} {HELP[name]}\n# TYPE {prefix}{name} gauge\n"
+def family_header(prefix: str, name: str, helps: Mapping[str, str] = HELP) -> str:
+    return f"# HELP {prefix}{name} {helps[name]}\n# TYPE {prefix}{name} gauge\n"
 
 
 def render(rows: Iterable[Row]) -> bytes:

@@ -1,0 +1,1 @@
+"""What is wrong with a model: judged once, from rows of results, for every output."""

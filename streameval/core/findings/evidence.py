@@ -1,0 +1,199 @@
+"""How far each series of one window is from its baselines, and whether that is beyond chance and matters."""
+
+from collections.abc import Callable
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from streameval.core.arrays import Floats, Ints, Mask
+from streameval.core.findings.finding import Symptom
+from streameval.core.findings.kinds import KINDS, Kind
+from streameval.core.findings.past import Level
+from streameval.core.findings.readings import (
+    AUC,
+    CALIBRATION,
+    COVERAGE,
+    DIFFERENCE,
+    ESTIMATE,
+    PSI,
+    RARER_CLASS,
+    RECALL,
+    TIES,
+    VOLUME,
+    Readings,
+    steadied,
+)
+from streameval.core.metrics.classes import parted
+from streameval.units import HOUR
+
+_CHANCE = 1e-6  # That one look at all totals, or at all segments, takes noise for a symptom of one kind.
+_UNSTEADY_DEVIATIONS = 4
+_MATTERS_BY = 2  # Standard errors beyond the limit.
+_CLEAR_BY = 3  # Standard errors that tell a series' recovery, or its part in a fall.
+_LEAST_EVENTS, _LEAST_FOR_DRIFT = 30, 200
+_NEARLY_ALL = 0.9
+
+
+class Check(NamedTuple):
+    kind: Kind
+    column: int
+    sign: int = 1  # Of what is better.
+
+
+def checks(columns: int) -> list[Check]:
+    plain = {
+        "auc_dropped": AUC, "auc_low": AUC, "volume_fell": VOLUME, "label_coverage_fell": COVERAGE,
+        "auc_missing": RARER_CLASS, "behind_champion": DIFFERENCE, "miscalibrated": CALIBRATION,
+        "estimated_auc_dropped": ESTIMATE,
+    }  # fmt: skip
+    return [
+        *(Check(KINDS[name], column) for name, column in plain.items()),
+        Check(KINDS["miscalibrated"], CALIBRATION, -1),
+        Check(KINDS["score_drift"], PSI, -1),
+        *(Check(KINDS["recall_dropped"], column) for column in range(RECALL, columns)),
+    ]
+
+
+class Scene(NamedTuple):
+    """What one window is judged by."""
+
+    readings: Readings
+    usual: Level
+    # How this window has lately read at the time, before late labels and events. None where all is read afterwards.
+    fresh: Level | None
+    spanning: Mask  # The series whose model is older than the window.
+    limits_of: Callable[[str], Floats]
+
+
+class Evidence:
+    """One check of one window, by series. Gaps and errors are on the steadied scale, and NaN where it is not judged."""
+
+    @np.errstate(all="ignore")
+    def __init__(self, check: Check, scene: Scene) -> None:
+        self.check, self.readings, self._usual = check, scene.readings, scene.usual
+        kind, column, sign = check
+        values, sizes = self.readings.values[:, column], self.readings.sizes[:, column]
+        self.baselines, variances, unsteadiness = _baselines(check, scene)
+        level = steadied(self.baselines, column)
+        self._tolerances = sign * (level - steadied(_bars(check, scene, self.baselines), column))
+        # One event's benefit of the doubt keeps the steadied scale honest for small counts.
+        self.gaps = sign * (level - steadied(values + sign / sizes, column))
+        self.gaps[~self._is_enough() | np.isnan(self._tolerances)] = np.nan
+        own = 1 / sizes
+        if column == AUC:
+            own = np.fmax(own, np.minimum(self.readings.auc_stderr**2 / (values * (1 - values)), 3 * own))
+        self._errors = np.sqrt(own + variances)
+        chance = _critical(self.readings.roster.is_segment, ~np.isnan(self.gaps)) * self._errors
+        self.holds: Mask = self.gaps > np.maximum(
+            self._tolerances + _MATTERS_BY * self._errors, np.sqrt(chance**2 + _UNSTEADY_DEVIATIONS**2 * unsteadiness)
+        )
+        if kind.name == "auc_missing":
+            self.holds &= values == 0
+
+    def _is_enough(self) -> Mask:
+        column = self.check.column
+        sizes = self.readings.sizes[:, column]
+        if column in (AUC, DIFFERENCE):
+            return self.readings.rarer >= _LEAST_EVENTS
+        if column in (VOLUME, RARER_CLASS, CALIBRATION):
+            return self.baselines * sizes >= _LEAST_EVENTS
+        return sizes >= (_LEAST_FOR_DRIFT if column == PSI else _LEAST_EVENTS)
+
+    def is_mended(self, row: int, former_gap: float) -> bool | None:
+        """Whether a gap of this size has closed. None if this window cannot tell."""
+        gap, error, slack = self.gaps[row], self._errors[row], self._tolerances[row] / 2
+        if gap < max(slack, error) and gap + _CLEAR_BY * error < former_gap:
+            return True
+        return False if gap > max(slack, _CLEAR_BY * error) else None
+
+    @np.errstate(all="ignore")
+    def culprit(self, total: int) -> int | None:
+        """The segment value that explains most of a total's fall, while the rest of the model has fallen far less."""
+        readings, (_, column, sign) = self.readings, self.check
+        rows: Ints = (readings.roster.is_segment & (readings.roster.totals == total)).nonzero()[0]
+        falls, shares = sign * (self.baselines - readings.values[:, column]), readings.events / readings.events[total]
+        if column in (VOLUME, RARER_CLASS):
+            falls, shares = falls / self.baselines, self.baselines / self.baselines[total]
+        elif column == AUC or column >= RECALL:
+            shares = readings.sizes[:, column] / readings.sizes[total, column]
+        parts = shares[rows] * falls[rows]
+        contrasts = falls[rows] - 2 * (falls[total] - parts) / (1 - shares[rows])
+        explains = (parts > falls[total] / 2) & (contrasts > 0) & (shares[rows] < _NEARLY_ALL)
+        explains &= self.gaps[rows] > _CLEAR_BY * self._errors[rows]
+        return int(rows[explains][(parts * contrasts)[explains].argmax()]) if explains.any() else None
+
+    def symptom(self, row: int) -> Symptom:
+        readings, (kind, column, _) = self.readings, self.check
+        series, values = readings.roster.series[row], readings.values[row].tolist()
+        value, baseline, threshold = values[column], self.baselines.item(row), None
+        if kind.name == "auc_dropped" and values[TIES] - self._usual.values[row, TIES] > (baseline - value) / 4:
+            kind = KINDS["scores_tied"]
+        elif kind.name == "auc_low" and value + values[TIES] >= baseline:
+            kind = KINDS["auc_unresolved"]
+        elif column == DIFFERENCE:
+            value, baseline = values[AUC], values[AUC] - value
+        elif column == CALIBRATION:  # It is judged as observed over predicted, which is defined without positives.
+            value, baseline = 1 / max(value, 0.5 / readings.sizes.item(row, column)), 1 / baseline
+        elif column >= RECALL:
+            threshold = readings.thresholds.item(row, column - RECALL)
+        elif column in (VOLUME, COVERAGE):  # All classes of a model have the same.
+            series = series._replace(model=parted(series.model)[0])
+        return Symptom(kind, series, readings.window, value, baseline, threshold)
+
+
+def _baselines(check: Check, scene: Scene) -> tuple[Floats, Floats | float, Floats | float]:
+    """With the variance and the unsteadiness of each."""
+    (kind, column, sign), fresh = check, scene.fresh
+    settled = _settled(column, scene)
+    if kind.against != "usual":
+        return np.where(settled, scene.limits_of(kind.name) if kind.against == "floor" else 0, np.nan), 0, 0
+    own = [part[:, column] for part in scene.usual[:3]]
+    if fresh is None:
+        settled = settled | (column == VOLUME)
+        return np.where(settled, own[0], np.nan), own[1], own[2]
+    # What is still coming is missing from every look at the window. So it must also be worse than at other looks.
+    other = [part[:, column] for part in fresh[:3]]
+    lenient = (~settled | (column == COVERAGE)) & (sign * other[0] < sign * own[0])
+    values, variances, unsteadiness = (np.where(lenient, *pair) for pair in zip(other, own, strict=True))
+    comparable = ~np.isnan(other[0]) & (scene.spanning | (column in (VOLUME, RARER_CLASS)))
+    return np.where(settled | comparable, values, np.nan), variances, unsteadiness
+
+
+def _settled(column: int, scene: Scene) -> Mask:
+    """The series for which what is still coming cannot change this measure by much."""
+    readings = scene.readings
+    values, totals = readings.values, readings.roster.totals
+    coverage: Floats = values[totals, COVERAGE]
+    usual: Floats = np.nan_to_num(scene.usual.values[totals, COVERAGE], nan=1)
+    if column in (PSI, ESTIMATE):
+        return np.ones(len(totals), bool)
+    if column == VOLUME:  # Events can be late too, but hardly all of an hour's.
+        return (values[:, VOLUME] <= 0) & (readings.span.end_ms - readings.span.start_ms >= HOUR)
+    if column in (RARER_CLASS, CALIBRATION):  # The few labels that are missing may be all of the rarer class.
+        rarer_share: Floats = scene.usual.values[totals, RARER_CLASS] / scene.usual.values[totals, VOLUME]
+        return ~readings.pending & (readings.events > 0) & ~(usual - coverage > rarer_share / 5)
+    return ~readings.pending | ((coverage >= _NEARLY_ALL * usual) & (coverage < 1) & (column != COVERAGE))
+
+
+def _bars(check: Check, scene: Scene, baselines: Floats) -> Floats:
+    """The worst value that does not matter yet."""
+    kind, column, sign = check
+    limits = scene.limits_of("volume_fell" if column == RARER_CLASS else kind.name)
+    if kind.against == "floor":
+        return limits
+    if column in (VOLUME, RARER_CLASS):  # Until it has seen a week, any lull may be a night or a weekend.
+        limits = np.where(scene.usual.knows_week, limits, np.maximum(limits, _NEARLY_ALL))
+    if column in (VOLUME, RARER_CLASS, COVERAGE):
+        return baselines * (1 - limits)
+    if column == CALIBRATION:  # A move toward 1 is no fault.
+        bars: Floats = (np.minimum if sign > 0 else np.maximum)(baselines, 1) * (1 - limits) ** sign
+        return bars
+    return baselines - sign * limits
+
+
+def _critical(is_segment: Mask, judged: Mask) -> Floats:
+    """How many standard errors are beyond chance, given how many totals and how many segments are judged."""
+    segments = np.count_nonzero(judged & is_segment)
+    counts = segments, np.count_nonzero(judged) - segments
+    return np.where(is_segment, *(-NormalDist().inv_cdf(_CHANCE / max(int(count), 1)) for count in counts))
