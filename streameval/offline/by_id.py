@@ -18,21 +18,22 @@ from streameval.events.columns import take
 from streameval.events.decoding import Rows
 from streameval.events.files import arrow
 from streameval.events.files.reader import REASONS, FileReader, IdentifiedBatch
-from streameval.events.ids import Identified
+from streameval.events.ids import ROW, Identified
+from streameval.events.origins import as_ids, places_in_files
 from streameval.events.rules import Events
 from streameval.offline.id_tables import IdTables, id_tables
 from streameval.offline.panes import PastPanes
-from streameval.offline.reading import counts_of, read_files
+from streameval.offline.reading import PieceStarts, counts_of, read_files
 from streameval.offline.results import check_rejected
 from streameval.units import format_duration
 
 log = logging.getLogger(__name__)
 
 _WITHDRAWN = -1
-_CARRIED = ("scores", "weights")
+_CARRIED = ("scores", "weights", "origins")
 
 
-def count(panes: PastPanes, reader: FileReader, jobs: int) -> None:
+def count(panes: PastPanes, reader: FileReader, jobs: int, starts: PieceStarts | None) -> None:
     labels, read = reader.settings.labels, 0
     with id_tables(jobs) as tables:
         matches = _Matches(tables, labels, now_ms())
@@ -45,21 +46,26 @@ def count(panes: PastPanes, reader: FileReader, jobs: int) -> None:
                 read += len(piece.ids) + len(piece.deletes.ids)
             check_rejected(rejected, read, examples, panes.period.max_rejected, REASONS)
         events = 0
-        for piece in _pieces(reader, jobs, panes.rejected, panes.examples):
+        for piece in _pieces(reader, jobs, panes.rejected, panes.examples, starts):
             matches.add_events(piece)
             events += len(piece.ids) + len(piece.deletes.ids)
         for batch in matches.batches():
             builder = panes.steps.builder()
-            builder.add(reader.rules.to_count(Events(batch, Rows({}, None, {}), slice(None), {})))
+            builder.add(reader.rules.to_count(Events(_locatable(batch), Rows({}, None, {}), slice(None), {})))
             panes.apply(builder.flush())
         panes.events = events  # Rejects are a share of the rows that were read, repeats included.
 
 
-def _pieces(reader: FileReader, jobs: int, rejected: Counter[str], examples: dict[str, str]) -> Iterator[Identified]:
-    for part in read_files(reader, jobs, lambda part: part, examples):
+def _pieces(
+    reader: FileReader, jobs: int, rejected: Counter[str], examples: dict[str, str], starts: PieceStarts | None = None
+) -> Iterator[Identified]:
+    for part in read_files(reader, jobs, lambda part: part, examples, starts):
         assert isinstance(part.batch, IdentifiedBatch)
         rejected.update(counts_of(part))
-        yield part.batch.identified
+        found = part.batch.identified
+        if starts is not None and part.batch.origins is not None:
+            found = found._replace(events=found.events.numbered(part.batch.origins))
+        yield found
 
 
 class _Matches:
@@ -163,6 +169,19 @@ class _Matches:
         used, first, codes = np.unique(codes, return_index=True, return_inverse=True)
         numbers = list(map(self._number, batch.classes[first].tolist(), take(truths, used)))
         return np.array(numbers, np.int64).take(codes)
+
+
+def _locatable(batch: Batch) -> Batch:
+    """So that its mistakes can be given their places and ids."""
+    origins, ids = batch.origins, batch.ids
+    if origins is None or ids is None:
+        return batch
+
+    def locate(rows: Ints) -> tuple[Ints, list[str | None]]:
+        found = [id_.partition(ROW)[0].decode(errors="replace") for id_ in take(ids.values, ids.codes[rows])]
+        return places_in_files(origins[rows]), as_ids(found)
+
+    return replace(batch, origins=np.arange(len(batch)), locate=locate)
 
 
 def _binary(ids: list[bytes]) -> Any:

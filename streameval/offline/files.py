@@ -55,7 +55,7 @@ def _count_files(panes: PastPanes, settings: Files, starts: PieceStarts | None =
     if settings.id:
         with needs_extra("files", "--id"):
             from streameval.offline import by_id
-        by_id.count(panes, reader, jobs)
+        by_id.count(panes, reader, jobs, starts)
         return
     for delta in read_files(reader, jobs, partial(_count, panes), panes.examples, starts):
         panes.apply(delta)

@@ -16,7 +16,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streameval.core.arrays import Floats, Ints, Mask, run_starts
-from streameval.core.batch import NEGATIVE, POSITIVE
 from streameval.core.histogram.keys import MOST_TARGETS
 from streameval.errors import Unreadable
 
@@ -28,6 +27,10 @@ _MOST_ENTRIES = 5 * KEPT  # In one list, with the corrections that have yet to m
 _SERIES, _CLASS, _RANK, _TIME, _SOURCE, _POSITION, _SIGN = _COLUMNS = range(7)
 _CUTOFF = 0  # As a sign.
 _MAGNITUDE = (1 << 63) - 1
+_LAST_RANK = int(np.finfo(np.float64).max.view(np.int64))
+_TIMES = (-(1 << 62), 1 << 62)
+_DIRECTIONS = np.array([-1.0, 1.0])  # By class: a negative is the worse, the higher its score.
+_IDS = msgspec.msgpack.Decoder(list[str | None])
 
 
 class Mistake(NamedTuple):
@@ -41,8 +44,12 @@ class Mistake(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Mistakes:
-    table: Ints  # A row for each of _COLUMNS. Entries are sorted by those, in that order. A class is
-    # 2 * target + NEGATIVE or POSITIVE, and a time of 0 is unknown.
+    """The table has a row for each of _COLUMNS, and entries are sorted by those, in that order.
+
+    A class is 2 * target + NEGATIVE or POSITIVE, a rank sorts as `merit` does, and a time of 0 is unknown.
+    """
+
+    table: Ints
     ids: NDArray[np.object_] | None = None
 
     @classmethod
@@ -67,7 +74,7 @@ class Mistakes:
         return cls(np.concatenate([part.table for part in parts], axis=1), ids)._settled()
 
     def __len__(self) -> int:
-        return self.table.shape[1]
+        return len(self.series)
 
     def __getitem__(self, part: slice | Mask | Ints) -> "Mistakes":
         return Mistakes(self.table[:, part], None if self.ids is None else self.ids[part])
@@ -175,18 +182,9 @@ class Mistakes:
         return found
 
 
-_IDS = msgspec.msgpack.Decoder(list[str | None])
-_LAST_RANK = int(np.finfo(np.float64).max.view(np.int64))
-_TIMES = (-(1 << 62), 1 << 62)
-
-
 def merit(classes: Ints, scores: Floats) -> Floats:
     """The lower, the worse the mistake. It is its own inverse."""
-    return scores * _SIGNS.take(classes & 1)
-
-
-_SIGNS = np.empty(2)
-_SIGNS[[NEGATIVE, POSITIVE]] = -1, 1
+    return scores * _DIRECTIONS.take(classes & 1)
 
 
 def ordered(bits: Ints) -> Ints:

@@ -41,7 +41,7 @@ class Breakdown(msgspec.Struct):
         assert corrections.originals is not None and corrections.times_ms is not None
         partitions, first, previous = corrections.originals.T
         # A correction from an earlier release of the join does not say where its event is.
-        found = (first < 0) & _touch(self.times, corrections.times_ms, corrections.times_ms)
+        found: Mask = (first < 0) & _touch(self.times, corrections.times_ms, corrections.times_ms)
         for partition in self.offsets.keys() & set(np.unique(partitions).tolist()):
             found |= (partitions == partition) & _touch(self.offsets[partition], first, previous)
         return found
