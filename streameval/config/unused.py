@@ -27,6 +27,9 @@ def warn_for_query(config: Config) -> None:
 def warn_for_period(config: Config) -> None:
     """For `evaluate`, `replay`, and a `query` of history."""
     reasons = _by_output(config)
+    if not config.labels:
+        of_labels = ("label_id", "label_time", "label_where", "label_horizon", "no_label", "label_expected")
+        reasons |= dict.fromkeys(of_labels, "it needs --labels")
     if not config.step:
         no_windows = "without --step there are no windows, only `all`; add --step, or narrow `all` with --from"
         if any(config.window):

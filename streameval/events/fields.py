@@ -119,7 +119,8 @@ class MappedFields:
             )
         _check_combination(mapping, scores, by)
         targets = mapping.targets
-        whole = [Field(mapping.label), *(field for field in scores.values() if _CLASS not in field.text)]
+        whole = [Field(mapping.label)]
+        whole += [] if kind == "label" else [field for field in scores.values() if _CLASS not in field.text]
         return cls(
             kind=kind,
             scores=[each for field in scores.values() for each in _for_each_class(field, targets)],

@@ -142,10 +142,13 @@ class _Matches:
         if self._labels_read and tally.orphans == self._labels_read:
             raise Failure(
                 f"none of the {tally.orphans:,} labels has the id of an event; check --id and --label-id. "
-                "Ids are compared as text, so 007 is not 7"
+                "Ids are compared as text, so neither 007 nor 7.0 in a CSV is 7"
             )
         if tally.orphans:
-            log.info("%s of %s labels have an id that no event has", f"{tally.orphans:,}", f"{self._labels_read:,}")
+            level = logging.WARNING if tally.orphans > self._labels_read / 2 else logging.INFO
+            log.log(
+                level, "%s of %s labels have an id that no event has", f"{tally.orphans:,}", f"{self._labels_read:,}"
+            )
         if tally.late:
             log.warning(
                 "left out %s of %s labels that are further from their events than --label-horizon %s",

@@ -52,7 +52,8 @@ def _doubts(sweep: Sweep, mapping: FieldMapping) -> Iterator[str]:
         yield (
             "Every label is positive or missing, so there is no AUC, and precision reads 1. If labels are still to "
             "come, wait for them. Only if all are final and the producer leaves out a false, as Protobuf's JSON does, "
-            "add --negative null."
+            "add --negative null. Where labels are matched by --id and only positives have one, add "
+            "--no-label negative."
         )
     if not is_low and 0 < (outside := _outside_0_to_1(sweep)) < events / 4:
         end = f"{lowest if lowest < 0 else highest:g}"

@@ -132,3 +132,18 @@ def test_what_cannot_be_matched_is_refused(evaluate, tmp_path, labels, options, 
     scores = "id,score\n" + "".join(f"{n},0.5\n" for n in range(100))
     with pytest.raises(Failure, match="(?s)" + cause):
         evaluate(scores, "--labels", written(tmp_path / "labels", labels), *shlex.split(options))
+
+
+def test_class_labels_and_low_scores_from_another_file(evaluate, tmp_path):
+    events = "id,p_a,p_b,p_c\n1,.7,.2,.1\n2,.1,.8,.1\n3,.2,.2,.6\n4,.5,.1,.4\n5,.3,.3,.4\n"
+    labels = written(tmp_path / "labels", "id,label\n1,a\n2,a\n3,c\n4,c\n5,b\n2,b\n5,\n")
+    rows = evaluate(events, "--labels", labels, *shlex.split("--id id --classes a,b,c --score p_{class}"))
+    (summary,) = (row for row in rows if row["target"] is None)
+    assert summary["confusion_matrix"] == [[1, 0, 0], [0, 1, 0], [1, 0, 1]]
+    arrays = "".join(f'{{"id":{n},"p":[0.5,0.4,0.1]}}\n' for n in (1, 2))
+    lists = written(tmp_path / "lists", [{"id": 1, "label": ["a", "c"]}])
+    options = shlex.split("--id id --classes a,b,c --score p --no-label negative")
+    by_class = {row["target"]: row for row in evaluate(arrays, "--labels", lists, *options)}
+    assert [counts(by_class[name]) for name in "abc"] == [(1, 1, 0), (0, 2, 0), (1, 1, 0)]
+    (row,) = evaluate(events, "--labels", labels, *shlex.split("--id id --score p_a --positive b --positive-when low"))
+    assert (*counts(row), row["roc_auc"]) == (1, 3, 1, 1)

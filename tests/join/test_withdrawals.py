@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from streameval.cli import joining
+from streameval.cli import join, joining
 from streameval.cli.parser import parse
 from streameval.core.batch import Coded
 from streameval.events.reader import Reader
@@ -96,6 +96,15 @@ ONE = {"id": 0, "label": 1, "at": START_MS - 5}
 )
 def test_what_withdraws_a_label(options, labels, classes, rejects):
     assert joined(options, scored(2), labels)[:3] == (classes, [class_ or 0 for class_ in classes], rejects)
+
+
+def test_one_table_may_hold_both_the_scores_and_the_labels():
+    options = "--label-topic t --id after.id --score after.score --label after.label"
+    join.check(parse(shlex.split(f"{REQUIRED} {options}"), {})[1])
+    rows = scored(3, label=None)
+    changes = [change(None, row) for row in rows] + [change(row, row | {"label": 1}) for row in rows[:2]]
+    waiting, _, rejects, _ = joined(options, [*changes, change({"id": 0}, None), (None, b'{"id":0}')], [])
+    assert (waiting, rejects) == ([None, 1, None], [])
 
 
 def test_only_expected_labels_are_missed():
