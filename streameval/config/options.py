@@ -178,7 +178,8 @@ class Config:
     label_topic: tuple[str, ...] = _join("TOPIC", "topic of labels; it may be --topic itself", values.kafka_name, ())
     output_topic: str | None = _join("TOPIC", "where joined events go (default: GROUP-joined)", values.kafka_name)
     join_group: str | None = _join("GROUP", "the join's name, if it is not --group", values.kafka_name)
-    id: str | None = _join("FIELD", "ties a label to its predictions; a repeated prediction counts once")
+    id: str | None = _join(
+        "FIELD", "ties labels to predictions, and names mistakes; in a join or a file, repeats count once")
     label_id: str | None = _join("FIELD", "the same in a label record (default: --id)")
     label_time: str | None = _join("FIELD", "when a label was given (default: Kafka's time)")
     label_where: tuple[tuple[str, str], ...] = _join("FIELD=VALUE", "only these records are labels", values.pair, ())

@@ -184,7 +184,8 @@ class Mistakes:
 
 def merit(classes: Ints, scores: Floats) -> Floats:
     """The lower, the worse the mistake. It is its own inverse."""
-    return scores * _DIRECTIONS.take(classes & 1)
+    directions: Floats = _DIRECTIONS.take(classes & 1)
+    return scores * directions
 
 
 def ordered(bits: Ints) -> Ints:
