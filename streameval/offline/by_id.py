@@ -142,7 +142,7 @@ class _Matches:
         if self._labels_read and tally.orphans == self._labels_read:
             raise Failure(
                 f"none of the {tally.orphans:,} labels has the id of an event; check --id and --label-id. "
-                "Ids are compared as text, so neither 007 nor 7.0 in a CSV is 7"
+                "Ids are compared as text, so 007 is not 7"
             )
         if tally.orphans:
             level = logging.WARNING if tally.orphans > self._labels_read / 2 else logging.INFO

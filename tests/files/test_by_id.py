@@ -110,7 +110,12 @@ def test_a_deleted_row_is_gone_unless_it_comes_back(evaluate, tmp_path):
 def test_clicks_in_several_files_with_a_horizon(evaluate, tmp_path):
     shown = "".join(f"{n},0.5,{now_ms() - age * DAY}\n" for n, age in enumerate([3, 3, 3, 0, 0]))
     pq.write_table(pa.table({"ref": [0, 3]}), tmp_path / "clicks.parquet")
-    clicks = ["--labels", tmp_path / "clicks.parquet", "--labels", written(tmp_path / "clicks.csv", "ref\n1\n1\n9\n")]
+    clicks = [
+        "--labels",
+        tmp_path / "clicks.parquet",
+        "--labels",
+        written(tmp_path / "clicks.csv", "ref\n1.0\n9.0\n9.0\n"),
+    ]
     options = [*clicks, *shlex.split("--id id --label-id ref --label value:1 --no-label negative")]
     assert counts(*evaluate(f"id,score,timestamp\n{shown}", *options)) == (3, 2, 0)
     assert counts(*evaluate(f"id,score,timestamp\n{shown}", *options, "--label-horizon", "1d")) == (3, 1, 1)

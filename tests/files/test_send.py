@@ -91,7 +91,7 @@ def test_a_bad_file_is_refused_before_kafka_is_asked(tmp_path, text, options, ca
 def test_each_row_is_sent_once_and_old_labels_find_their_predictions(brokers, tmp_path, monkeypatch):
     topic, scores, then_ms = unique(), create_topic(brokers, 2), now_ms() - 400 * DAY
     (folder := tmp_path / "export" / "source=bank").mkdir(parents=True)
-    lines = [f"{n % 10},{int(n >= 10)},{format_instant(then_ms + HORIZON_MS)}\n" for n in range(15)]
+    lines = [f"{n % 10}.0,{int(n >= 10)},{format_instant(then_ms + HORIZON_MS)}\n" for n in range(15)]
     (folder / "part-0.csv").write_text("".join(["id,label,at\n", *lines]))
     sending, commit, commits = config(folder.parent, "--id id", brokers, topic), Transactor.commit, []
 

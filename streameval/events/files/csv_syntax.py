@@ -71,6 +71,11 @@ def _candidates(lines: list[bytes], separators: str) -> Iterator[Header]:
         start += len(line)
 
 
+def as_id(cell: str) -> str:
+    """pandas writes the id 7 as 7.0 once its column has a gap. In JSON and Parquet those are one id too."""
+    return cell[:-2] if cell.endswith(".0") and cell[:-2].isdecimal() else cell
+
+
 def cells_of(lines: Iterable[bytes], separator: str) -> tuple[list[str], int]:
     """The cells of the first record, and how many lines it takes."""
     texts = (line.decode(errors="replace") for line in lines)

@@ -18,7 +18,7 @@ from streameval.events.columns import INVALID, Column, coded, length, numbers
 from streameval.events.fields import PARSED_TIME, Field, MappedFields
 from streameval.events.files.arrow import Arrays, ArrowConverter
 from streameval.events.files.cells import CellFields, Place, readings
-from streameval.events.files.csv_syntax import CsvText, QuoteScanner, cells_of, find_header
+from streameval.events.files.csv_syntax import CsvText, QuoteScanner, as_id, cells_of, find_header
 from streameval.events.files.input_file import PIECE_BYTES, InputFile, lines_in
 from streameval.events.files.reader import FileReader, Piece, PieceEvents, positions_of
 
@@ -113,7 +113,7 @@ class _CsvFile:
     def _tidy(self, field: Field, cell: str) -> str:
         if field == self._reader.mapped.label and self._converter.decimal == "comma":
             cell = re.sub(r"^\s*(-?\d+),(\d+)\s*$", r"\1.\2", cell)
-        return cell.strip()
+        return as_id(cell.strip()) if field.text == self._reader.settings.id else cell.strip()
 
     def _as_text(self, piece: bytes) -> tuple[Arrays, int]:
         """The cells of the rows that have the header's width, and the number of other rows."""

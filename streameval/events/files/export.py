@@ -12,7 +12,7 @@ from streameval.config.settings import Files
 from streameval.errors import UsageError, needs_extra
 from streameval.events.fields import Field
 from streameval.events.files import json_lines
-from streameval.events.files.csv_syntax import Header, QuoteScanner, find_header
+from streameval.events.files.csv_syntax import Header, QuoteScanner, as_id, find_header
 from streameval.events.files.input_file import PIECE_BYTES, InputFile, lines_in
 from streameval.events.files.reader import loose_name
 
@@ -79,5 +79,8 @@ def _json(names: list[str], cells: list[str], settings: Files) -> bytes | str:
             cell.replace(".", "").replace(",", ".") if name != settings.id and _WITH_COMMA.fullmatch(cell) else cell
             for name, cell in zip(names, cells, strict=True)
         ]
-    text = orjson.dumps({name: cell or None for name, cell in zip(names, cells, strict=True) if name})
+    row = {name: cell or None for name, cell in zip(names, cells, strict=True) if name}
+    if settings.id and (id_ := row.get(settings.id)):
+        row[settings.id] = as_id(id_)
+    text = orjson.dumps(row)
     return "bad_encoding" if "\ufffd".encode() in text else text
