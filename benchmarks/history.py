@@ -143,12 +143,13 @@ def questions(brokers, topic, series, args, end_ms):
             runs = [replica.results("&".join(map("=".join, given.items()))) for _ in range(args.runs)]
             rows = runs[0][0]
             counted = sum(row["positives"] + row["negatives"] for row in rows if not row["segment"])
-            if len(rows) != row_count or abs(counted / events - 1) > 2 * LATE_SHARE:  # Late ones move between days.
+            # At a low rate a few series have no event in an hour, and late events move between days.
+            if not 0.95 * row_count < len(rows) <= row_count or abs(counted / events - 1) > 2 * LATE_SHARE:
                 raise Failed(f"{name} gave {len(rows)} rows of {counted:,} events, not {row_count} of {events:,}")
             options = [f"--{k}={v}" if k in ("from", "to", "step") else f"--match={k}={v}" for k, v in given.items()]
             command = [STREAMEVAL, "query", "--brokers", brokers, "--group", f"{topic}-group", "--format", "json"]
             query = time_command([*command, *options])
-            if len(query.stdout.splitlines()) != row_count:
+            if len(query.stdout.splitlines()) != len(rows):
                 raise Failed(f"query did not give {name}")
             yield name, *(statistics.median(run[n] for run in runs) for n in (1, 2)), query.wall_s, query.cpu_s
         replica.leave()

@@ -176,6 +176,11 @@ class Sum:
         for part in parts:
             self.add(part)
 
+    @property
+    def size(self) -> int:
+        """The memory that it holds, in cells."""
+        return len(self._total) + self._unmerged
+
     def add(self, cells: SparseHistogram) -> None:
         self._parts.append(cells)
         self._unmerged += len(cells) + 100  # A part costs memory even if it is tiny.

@@ -23,7 +23,8 @@ from streameval.monitor.formats import Counts, Drop, Ledger
 from streameval.monitor.history.formats import Names, Root
 from streameval.units import DAY
 
-_MOST_WAITING_CELLS = 200_000
+# Packing is slow and adding is quick, so cells wait unpacked while they take little memory beside the live windows.
+_MOST_WAITING_CELLS, _MORE_FOR_EACH_SERIES, _MOST_IN_ALL = 400_000, 4000, 8_000_000
 _MOST_UNSAVED_BYTES = 8 << 20
 
 
@@ -36,7 +37,6 @@ class History:
         self._unsaved, self._unsaved_bytes = MemoryStorage(), 0
         # Cells wait under the ids of the live series, and are numbered for history only as they are packed.
         self._waiting: dict[Span, Sum] = collections.defaultdict(Sum)
-        self._waiting_cells = 0
         self._live_names: Mapping[int, Series] = {}
         self.confirmed_ms = EVER.start_ms  # Panes age by this time, which both a clock and the input have reached.
 
@@ -127,15 +127,17 @@ class History:
         place = partial(place_in_history, now_ms=self.confirmed_ms)
         for pane, (_, cells) in zip(widened([pane for pane, _ in kept], place), kept, strict=True):
             self._waiting[pane].add(cells)
-            self._waiting_cells += len(cells) + 100  # A part costs memory even if it is tiny.
-        if self._waiting_cells > _MOST_WAITING_CELLS:
-            self._pack()
+        most = min(_MOST_WAITING_CELLS + _MORE_FOR_EACH_SERIES * len(self._live_names), _MOST_IN_ALL)
+        if sum(parts.size for parts in self._waiting.values()) > most:
+            merged = sum(len(parts.total()) for parts in self._waiting.values())
+            if merged > 0.75 * most:
+                self._pack()
 
     def _pack(self) -> None:
         if not self._waiting:
             return
         panes = {pane: cells for pane, parts in self._waiting.items() if len(cells := parts.total())}
-        self._waiting, self._waiting_cells = collections.defaultdict(Sum), 0
+        self._waiting.clear()
         live_ids = {id_ for cells in panes.values() for id_ in cells.events_by_series()[0].tolist()}
         ids = np.full(max(live_ids, default=0) + 1, -1)
         for live_id in sorted(live_ids, key=self._live_names.__getitem__):  # A model's segments then lie together.
