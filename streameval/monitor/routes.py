@@ -1,4 +1,4 @@
-"""What each HTTP path answers."""
+"""What each HTTP path of one monitor answers. fleet/routes.py adds its health, and puts them on the port."""
 
 import threading
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,6 @@ from streameval.outputs.page.document import plotly_js
 from streameval.outputs.page.timeline import Timeline
 from streameval.outputs.prometheus import gauges
 from streameval.outputs.tables.formats import json_lines
-from streameval.service.health import health_routes
 from streameval.service.http import Parameters, Response, Route, json_response
 from streameval.units import HOUR, SECOND
 
@@ -129,5 +128,4 @@ def routes(replica: Replica) -> dict[str, Route]:
         "/metrics": metrics,
         "/api/results": results,
         "/api/findings": found,
-        **health_routes(lambda: replica.health().as_object()),
     }

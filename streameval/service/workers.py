@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _SILENCE_S = 10
 _HEARTBEAT_S = 3
+_BRISK_S = 0.1  # Between reports, for as long as they keep changing.
 _NICENESS = 5  # A backlog takes every core it can get, and scrapes and sweeps should not queue behind it.
 _YOUNG_S = 600  # A worker that dies sooner may have been killed by one of its tasks, which would do so again.
 
@@ -131,7 +132,7 @@ class Task:
     """Work that runs in a worker until it ends or is told to stop."""
 
     def __init__(self, workers: Workers, place: Hashable, make: MakeWork, report_ms: int) -> None:
-        """`make` must be picklable. `report_ms` is how often the work is asked for its report."""
+        """`make` must be picklable. `report_ms` is how often the work is asked for a report that is not changing."""
         self.place, self.monitor, self._workers = place, logs.MONITOR.get(), workers
         self.report: Any = None
         self.reported = threading.Event()
@@ -179,7 +180,6 @@ class Task:
 
 
 def _serve(orders: Any, log_level: int) -> None:
-    os.nice(_NICENESS)
     logs.configure(timed=True, level=log_level)
     tuned = False
     try:
@@ -187,6 +187,7 @@ def _serve(orders: Any, log_level: int) -> None:
             pipe = Connection(reduction.recv_handle(orders))
             order = pipe.recv()  # This imports the work's modules.
             if not tuned:
+                os.nice(_NICENESS)  # The threads that it starts from now on inherit this.
                 tune_garbage_collection()
                 tuned = True
             logs.MONITOR.set(order.monitor)
@@ -221,15 +222,15 @@ class _Running:
 
     def _listen(self) -> None:
         """Reports between messages, until the parent closes the pipe."""
-        last, sent_s = None, 0.0
+        last, sent_s, changed = None, 0.0, True
         with suppress(EOFError, OSError):
             while True:
-                if self._pipe.poll(self._order.report_s):
+                if self._pipe.poll(_BRISK_S if changed else self._order.report_s):
                     self._pipe.recv()
                     self._stop.set()
                 elif self._work:
                     report = self._work.report()
-                    if report != last or time.monotonic() - sent_s >= _HEARTBEAT_S:
+                    if (changed := report != last) or time.monotonic() - sent_s >= _HEARTBEAT_S:
                         self._send(_Report(report))
                         last, sent_s = report, time.monotonic()
         self._stop.set()
