@@ -74,7 +74,7 @@ def test_names_stay_text_and_choices_select_their_series(page, show):
     expect(page.locator("#model option")).to_have_text([model, "old"])
     expect(page.locator("#history-legend span")).to_have_text([model, "old", f"Worst segment: country = {segment}"])
     expect(page.locator("#title")).to_contain_text("<img src=x")
-    page.locator("#segments button").first.click()
+    page.locator("#segments tbody button").first.click()
     auc, rival = (roc_auc_score(labels[rows], logits[rows]) for rows in (worst, ~worst & (segments == segment)))
     expect(figure(page, "headline", "roc_auc").locator("b")).to_have_text(f"{auc:.3f}")
     expect(figure(page, "headline", "roc_auc_difference").locator("b")).to_have_text(f"−{rival - auc:.3f}")

@@ -42,6 +42,16 @@ class Axis:
         shares: Floats = np.bincount(bars, population.mass, len(self.edges) - 1) / population.mass.sum()
         return shares
 
+    def round_thresholds(self) -> Floats:
+        """Those that a person would type: hundredths of its length, and on a curved axis any with one digit."""
+        low, high = self.edges[[0, -1]].tolist()
+        step = 10.0 ** ceil(log10((high - low) / 250))
+        found = np.arange(ceil(low / step), floor(high / step) + 1) * step
+        if self.scale != "linear":
+            digits = np.outer(np.arange(1, 10), _POWERS).ravel()
+            found = np.concatenate([found, digits, -digits, 1 - digits if self.scale == "log-odds" else []])
+        return _on_grid(found[(found >= low) & (found <= high)])
+
     def ticks(self) -> list[tuple[float, float]]:
         """Places and their scores."""
         scores = self.round_scores[(self.round_scores >= self.edges[0]) & (self.round_scores <= self.edges[-1])]

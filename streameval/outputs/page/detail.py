@@ -1,13 +1,14 @@
 """The charts of one series in one window. The slider rests only on `stops`, whose counts are all exact."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from streameval.core.arrays import Floats, Ints
 from streameval.core.histogram import grid
-from streameval.core.metrics import calibration, curves
+from streameval.core.metrics import calibration, curves, ranking
 from streameval.core.metrics import table as metrics
 from streameval.core.metrics.drift import Drift, Reference
 from streameval.core.metrics.rates import Confusion, Goals, precision, recall
@@ -15,6 +16,15 @@ from streameval.core.metrics.rows import CONFUSION_COUNTS, Row, negated, tidy
 from streameval.core.metrics.sweep import Ranking, Sweep
 from streameval.core.windows.panes import View
 from streameval.outputs.page.axis import Population, histogram
+
+FINE, COARSE = 300, 40  # Points along a curve.
+
+_HUNDREDTHS = np.arange(101) / 100
+# A fine curve has stops at the operating points of these, in case a user edits a goal.
+_GOALS = {
+    "max_fpr": [0, 0.0001, 0.0005, 0.001, 0.002, 0.005, *(n / 100 for n in (*range(1, 11), 15, 20, 25, 30))],
+    "min_precision": [n / 100 for n in (*range(5, 100, 5), 96, 97, 98, 99, 100)],
+}
 
 
 def detail(
@@ -37,7 +47,11 @@ def detail(
     ranks = np.union1d(curves.spread_ranks(s, points), _hull(s))[1:]
     ends = grid.EDGES[[s.bin_range[0], s.bin_range[1] + 1]]
     asked = grid.EDGES[grid.bins_of(np.array([w for w in wanted if w not in configured], float))]
-    stops = np.unique(np.concatenate([axis.edges, s.thresholds[ranks], ends, asked, np.array(operating + configured)]))
+    exact_goals = {name: [getattr(goals, name), *(each if points > COARSE else ())] for name, each in _GOALS.items()}
+    operating += _meeting(s, exact_goals)
+    rounds, hundredths = axis.round_thresholds(), _HUNDREDTHS[slice(*_HUNDREDTHS.searchsorted(ends))]
+    plain = [axis.edges[[0, -1]], rounds, hundredths if s.holds_probabilities else []]
+    stops = np.unique(np.concatenate([*plain, s.thresholds[ranks], ends, asked, operating, configured]))
     stops = stops[np.isfinite(stops)]
     matrices = _matrices(s, stops, configured)
     columns = {"threshold": stops, "place": axis.place(stops), **_measured(metrics.OF_THRESHOLD, matrices)}
@@ -49,6 +63,8 @@ def detail(
     found = {
         "values": values,
         "configured": configured,
+        "round_thresholds": rounds,
+        "exact_goals": exact_goals,
         "weighted": s.weighted,
         "probabilities": bool(s.holds_probabilities),
         "histogram": bars,
@@ -61,7 +77,17 @@ def detail(
         estimate = Drift(recent, Reference(past)).estimate
         columns |= _measured(metrics.OF_ESTIMATE, _matrices(estimate, stops))
         found["drift"] = histogram({"now": _events(recent), "reference": _events(past)})[1]
+        found["drift"]["reference_events"] = past.positives + past.negatives + past.unlabelled_events
     return found
+
+
+def _meeting(s: Ranking, goals: dict[str, list[float]]) -> list[float]:
+    """The thresholds that best meet each goal, but for the first of each kind, which the row has."""
+    return [
+        find(Ranking(s.bins, s.tp, s.fp, replace(s.goals, **{name: goal}))).threshold  # type: ignore[arg-type]
+        for name, find in (("max_fpr", ranking.recall_at_fpr), ("min_precision", ranking.recall_at_precision))
+        for goal in goals[name][1:]
+    ]
 
 
 def _matrices(s: Ranking, stops: Floats, configured: Sequence[Any] = ()) -> Confusion:

@@ -17,11 +17,12 @@ from streameval.core.metrics.rows import Plan, Reporter, Row
 from streameval.core.metrics.table import METRICS
 from streameval.core.windows.panes import View
 from streameval.outputs.page.content import COARSE, FINE, Content, worst_first
+from streameval.outputs.page.names import legible
 from streameval.outputs.page.timeline import Timeline
-from streameval.outputs.terminal import printable
 
 _SCRIPTS = (
-    "format", "dom", "charts", "curves", "threshold", "tables", "headline",
+    "format", "dom", "saving", "tables", "charts",
+    "curves", "threshold", "goals", "standings", "measures", "explain", "headline",
     "time", "notices", "app",
 )  # fmt: skip
 _STYLES = ("page", "navigation")
@@ -62,7 +63,7 @@ def _page(plan: Plan, title: str, given: dict[str, Any], library: str, library_s
         "style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
     )
     given |= {
-        "title": printable(title),
+        "title": legible(title),
         "goals": asdict(plan.goals),
         "metrics": {name: {"title": _title(name), "help": m.help, "formula": m.formula} for name, m in METRICS.items()},
     }

@@ -16,22 +16,29 @@ const guide = (x, y, dash = "dash") => ({
   hoverinfo: "skip",
 });
 
-for (const chart of document.querySelectorAll(".chart")) {
-  const mark = element("div", { class: chart.id === "scores" ? "mark" : "mark dot", hidden: "" });
-  const label = chart.parentNode.querySelector("h2").firstChild.data;
-  const plot = element("div", { role: "img", "aria-label": `Chart: ${label}` });
-  chart.append(plot, element("div", { class: "area" }, mark), element("p", { class: "empty" }));
+// A chart's element holds the plot, the area that its mark moves in, and a place for the reason why there is no plot.
+function chartOf(id) {
+  const chart = byId(id);
+  if (!chart.firstChild) {
+    const plot = element("div", { role: "img", "aria-label": `Chart: ${headingOf(chart)}` });
+    const area = element("div", { class: "area" }, element("div", { class: "mark", hidden: "" }));
+    chart.append(plot, area, element("p", { class: "empty" }));
+    offerToSave(chart, "png", () => pictureOf(chart));
+  }
+  return chart;
 }
+
+for (const { id } of document.querySelectorAll(".chart")) chartOf(id);
 
 // Says why there is no chart, if there is a reason, and returns it.
 function blank(id, reason) {
-  byId(id).classList.toggle("blank", Boolean(reason));
+  chartOf(id).classList.toggle("blank", Boolean(reason));
   fill(byId(id).lastChild, reason);
   return reason;
 }
 
-function draw(id, traces, x, y) {
-  const chart = byId(id);
+function draw(id, traces, x, y, moreLayout = {}) {
+  const chart = chartOf(id);
   const axis = ({ title, ...more }) => ({
     title: { text: title ?? "", standoff: 6, font: { size: 12 } },
     fixedrange: true,
@@ -55,16 +62,19 @@ function draw(id, traces, x, y) {
     plot_bgcolor: style("card"),
     font: { family: getComputedStyle(chart).fontFamily, size: 11, color: style("soft") },
     hoverlabel: { bgcolor: style("card"), bordercolor: style("faint"), font: { color: style("text") } },
+    ...moreLayout,
   };
   chart.ranges = [x.range, y.range];
   Plotly.react(chart.firstChild, traces, layout, { displayModeBar: false });
 }
 
-// The mark lies over the chart, so a drag moves it without a redraw.
+// The mark lies over the chart, so a drag moves it without a redraw. It is a dot, or with no height a line.
 function moveMark(id, ...point) {
   const chart = byId(id),
     mark = chart.querySelector(".mark");
   mark.hidden = !chart.ranges || point.includes(null);
+  mark.classList.toggle("dot", point.length > 1);
+  chart.point = mark.hidden ? null : point;
   if (mark.hidden) return;
   point.forEach((value, index) => {
     const [low, high] = chart.ranges[index];
@@ -72,12 +82,23 @@ function moveMark(id, ...point) {
   });
 }
 
+// As a data address, with the mark drawn in.
+function svgOf({ firstChild: plot, point }, width, height) {
+  const [x, y] = point ?? [],
+    colour = style("text");
+  const rule = { type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color: colour, width: 2 } };
+  const dot = { x: [x], y: [y], mode: "markers", cliponaxis: false, marker: { color: colour, size: 10 } };
+  const data = [...plot.data, ...(y != null ? [dot] : [])];
+  const shapes = [...(plot.layout.shapes ?? []), ...(point?.length === 1 ? [rule] : [])];
+  return Plotly.toImage({ data, layout: { ...plot.layout, shapes } }, { format: "svg", width, height });
+}
+
 // `looks` gives each population's colour, and whether it is an outline or hangs below the axis.
 function drawHistogram(id, { scale, places, ticks, shares }, looks) {
   const present = Object.keys(looks).filter((name) => shares[name]);
   legend(
     `${id}-legend`,
-    present.map((name) => [name[0].toUpperCase() + name.slice(1), looks[name].colour]),
+    present.map((name) => [capitalised(name), looks[name].colour]),
   );
   const widths = places.slice(1).map((place, bar) => place - places[bar]);
   const gap = 1 / byId(id).clientWidth;

@@ -28,18 +28,38 @@ function fill(parent, ...children) {
   parent.append(...children.slice(olds.length));
 }
 
-const tableRow = (cells, attributes) => element("tr", attributes, ...cells.map((cell) => element("td", {}, cell)));
-
-function table(titles, rows) {
-  const head = element("tr", {}, ...titles.map((title) => element("th", { scope: "col" }, title)));
-  return element("table", {}, element("thead", {}, head), element("tbody", {}, ...rows));
-}
-
 // Attributes that make a click change the user's choices; see app.js.
 const choosing = (change) => ({ "data-action": JSON.stringify(change) });
 
 // Legends are ours rather than Plotly's, which would read a model's name as markup.
 function legend(id, entries) {
   const key = (colour) => element("i", { style: `--colour: var(--${colour})` });
-  fill(byId(id), ...entries.map(([name, colour]) => element("span", {}, key(colour), name)));
+  fill(byId(id), ...entries.map(([name, colour]) => element("span", {}, key(colour), element("bdi", {}, name))));
+}
+
+// A box for a number. A refresh leaves alone what is being typed, and text that `read` makes NaN is marked and not used.
+// An empty box gives null.
+function listenToBox(box, moment, read, use) {
+  box.oninput = () => (box.dataset.typing = "yes");
+  box.addEventListener(moment, () => {
+    const value = box.value.trim() ? read(box.value) : null;
+    box.setAttribute("aria-invalid", Number.isNaN(value));
+    if (Number.isNaN(value)) return;
+    if (moment === "change") stopTyping(box);
+    use(value);
+  });
+  box.onblur = () => {
+    stopTyping(box);
+    box.value = box.dataset.shown;
+  };
+}
+
+function stopTyping(box) {
+  delete box.dataset.typing;
+  box.removeAttribute("aria-invalid");
+}
+
+function showInBox(box, text) {
+  box.dataset.shown = text;
+  if (!box.dataset.typing && box.value !== text) box.value = text;
 }

@@ -14,7 +14,8 @@ function tile(name, values, note, { title = titleOf(name), kind = "" } = {}) {
   );
 }
 
-function showHeadline({ values, probabilities, weighted }, { interval: [low, high] }, champion) {
+function showHeadline({ values, probabilities, weighted }, summary, champion) {
+  const [low, high] = intervalOf(summary);
   const labelled = values.positives + values.negatives > 0;
   const beside = (name) => `${titleOf(name)} ${written(name, values[name])}`;
   const between = (write, from, to) =>
@@ -23,7 +24,7 @@ function showHeadline({ values, probabilities, weighted }, { interval: [low, hig
     values.roc_auc_difference != null &&
     tile("roc_auc_difference", values, between(signed, values.roc_auc_difference_low, values.roc_auc_difference_high), {
       title: "AUC vs champion",
-      kind: verdict(values),
+      kind: isSmall(summary) ? "" : verdict(values),
     });
   const manner = values.roc_auc_paired ? "paired" : "unpaired";
   if (contest && champion) contest.append(element("small", {}, `against ${champion.model_name}, ${manner}`));
@@ -36,7 +37,7 @@ function showHeadline({ values, probabilities, weighted }, { interval: [low, hig
   );
   fill(
     byId("headline"),
-    tile("roc_auc", values, whyNoCurves(values) || between(decimal, low, high)),
+    tile("roc_auc", values, whyNoCurves(values) || between(decimal, low, high), { kind: isSmall(summary) ? "small" : "" }),
     contest,
     labelled && weighted && tile("roc_auc_by_count", values, "Without the weights"),
     values.unlabelled > 0 && values.estimated_roc_auc != null && tile("estimated_roc_auc", values, "Uses no labels"),
@@ -48,13 +49,14 @@ function showHeadline({ values, probabilities, weighted }, { interval: [low, hig
   );
 }
 
-function showEstimates({ values, stops }, stop) {
+function showEstimates(detail, stop) {
+  const { values, stops } = detail;
   const at = (name) => tile(name, { [name]: stops[name][stop] }, `${lowIsPositive ? "up to" : "from"} ${score(stops.threshold[stop])}`);
   fill(
     byId("estimates"),
     tile("label_coverage", values, `${amount(values.unlabelled)} unlabelled`),
-    tile("score_psi", values, `${amount(values.drift_events)} events`),
-    tile("score_ks", values, "from reference"),
+    tile("score_psi", values, psiInWords(detail)),
+    tile("score_ks", values, `on ${amount(values.drift_events)} events`),
     tile("estimated_roc_auc", values, `measured: ${decimal(values.roc_auc)}`),
     at("estimated_precision"),
     at("estimated_recall"),
@@ -66,8 +68,9 @@ function showDetail(summary, champion) {
   byId("drift-row").hidden = !drifts;
   byId("deciles-card").hidden = byId("curves").hidden = !(detail.values.positives + detail.values.negatives);
   showHeadline(detail, summary, champion);
+  showRemarks(detail, summary);
+  if (drifts) explainDrift(detail);
   showDeciles(detail);
-  showMeasures(detail);
   followThreshold();
   for (const drawOne of [drawScores, drawCurves, drawCalibration, ...(drifts ? [drawDrift] : [])]) drawOne(detail);
   followThreshold(); // Again, for the marks on the charts.

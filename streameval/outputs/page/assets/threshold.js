@@ -12,6 +12,7 @@ const RATES = [
   "accuracy",
   "balanced_accuracy",
 ];
+const SWIPE_PIXELS = 8;
 const KEY_STEPS = {
   ArrowLeft: -1,
   ArrowDown: -1,
@@ -40,20 +41,28 @@ function thresholdNear({ stops }, place) {
   return stops.threshold[distances.indexOf(Math.min(...distances))];
 }
 
-// The cost at each stop; the one figure worked out here, because its prices can be edited.
-function costs({ stops }) {
-  const prices = [byId("fp-cost"), byId("fn-cost")];
-  if (!prices.every((input) => input.value && input.validity.valid)) return [];
-  return stops.fp.map((fp, stop) => fp * prices[0].valueAsNumber + stops.fn[stop] * prices[1].valueAsNumber);
+// Whether `wanted`, which is no stop, flags the same events as the stop below it, because none lie between.
+function countsAlike({ stops }, stop, wanted) {
+  const next = wanted < stops.threshold[stop] ? stop : Math.min(stop + 1, stops.threshold.length - 1);
+  return ["tp", "fp", "estimated_recall", "estimated_precision"].every((name) => stops[name]?.[stop] === stops[name]?.[next]);
 }
+
+// The next round threshold up or down, or where there is none, the next stop.
+function thresholdBeside({ stops, round_thresholds }, threshold, up) {
+  const beside = (all) => (up ? all.find((each) => each > threshold) : all.findLast((each) => each < threshold));
+  return beside(round_thresholds) ?? beside(stops.threshold) ?? threshold;
+}
+
+const thresholdShown = (detail, wanted, stop = stopFor(detail, wanted)) =>
+  wanted != null && countsAlike(detail, stop, wanted) ? wanted : detail.stops.threshold[stop];
 
 function showThreshold(detail, stop, wanted) {
   const { stops, values, configured } = detail,
-    threshold = stops.threshold[stop];
+    threshold = thresholdShown(detail, wanted);
   const labelled = values.positives + values.negatives > 0;
   byId("slider").value = stops.place[stop];
   byId("slider").setAttribute("aria-valuetext", score(threshold));
-  if (!byId("threshold").dataset.typing) byId("threshold").value = turned(threshold);
+  showInBox(byId("threshold"), score(threshold));
   moveMark("scores", stops.place[stop]);
   for (const [id, [x, y]] of Object.entries(CURVES)) moveMark(id, stops[x][stop], stops[y][stop]);
 
@@ -74,20 +83,7 @@ function showThreshold(detail, stop, wanted) {
     detail.weighted && "Counts are weighted.",
   );
 
-  const cell = (name, words, kind = "") =>
-    element("td", { class: kind }, element("b", { id: name }, amount(stops[name][stop])), element("small", {}, words));
-  const actual = (title, colour, ...cells) =>
-    element("tr", { style: `--colour: var(--${colour})` }, element("th", { scope: "row" }, title), ...cells);
-  fill(
-    byId("matrix"),
-    table(
-      ["Actual", "Not flagged", "Flagged"],
-      [
-        actual("Positive", "positive", cell("fn", "FN, missed"), cell("tp", "TP, caught", "right")),
-        actual("Negative", "negative", cell("tn", "TN, passed", "right"), cell("fp", "FP, false alarms")),
-      ],
-    ),
-  );
+  showMatrix(stops, stop);
 
   const rate = (name, value) =>
     element(
@@ -102,37 +98,36 @@ function showThreshold(detail, stop, wanted) {
   rates.push(rate("base_rate", values.base_rate), ...byCount.map((name) => rate(name, stops[name][stop])));
   fill(byId("rates"), ...rates);
 
-  const cost = labelled ? costs(detail) : [];
-  fill(byId("cost"), amount(cost[stop]));
-  showOperatingPoints(detail, cost, threshold);
+  fill(byId("cost"), amount(labelled ? costAt(stops, stop) : null));
+  const points = operatingPoints(detail);
+  showOperatingPoints(detail, points, threshold);
+  showMeasures(points);
 }
 
-function showOperatingPoints({ stops, values }, cost, current) {
-  const cheapest = cost.lastIndexOf(Math.min(...cost));
-  const found = { ...values, lowest_cost: cost[cheapest], lowest_cost_threshold: stops.threshold[cheapest] };
-  const titles = {
-    best_f1: titleOf("best_f1"),
-    lowest_cost: titleOf("lowest_cost"),
-    recall_at_fpr: `${titleOf("recall_at_fpr")} ≤ ${roundPercent(given.goals.max_fpr)}`,
-    recall_at_precision: `${titleOf("recall_at_precision")} ≥ ${roundPercent(given.goals.min_precision)}`,
-    precision_at_top: `${titleOf("precision_at_top")} ${roundPercent(given.goals.top_share)}`,
-  };
-  const rows = Object.entries(titles).map(([name, title]) => {
-    const threshold = found[`${name}_threshold`],
-      reached = threshold != null;
-    const button = reached
-      ? element("button", { "aria-pressed": threshold === current }, score(threshold))
-      : score(null);
-    return tableRow([title, written(name, found[name]), button], {
-      "data-metric": name,
-      title: helpOf(name),
-      ...(reached && choosing({ threshold })),
-    });
+function showMatrix(stops, stop) {
+  const words = { tp: "TP, caught", fn: "FN, missed", fp: "FP, false alarms", tn: "TN, passed" };
+  const column = (title, side) => ({
+    title,
+    value: (row) => stops[row[side]][stop],
+    cell: ({ [side]: name }) =>
+      element(
+        "div",
+        { class: name.startsWith("t") ? "right" : "" },
+        element("b", { id: name }, amount(stops[name][stop])),
+        element("small", {}, words[name]),
+      ),
   });
-  fill(byId("operating"), table(["Goal", "Value", "Threshold"], rows));
+  const columns = [{ title: "Actual", value: ([actual]) => capitalised(actual) }, column("Not flagged", 1), column("Flagged", 2)];
+  const rows = [
+    ["positive", "fn", "tp"],
+    ["negative", "tn", "fp"],
+  ];
+  showTable("matrix", columns, rows, { fixed: true, attributes: ([actual]) => ({ style: `--colour: var(--${actual})` }) });
 }
 
 function followThreshold() {
+  showGoals();
+  if (!detail) return;
   const stop = stopFor(detail, choices.threshold);
   showThreshold(detail, stop, choices.threshold);
   if (detail.drift) showEstimates(detail, stop);
@@ -152,28 +147,40 @@ function listenToThreshold() {
     choose({ threshold: all[Math.min(Math.max(stop, 0), all.length - 1)] });
   };
   slider.onpointerdown = () => (dragging = true);
+  const slideToPointer = ({ clientX }) => {
+    const { left, width } = area.getBoundingClientRect();
+    slideTo((clientX - left) / width);
+  };
+  // A finger may have come to scroll, so it moves the threshold only by a tap or once it has gone sideways.
+  let start;
   area.onpointerdown = (event) => {
     if (event.button) return;
-    dragging = true;
+    start = event;
     area.setPointerCapture(event.pointerId);
-    area.onpointermove(event);
+    dragging = event.pointerType === "mouse";
+    if (dragging) slideToPointer(event);
   };
-  area.onpointermove = ({ clientX }) => {
-    const { left, width } = area.getBoundingClientRect();
-    if (dragging) slideTo((clientX - left) / width);
+  area.onpointermove = (event) => {
+    if (!area.hasPointerCapture(event.pointerId)) return;
+    const [across, down] = [event.clientX - start.clientX, event.clientY - start.clientY].map(Math.abs);
+    dragging ||= across > Math.max(down, SWIPE_PIXELS);
+    if (dragging) slideToPointer(event);
   };
+  area.onclick = slideToPointer;
   for (const end of ["pointerup", "pointercancel", "blur"]) addEventListener(end, () => (dragging = false));
   if (lowIsPositive) {
     typed.labels[0].textContent = "Flag scores up to";
     byId("deciles-order").textContent = "lowest";
   }
-  typed.oninput = () => (typed.dataset.typing = "yes");
-  typed.onchange = () => {
-    delete typed.dataset.typing;
-    choose({ threshold: typed.value ? turned(typed.valueAsNumber) : null });
+  listenToBox(typed, "change", numberIn, (value) => choose({ threshold: value == null ? null : turned(value) }));
+  typed.onkeydown = (event) => {
+    if (!["ArrowUp", "ArrowDown"].includes(event.key)) return;
+    event.preventDefault();
+    const up = (event.key === "ArrowUp") !== lowIsPositive;
+    const typedValue = turned(numberIn(typed.value));
+    const from = Number.isNaN(typedValue) ? thresholdShown(detail, choices.threshold) : typedValue;
+    stopTyping(typed);
+    choose({ threshold: thresholdBeside(detail, from, up) });
   };
-  typed.onblur = () => delete typed.dataset.typing;
-  byId("fp-cost").oninput = byId("fn-cost").oninput = followThreshold;
-  byId("fp-cost").value = given.goals.fp_cost;
-  byId("fn-cost").value = given.goals.fn_cost;
+  listenToGoals();
 }
