@@ -1,6 +1,7 @@
 # Every target makes its own virtual environment, and installs again when pyproject.toml changes.
-NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))'
-PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
+NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 14))'
+# orjson and rocksdict have no builds for later versions yet, so that of .python-version comes first.
+PYTHON ?= $(shell for p in python$$(cat .python-version) python3; do \
 	$$p $(NEW_ENOUGH) 2>/dev/null && echo $$p && break; done)
 KAFKA_PORT ?= 9092
 WORKERS ?= 3
@@ -14,7 +15,7 @@ help:  ## list the targets; ARGS=... passes options to demo, test, bench and cha
 demo: .venv-demo/.installed  ## the whole product on an embedded broker, with simulated traffic
 	@.venv-demo/bin/streameval demo $(ARGS)
 
-test: .venv/.installed  ## the tests; those on real Kafka need Docker, or Java 17+ and Maven
+test: .venv/.installed  ## the tests; those on real Kafka need Docker, or Java 25 and Maven
 	$(BIN)/pytest -n $(WORKERS) --dist loadgroup $(ARGS)
 
 lint: .venv/.installed  ## style, types and the direction of imports
@@ -36,7 +37,7 @@ chaos: .venv/.installed  ## the long fault run
 .venv/.installed .venv-demo/.installed: pyproject.toml
 	@test -x $(@D)/bin/pip || { \
 		"$(PYTHON)" $(NEW_ENOUGH) 2>/dev/null || { \
-			echo "streameval needs Python 3.11 or newer. Install it, or name it: make PYTHON=/path/to/python" >&2; \
+			echo "streameval needs Python 3.14. Install it, or name it: make PYTHON=/path/to/python" >&2; \
 			exit 1; }; \
 		"$(PYTHON)" -m venv $(@D); }
 	@echo "Installing into $(@D)..."

@@ -37,7 +37,7 @@ class Result:
     peak_mib: float
 
     def __str__(self):
-        return ", ".join(map("{} {}".format, cells([self]), COLUMNS))
+        return ", ".join(map("{} {}".format, cells([self]), COLUMNS, strict=False))
 
 
 def cells(results):

@@ -165,7 +165,9 @@ def print_table(header, rows):
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
     for first, *rest in lines:
-        print("|", " | ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]), "|", flush=True)
+        print(
+            "|", " | ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:], strict=False)]), "|", flush=True
+        )
 
 
 def describe_machine():

@@ -1,9 +1,9 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t streameval:0.1.0 .
-FROM python:3.13.7-slim-trixie AS base
+FROM python:3.14.8-slim-trixie AS base
 
 FROM base AS build
 # Every command and payload format. `all` would add scikit-learn, which only the Python API uses.
-ARG EXTRAS=files,join,schemas
+ARG EXTRAS=aws,files,join,schemas
 COPY . /source
 RUN python -m venv --without-pip /opt/streameval \
     && pip --python /opt/streameval/bin/python install --no-cache-dir "/source${EXTRAS:+[$EXTRAS]}"

@@ -31,5 +31,5 @@ def _array(values: Any) -> Any:
     """What Arrow has no type for, such as numbers mixed with text, is read as it would be from a CSV file."""
     try:
         return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, TypeError, OverflowError):
+    except pa.ArrowException, TypeError, OverflowError:
         return pa.array([str(value) for value in values], mask=pa.array(values.isna()))

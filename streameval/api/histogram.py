@@ -115,14 +115,14 @@ class Histogram:
             raise ValueError(f"{name}s[{row}] is {arrays[name][row : row + 1].tolist()[0]!r}, which {_REMEDIES[name]}")
         return count(batch, self.thresholds)
 
-    def __add__(self, other: "Histogram") -> "Histogram":
+    def __add__(self, other: Histogram) -> Histogram:
         if not isinstance(other, Histogram):
             return NotImplemented
         total = Histogram(sorted({*self.thresholds, *other.thresholds}), **self._options)
         total._sum = Sum([self._sum.total(), other._sum.total()])
         return total
 
-    def __radd__(self, zero: int) -> "Histogram":
+    def __radd__(self, zero: int) -> Histogram:
         """So that `sum` works."""
         return self + Histogram(()) if zero == 0 else NotImplemented
 
@@ -165,8 +165,8 @@ class Histogram:
         max_fpr: float = Goals.max_fpr,
         min_precision: float = Goals.min_precision,
         top_share: float = Goals.top_share,
-        champion: "Histogram | None" = None,
-        reference: "Histogram | None" = None,
+        champion: Histogram | None = None,
+        reference: Histogram | None = None,
     ) -> dict[str, Any]:
         """Every metric, by the names and in the shape of `--format json`. Undefined is None.
 

@@ -67,7 +67,7 @@ class Findings:
     trial: Trial
 
     @classmethod
-    def of(cls, config: Config, sample: Sample, now_ms: int) -> "Findings":
+    def of(cls, config: Config, sample: Sample, now_ms: int) -> Findings:
         as_given = DryRun(config, sample.records, now_ms)
         found = survey.of(config.input.decoding, sample.records)
         return cls(sample, as_given, shapes.recognised(Trial(config, found, guesses.candidates(found), as_given)))

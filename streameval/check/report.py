@@ -169,7 +169,7 @@ def _windows(dry_run: DryRun) -> list[str]:
     if (times_ms := dry_run.batch.times_ms) is None or not len(times_ms):
         return []
     inside = {
-        name: ((times_ms >= window.start_ms) & (times_ms < window.end_ms)).sum()
+        name: int(((times_ms >= window.start_ms) & (times_ms < window.end_ms)).sum())
         for name, window in schedule(dry_run.config.results).windows(dry_run.now_ms).items()
     }
     return _table((name, f"holds {percent(n, len(times_ms))} of these events now") for name, n in inside.items())

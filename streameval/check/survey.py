@@ -71,7 +71,7 @@ class FieldValues:
     @cached_property
     def is_probability(self) -> bool:
         found = self.numbers
-        return found is not None and found.min() >= 0 and found.max() <= 1 and bool((found % 1).any())
+        return found is not None and bool(found.min() >= 0 and found.max() <= 1 and (found % 1).any())
 
     @cached_property
     def is_time(self) -> bool:
@@ -154,7 +154,7 @@ def _is_worth_adding(name: str, known: int) -> bool:
 def _parsed(text: bytes) -> Any:
     try:
         document = _opened(json.loads(text.decode()))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return document if isinstance(document, dict | list) else None
 

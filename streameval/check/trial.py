@@ -25,7 +25,7 @@ class Trial:
     guesses: tuple[Guess, ...] = ()
     questions: tuple[Question, ...] = ()
 
-    def trying(self, *guesses: Guess) -> "Trial | None":
+    def trying(self, *guesses: Guess) -> Trial | None:
         """They replace earlier ones. None if they cannot go together, or one contradicts what the user gave."""
         if any(self.given.as_given(guess.option) not in (None, guess.texts) for guess in guesses):
             return None
@@ -37,7 +37,7 @@ class Trial:
             return None
         return replace(self, dry_run=dry_run, guesses=tuple(by_option.values()))
 
-    def asking(self, text: str, **options: list[str]) -> "Trial":
+    def asking(self, text: str, **options: list[str]) -> Trial:
         return replace(self, questions=(*self.questions, Question(text, options)))
 
     def is_open(self, *options: str) -> bool:
@@ -47,6 +47,6 @@ class Trial:
     def has_guessed(self, option: str) -> bool:
         return any(guess.option == option for guess in self.guesses)
 
-    def without_candidates(self, unwanted: set[str]) -> "Trial":
+    def without_candidates(self, unwanted: set[str]) -> Trial:
         kept = {role: {n: m for n, m in found.items() if n not in unwanted} for role, found in self.candidates.items()}
         return replace(self, candidates=kept)

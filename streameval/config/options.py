@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import tzinfo
 from pathlib import PurePath
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from streameval.clock import now_ms
 from streameval.config import settings, values
@@ -12,8 +12,6 @@ from streameval.config.settings import DEFAULT_THRESHOLD, UNWEIGHTED, Texts
 from streameval.core.findings.kinds import Limit
 from streameval.errors import UsageError
 from streameval.units import format_duration
-
-Settings = TypeVar("Settings")
 
 _FORMAT_BY_SUFFIX = {
     ".json": "json", ".jsonl": "json", ".ndjson": "json", ".csv": "csv", ".parquet": "parquet",
@@ -220,13 +218,13 @@ class Config:
     duration: int | None = _traffic("DURATION", "stop after this long (default: at Ctrl-C)", values.duration(1))
 
     files: tuple[str, ...] = ()
-    monitors: tuple["Config", ...] = ()  # Each monitor's options, if `run` is given a file of [[monitor]] tables.
+    monitors: tuple[Config, ...] = ()  # Each monitor's options, if `run` is given a file of [[monitor]] tables.
     given: Texts = field(default_factory=dict)  # The options that are not defaults.
     asked: frozenset[str] = frozenset()  # Those of them that the user gave, rather than `with_defaults`.
     defaults: Texts = field(default_factory=dict)  # What `with_defaults` was given.
 
     @classmethod
-    def of(cls, given: Mapping[str, Iterable[str]], files: Iterable[str] = ()) -> "Config":
+    def of(cls, given: Mapping[str, Iterable[str]], files: Iterable[str] = ()) -> Config:
         texts, found = {name: list(given[name]) for name in given}, {}
         for name in texts:
             try:
@@ -237,7 +235,7 @@ class Config:
             found |= {name: values.instant(texts[name][-1], zone) for name in ("from_", "to") if texts.get(name)}
         return cls(**found, files=tuple(files), given=texts, asked=frozenset(texts))
 
-    def with_defaults(self, defaults: Mapping[str, Iterable[str]]) -> "Config":
+    def with_defaults(self, defaults: Mapping[str, Iterable[str]]) -> Config:
         """Other defaults, such as a monitor's stored settings. What the user gave still wins."""
         known = {name: list(defaults[name]) for name in defaults if name in OPTIONS}
         if known.get("weight") == [""]:  # Where a group has stored this, it means the default.
@@ -248,7 +246,7 @@ class Config:
         """An option as the user wrote it, or None if it is at its default."""
         return self.given.get(name)
 
-    def without(self, name: str) -> "Config":
+    def without(self, name: str) -> Config:
         """As if this option had not been given, but with its value kept."""
         return replace(self, given={other: texts for other, texts in self.given.items() if other != name})
 
@@ -339,7 +337,7 @@ class Config:
         """Of a monitor: its history, rather than its live windows."""
         return any(value is not None for value in (self.from_, self.to, self.step, self.compare))
 
-    def for_query(self) -> "Config":
+    def for_query(self) -> Config:
         """A monitor's windows suit only its gauges. In a table of past steps, each step is its own window."""
         wanted = "window" in self.asked or self.for_prometheus or not self.asks_for_period
         return self if wanted else self.without("window")
@@ -414,7 +412,7 @@ class Config:
             settings.Join, no_label=self.on_silence,
             label_id=self.label_id or self.id, start_chosen="start" in self.given, stored_options=stored)
 
-    def _as(self, kind: type[Settings], **derived: Any) -> Settings:
+    def _as[Settings](self, kind: type[Settings], **derived: Any) -> Settings:
         names = (spec.name for spec in fields(kind))  # type: ignore[arg-type]
         return kind(**{name: getattr(self, name) for name in names if name not in derived}, **derived)
 # fmt: on

@@ -89,7 +89,7 @@ class Files:
     needs_time: bool
     needs_label: bool
     id: str | None
-    labels: "LabelFiles | None"
+    labels: LabelFiles | None
 
 
 @_settings

@@ -94,7 +94,7 @@ def time_zone(text: str) -> tzinfo:
         if text.startswith(("+", "-")):
             return datetime.strptime(text, "%z").tzinfo or UTC
         return zoneinfo.ZoneInfo(text)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         hint = suggestion(text, zoneinfo.available_timezones()) or "; write one like Europe/Berlin or +05:30"
         raise ValueError(f"{text!r} is not a time zone{hint}") from None
 

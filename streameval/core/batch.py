@@ -25,7 +25,7 @@ class Coded(NamedTuple):
     codes: Ints
     values: Sequence[Any]
 
-    def take(self, rows: Ints | Mask | slice) -> "Coded":
+    def take(self, rows: Ints | Mask | slice) -> Coded:
         return Coded(self.codes[rows], self.values)
 
 
@@ -65,7 +65,7 @@ class Batch:
         """A correction adds none."""
         return len(self) if self.signs is None else int(self.signs.sum())
 
-    def take(self, rows: Ints | Mask | slice) -> "Batch":
+    def take(self, rows: Ints | Mask | slice) -> Batch:
         return replace(
             self,
             **{name: column[rows] for name in ARRAYS if (column := getattr(self, name)) is not None},
@@ -77,7 +77,7 @@ class Batch:
             segments={name: column.take(rows) for name, column in self.segments.items()},
         )
 
-    def each_model(self) -> Iterator["Batch"]:
+    def each_model(self) -> Iterator[Batch]:
         """For each named score, the events that have it, as if only its model had written them."""
         if not self.models:
             yield self

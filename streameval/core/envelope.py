@@ -3,14 +3,13 @@
 import struct
 import zlib
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 
 from streameval.core.histogram.codec import compress, decompress
 from streameval.errors import Unreadable
 
-T = TypeVar("T")
 Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
 
 _MAGIC = b"SEVL"
@@ -32,7 +31,7 @@ def reader(kind: Any) -> Callable[[Any], Any]:
     return msgspec.msgpack.Decoder(kind).decode
 
 
-class Format(Generic[T]):
+class Format[T]:
     """One kind of stored value, with versions of its own. It writes the latest, and reads each that was released."""
 
     def __init__(self, readers: Mapping[int, Callable[[Any], T]]) -> None:
@@ -58,5 +57,5 @@ class Format(Generic[T]):
             raise Unreadable("its checksum is wrong")
         try:
             return self.readers[version](decompress(body))
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
             raise Unreadable("its content is not of the expected kind") from None

@@ -36,12 +36,12 @@ def numbers(column: Column, read: Callable[[Any], float] | None = None) -> Float
         return numbers(list(column.values), read).take(column.codes)
     try:
         return packed(column)
-    except (struct.error, OverflowError):
+    except struct.error, OverflowError:
         if column[0] is None and column.count(None) == len(column):
             return np.full(len(column), MISSING)
     try:
         return packed([MISSING if value is None else value for value in column])
-    except (struct.error, OverflowError):
+    except struct.error, OverflowError:
         return packed([value if type(value) is float else read(value) for value in column])
 
 
@@ -55,7 +55,7 @@ def number_of(value: Any) -> float:
         return MISSING
     try:
         number = float(value)
-    except (ValueError, OverflowError, TypeError):
+    except ValueError, OverflowError, TypeError:
         return INVALID
     return INVALID if math.isnan(number) else number
 

@@ -56,7 +56,7 @@ class Rows(NamedTuple):
         counts = np.bincount(self.record_of_row, minlength=records)
         return np.where(counts == 1, counts.cumsum() - 1, -1)
 
-    def with_faults(self, faults: dict[int, str]) -> "Rows":
+    def with_faults(self, faults: dict[int, str]) -> Rows:
         """The records at these positions gave no rows, for these reasons and no other."""
         if not faults:
             return self
@@ -100,7 +100,7 @@ def looks_framed(payload: bytes) -> bool:
 def headers_of(record: Record) -> list[tuple[str, Any]]:
     try:
         return list(record.headers() or ())
-    except (UnicodeDecodeError, SystemError):  # The client cannot give any if one name is not UTF-8.
+    except UnicodeDecodeError, SystemError:  # The client cannot give any if one name is not UTF-8.
         return []
 
 

@@ -40,7 +40,7 @@ class Field(NamedTuple):
         return self.text.removeprefix(_VALUE) if self.text.startswith(_VALUE) else None
 
     @property
-    def within_key(self) -> "Field | None":
+    def within_key(self) -> Field | None:
         """The path of `kafka:key.PATH`."""
         inside = self.text.startswith((f"{KEY.text}.", f"{KEY.text}["))
         return Field(self.text.removeprefix(KEY.text).removeprefix(".")) if inside else None
@@ -106,7 +106,7 @@ class MappedFields:
     where: dict[Field, set[str]]
 
     @classmethod
-    def of(cls, mapping: FieldMapping, kind: RecordKind = "event") -> "MappedFields":
+    def of(cls, mapping: FieldMapping, kind: RecordKind = "event") -> MappedFields:
         where: dict[Field, set[str]] = {}
         for field, value in mapping.where:
             where.setdefault(Field(field), set()).update([spelt(value), _as_events_spell(spelt(value))])
@@ -212,7 +212,7 @@ def _by_name(option: str, texts: tuple[str, ...]) -> dict[str, Field]:
 class Node:
     """A place in an event, and the mapped fields at or under it."""
 
-    def __init__(self, children: Iterable[tuple[Step, "Node"]] = ()) -> None:
+    def __init__(self, children: Iterable[tuple[Step, Node]] = ()) -> None:
         self.children = dict(children)
         self.fields: list[Field] = []  # Several, if one path is spelled in several ways.
         self.is_text = False  # Otherwise its value is a number or a time.
@@ -223,7 +223,7 @@ class Node:
     def __bool__(self) -> bool:
         return bool(self.children or self.fields)
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         yield self
         for child in self.children.values():
             yield from child.walk()
@@ -245,7 +245,7 @@ class Node:
     def keys(self) -> set[str]:
         return {key for key, _ in self._members()}
 
-    def under(self, key: str | None) -> "Node":
+    def under(self, key: str | None) -> Node:
         """What is mapped under a key. None stands for any key."""
         found = [child for its_key, child in self._members() if key in (None, its_key)]
         if any(child._holds_whole() for child in found):
@@ -256,7 +256,7 @@ class Node:
         elements = (child for step, child in self.children.items() if not isinstance(step, str))
         return self.is_whole or any(child._holds_whole() for child in elements)
 
-    def _members(self) -> Iterator[tuple[str, "Node"]]:
+    def _members(self) -> Iterator[tuple[str, Node]]:
         for step, child in self.children.items():
             yield from [(step, child)] if isinstance(step, str) else child._members()
 

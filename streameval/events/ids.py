@@ -154,7 +154,8 @@ def _passing(columns: Columns, where: dict[Field, set[str]], size: int) -> Mask:
 
 def _where(column: Column, holds: Callable[[str], bool]) -> Mask:
     codes, values = names(column)
-    return np.array(list(map(holds, values)), bool).take(codes)
+    found: Mask = np.array(list(map(holds, values)), bool).take(codes)
+    return found
 
 
 def _spreads(field: Field) -> bool:

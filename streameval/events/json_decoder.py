@@ -109,7 +109,7 @@ class JsonDecoder:
         for event in record:
             try:
                 events.append(self._repaired_event(event))
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 events.append(None)
         if all(event is None for event in events):
             raise TypeError

@@ -98,6 +98,6 @@ def _bits(column: Column) -> Coded | None:
     """The usual labels, 0 and 1 or false and true, are their own codes."""
     try:
         codes = np.frombuffer(bytearray(column) if isinstance(column, list) else b"", np.uint8)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
-    return Coded(codes, [0, 1]) if len(codes) and (codes.min(), codes.max()) == (0, 1) else None
+    return Coded(codes, [0, 1]) if len(codes) and (int(codes.min()), int(codes.max())) == (0, 1) else None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from streameval.errors import UsageError
 from streameval.events import times
 from streameval.events.columns import INVALID, MISSING, NO_VALUE, Column, coded, numbers, rows_of, text_of
 from streameval.units import DAY, epoch_ms
-
-T = TypeVar("T")
 
 ABSENT = NO_VALUE | {"none"}  # For numbers and times. As a label, "none" may be a class.
 
@@ -41,7 +39,7 @@ class Ambiguous(UsageError):
     """These values can be read in two ways, and later ones may settle it. No message means that both ways agree."""
 
 
-def settle(detect: Callable[[T], str | None], samples: Iterable[T], *, is_in_doubt: bool = False) -> str | None:
+def settle[T](detect: Callable[[T], str | None], samples: Iterable[T], *, is_in_doubt: bool = False) -> str | None:
     """The notation of the first sample; or, if that leaves a doubt, of the first later one that shows any."""
     doubt = Ambiguous() if is_in_doubt else None
     for sample in samples:
@@ -156,7 +154,7 @@ def read_times(column: Column, style: str | None, decimal: str = "point") -> Col
     if isinstance(column, np.ndarray):
         if not len(column) or style == EPOCH:
             return column
-        if style in NATIVE_STYLES and not _may_be_compact(np.fmin.reduce(column), np.fmax.reduce(column)):
+        if style in NATIVE_STYLES and not _may_be_compact(float(np.fmin.reduce(column)), float(np.fmax.reduce(column))):
             return column
     codes, values = coded(column)
     style = style or settle(partial(time_style_of, decimal=decimal), [values])
@@ -167,7 +165,8 @@ def read_times(column: Column, style: str | None, decimal: str = "point") -> Col
     ms[rows] = times.milliseconds([_moment(text_of(values[row]).strip(), style, decimal) for row in rows.tolist()])
     if np.isinf(ms).any():
         return Coded(codes, [_for_the_rules(each) for each in ms.tolist()])
-    return ms.astype("datetime64[ms]").take(codes)
+    moments: Column = ms.astype("datetime64[ms]").take(codes)
+    return moments
 
 
 def stream_times(column: Column, style: str | None) -> Floats:
@@ -217,7 +216,7 @@ def _moment(text: str, style: str | None, decimal: str) -> datetime | float | st
             hour, minute, second, fraction, half, zone = found.groups("")[1:]
             hours = int(hour or 0) % 12 + 12 * (half == "PM") if half else int(hour or 0)
             return f"{date}T{hours:02}:{minute or '00'}:{second or '00'}{fraction}{zone}"
-    except (ValueError, OverflowError, re.error):
+    except ValueError, OverflowError, re.error:
         return INVALID
     return text
 

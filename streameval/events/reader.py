@@ -163,5 +163,5 @@ def _locate(topics: list[str], records: Sequence[Record], rows: Rows, chosen: In
     theirs, kind = take(records, rows.records_of(chosen)), type(records[0])
     keys = list(map(kind.partition, theirs))
     if len(topics) > 1:
-        keys = list(map(partial(partition_key, topics), map(kind.topic, theirs), keys))
+        keys = list(map(partial(partition_key, topics), map(kind.topic, theirs), keys, strict=True))
     return numbers(keys), numbers(list(map(kind.offset, theirs)))

@@ -41,10 +41,10 @@ class Events(NamedTuple):
         """The position of each event's record."""
         return self.rows.records_of(self.row_numbers())
 
-    def numbered(self, origins: Ints, locate: Locator | None = None) -> "Events":
+    def numbered(self, origins: Ints, locate: Locator | None = None) -> Events:
         return self._replace(batch=replace(self.batch, origins=origins, locate=locate))
 
-    def without(self, checks: list[Check], wanted: Mask | None = None) -> "Events":
+    def without(self, checks: list[Check], wanted: Mask | None = None) -> Events:
         """Events that are not `wanted` are no fault. One that fails several checks is rejected for the first."""
         if wanted is None and not checks:
             return self

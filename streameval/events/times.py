@@ -71,15 +71,16 @@ def milliseconds(column: Column) -> Floats:
     if isinstance(column, Coded):
         return milliseconds(list(column.values)).take(column.codes)
     if isinstance(column, np.ndarray) and column.dtype.kind == "M":
-        return np.where(np.isnat(column), np.nan, column.astype("datetime64[ms]").astype(np.int64))
+        moments = column.astype("datetime64[ms]")
+        return np.where(np.isnat(moments), np.nan, moments.astype(np.int64))
     if isinstance(column, list) and column and isinstance(column[0], str | datetime):
         try:
             return _uniform_moments(column)
-        except (ValueError, TypeError, IndexError):
+        except ValueError, TypeError, IndexError:
             pass
     try:
         return _from_epoch(column if isinstance(column, np.ndarray) else packed(column))
-    except (struct.error, OverflowError):
+    except struct.error, OverflowError:
         epochs = numbers(column, _epoch_of)
         result = _from_epoch(epochs).copy()
         rows = np.isinf(epochs).nonzero()[0]
@@ -119,5 +120,5 @@ def _epoch_of(value: Any) -> float:
 def _moment_ms(value: Any) -> float:
     try:
         return epoch_ms(value if isinstance(value, datetime) else datetime.fromisoformat(value.strip().upper()))
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         return INVALID

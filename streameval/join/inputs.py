@@ -53,7 +53,9 @@ class PredictionReader:
         assert batch.times_ms is not None
         weights = repeat(None) if batch.weights is None else batch.weights.tolist()
         by, segments = members(_used(batch.by), len(batch)), members(_used(batch.segments), len(batch))
-        predictions = list(map(Prediction, batch.times_ms.tolist(), _scores(batch), weights, by, segments))
+        predictions = list(
+            map(Prediction, batch.times_ms.tolist(), _scores(batch), weights, by, segments, strict=False)
+        )
         for prediction in take(predictions, (~expected).nonzero()[0]):
             prediction.expected = False
         rejects = events.rejects
@@ -76,7 +78,9 @@ class LabelReader:
         theirs = take(records, events.records())
         written_ms = [record.timestamp()[1] for record in theirs]
         offsets = [record.offset() or 0 for record in theirs]
-        labels = map(Label, events.batch.times_ms.tolist(), written_ms, offsets, events.batch.classes.tolist())
+        labels = map(
+            Label, events.batch.times_ms.tolist(), written_ms, offsets, events.batch.classes.tolist(), strict=False
+        )
         found = list(zip(ids, labels, strict=True))
         if truths := events.batch.labels:
             for (_, label), truth in zip(found, take(truths.values, truths.codes), strict=True):

@@ -38,7 +38,7 @@ class JoinReplica:
     @classmethod
     def open(
         cls, settings: Join, connection: Connection, state_dir: str | None, stop: threading.Event, _: object = None
-    ) -> "JoinReplica":
+    ) -> JoinReplica:
         """With its topics made, and with a local store, which `run` closes."""
         cluster = shared_cluster(connection)
         with ExitStack() as on_failure:

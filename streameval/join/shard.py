@@ -58,7 +58,7 @@ def read_changes(data: bytes, shard_number: int) -> Changes:
                 raise Unreadable("it belongs to another shard")
             if value is not None and (decode := decoders.get(key[:3])):
                 decode(value)
-    except (DecodeError, UnicodeDecodeError, RecursionError):
+    except DecodeError, UnicodeDecodeError, RecursionError:
         raise Unreadable("its content is not of the expected kind") from None
     return changes
 

@@ -42,7 +42,7 @@ class TopicNames(NamedTuple):
     clock: str
 
     @classmethod
-    def of(cls, group: str) -> "TopicNames":
+    def of(cls, group: str) -> TopicNames:
         return cls(*(f"{group}-join-{name}" for name in cls._fields))
 
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from confluent_kafka import (
     OFFSET_INVALID,
@@ -24,7 +24,6 @@ from streameval.kafka import client_settings as settings
 from streameval.kafka.consumers import Member, Outsider
 from streameval.kafka.faults import error_of, lasting
 
-T = TypeVar("T")
 Partition = tuple[str, int]
 Offsets = dict[Partition, int]
 
@@ -104,7 +103,7 @@ class Cluster:
         except KafkaException as exception:
             raise lasting(error_of(exception), doing) or self._unreachable(error_of(exception), doing) from None
 
-    def start_up(self, work: Callable[[], T]) -> T:
+    def start_up[T](self, work: Callable[[], T]) -> T:
         """A cluster that has never answered is taken for a mistake in the options. One that has gets a few tries."""
         with self.explained("starting"):
             for _ in range(_START_UP_TRIES - 1):

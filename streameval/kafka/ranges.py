@@ -32,11 +32,11 @@ class Range(msgspec.Struct, array_like=True):
     def size(self) -> int:
         return self.next_offset - self.first_offset
 
-    def covers(self, other: "Range") -> bool:
+    def covers(self, other: Range) -> bool:
         inside = self.first_offset <= other.first_offset and other.next_offset <= self.next_offset
         return self.where == other.where and inside
 
-    def without(self, other: "Range") -> list["Range"]:
+    def without(self, other: Range) -> list[Range]:
         if self.where != other.where or other.size <= 0:
             return [self]
         before = Range(*self.where, self.first_offset, min(self.next_offset, other.first_offset))

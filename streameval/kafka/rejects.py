@@ -35,7 +35,7 @@ class DeadLetters:
     def add(self, messages: Sequence[Message], rejects: Rejects) -> None:
         if self._topic:
             for reason, positions in rejects.items():
-                self._held += [self._letter(self._topic, messages[n], reason) for n in np.unique(positions)]
+                self._held += [self._letter(self._topic, messages[n], reason) for n in np.unique(positions).tolist()]
 
     def take(self) -> list[Outgoing]:
         held = self._held

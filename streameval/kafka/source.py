@@ -18,14 +18,14 @@ class Source(msgspec.Struct):
     topic_ids: dict[str, str]
     mapping: dict[str, list[str]]
 
-    def matches(self, other: "Source") -> bool:
+    def matches(self, other: Source) -> bool:
         return (
             not self.changes(other)
             and self.topic_ids.keys() == other.topic_ids.keys()
             and all(same_id(id_, other.topic_ids[name]) for name, id_ in self.topic_ids.items())
         )
 
-    def changes(self, other: "Source") -> list[str]:
+    def changes(self, other: Source) -> list[str]:
         """The fixed options in which they differ."""
         names = (self.mapping.keys() | other.mapping.keys()) - {SEGMENT}
         return sorted(name for name in names if self.mapping.get(name) != other.mapping.get(name))

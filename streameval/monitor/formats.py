@@ -34,7 +34,7 @@ class Windows(msgspec.Struct, array_like=True):
     history_ms: Annotated[int, msgspec.Meta(ge=0, le=1 << 42)] = 0
 
     @classmethod
-    def of(cls, schedule: Schedule, used_ms: int) -> "Windows":
+    def of(cls, schedule: Schedule, used_ms: int) -> Windows:
         return cls(list(schedule.lengths_ms), schedule.delay_ms, used_ms, schedule.history_ms)
 
     @property
@@ -55,7 +55,7 @@ class PackedCorrections(msgspec.Struct, array_like=True):
     rivals: Annotated[int, msgspec.Meta(ge=0, le=1 << 16)] = 0  # So many columns of them end the table.
 
     @classmethod
-    def of(cls, corrections: Corrections) -> "PackedCorrections":
+    def of(cls, corrections: Corrections) -> PackedCorrections:
         events, panes, series, thresholds = corrections
         assert events.times_ms is not None and events.signs is not None and events.originals is not None
         floats = [*np.atleast_2d(events.scores.T), *([] if events.weights is None else [events.weights])]
@@ -85,7 +85,7 @@ class PackedCorrections(msgspec.Struct, array_like=True):
             named = [index for truth in self.labels if truth is not None for index in np.ravel(truth)]
             within += [(labels.codes, 0, len(self.labels) - 1), (np.array(named), 0, width - 1)]
         rivals = table[own:].T if self.rivals else None
-        valid = np.isfinite(scores).all() and np.isfinite(self.thresholds).all()
+        valid = bool(np.isfinite(scores).all() and np.isfinite(self.thresholds).all())
         valid = valid and pairs.are_rivals(table[own:]) and not self.rivals % (width or 1)
         if not (len(scores) and valid and all(((low <= each) & (each <= high)).all() for each, low, high in within)):
             raise Unreadable("its corrections are not valid")
@@ -118,7 +118,7 @@ class Counts(msgspec.Struct, tag="counts"):
     passed_ms: Time | None = None  # In a founding: the input that the group passes over has events up to this time.
     join_wait_ms: Count = 0  # If the input is a join's, and says how long its labels take.
 
-    def holding(self, delta: Delta) -> "Counts":
+    def holding(self, delta: Delta) -> Counts:
         return msgspec.structs.replace(
             self,
             series=delta.series,

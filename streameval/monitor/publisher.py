@@ -29,7 +29,7 @@ _ENOUGH_FOR_HINTS = 1000  # Events.
 class Publication(NamedTuple):
     """One round of results, with the ledger as it was at that moment."""
 
-    state: "weakref.ref[GroupState]"
+    state: weakref.ref[GroupState]
     at_ms: int
     rows: list[Row]
     gauges: bytes

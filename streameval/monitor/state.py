@@ -52,7 +52,7 @@ class GroupState:
         history.follow(self.panes)
         self.history = history
 
-    def only_for(self, history: History) -> "GroupState":
+    def only_for(self, history: History) -> GroupState:
         """A state for entries that this one has had and history has not. Its own panes are thrown away."""
         panes = LivePanes(self.panes.schedule, self.panes.index.limit)
         panes.index = copy.deepcopy(self.panes.index)

@@ -170,7 +170,7 @@ class _Matches:
     def _numbers(self, batch: Batch) -> Ints:
         codes, truths = batch.labels or Coded(batch.classes, [(), None, None])
         used, first, codes = np.unique(codes, return_index=True, return_inverse=True)
-        numbers = list(map(self._number, batch.classes[first].tolist(), take(truths, used)))
+        numbers = list(map(self._number, batch.classes[first].tolist(), take(truths, used), strict=True))
         return np.array(numbers, np.int64).take(codes)
 
 

@@ -46,7 +46,7 @@ class PastPanes(PeriodPanes[DiskStorage]):
         self.timed_profiles: Callable[[], Mapping[Model, Profile]] | None = None  # If times were not read.
         self._hours: dict[Model, Sum] = defaultdict(Sum)
 
-    def __enter__(self) -> "PastPanes":
+    def __enter__(self) -> PastPanes:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
 
 from streameval.errors import Failure
 from streameval.events import files
@@ -14,13 +13,12 @@ from streameval.events.files.reader import FileReader, Piece, PieceEvents
 from streameval.events.origins import in_piece
 from streameval.outputs.terminal import progress
 
-T = TypeVar("T")
 PieceStarts = list[tuple[str, int]]  # The file of each piece, and the number of its first line.
 
 log = logging.getLogger(__name__)
 
 
-def read_files(
+def read_files[T](
     reader: FileReader,
     jobs: int,
     work: Callable[[PieceEvents], T],
@@ -72,7 +70,7 @@ def counts_of(part: PieceEvents) -> dict[str, int]:
     return {reason: len(positions) for reason, positions in part.rejects.items() if len(positions)}
 
 
-def _in_order(pool: ThreadPoolExecutor, tasks: Iterable[Callable[[], T]], most_ahead: int) -> Iterator[T]:
+def _in_order[T](pool: ThreadPoolExecutor, tasks: Iterable[Callable[[], T]], most_ahead: int) -> Iterator[T]:
     """Unlike `pool.map`, this does not read all of its input first."""
     running: collections.deque[Future[T]] = collections.deque()
     for task in tasks:

@@ -46,7 +46,7 @@ def send(settings: Send) -> None:
             log.warning("there are no rows to send")
 
 
-def _write(records: "_Records", settings: Send) -> None:
+def _write(records: _Records, settings: Send) -> None:
     cluster, name = Cluster(settings.connection), settings.topic
     with cluster.explained(f"sending to {name}"):
         run = WriteOnce(

@@ -12,7 +12,7 @@ from streameval.config.settings import Period
 from streameval.core.histogram.codec import unpack
 from streameval.core.windows.calendar import Calendar
 from streameval.core.windows.maturity import Counts, Maturity, Profile, Waits
-from streameval.core.windows.panes import PaneStore, S, View, Window
+from streameval.core.windows.panes import PaneStore, Storage, View, Window
 from streameval.core.windows.schedule import ALL, EVER, Span
 from streameval.core.windows.series import Model
 from streameval.periods.steps import Steps
@@ -21,7 +21,7 @@ from streameval.units import DAY, HOUR
 _UNKNOWN = View("", None, {}, None)
 
 
-class PeriodPanes(PaneStore[S], ABC):
+class PeriodPanes[S: Storage](PaneStore[S], ABC):
     """A subclass says where the panes are kept, and which times they hold."""
 
     def __init__(self, period: Period, new_storage: Callable[[], S], block_size: int) -> None:

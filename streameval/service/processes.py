@@ -9,13 +9,10 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from streameval import logs
 from streameval.errors import Failure
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 SPAWN = multiprocessing.get_context("spawn")  # Forking would copy librdkafka's locks without its threads.
 _work: Callable[[Any], Any]  # In a child.
@@ -31,7 +28,9 @@ def tune_garbage_collection() -> None:
     gc.set_threshold(100_000)
 
 
-def in_order(prepare: Callable[[], Callable[[Task], Result]], tasks: Iterable[Task], jobs: int) -> Iterator[Result]:
+def in_order[Task, Result](
+    prepare: Callable[[], Callable[[Task], Result]], tasks: Iterable[Task], jobs: int
+) -> Iterator[Result]:
     """Each process calls `prepare`, which must be picklable, for the function that does a task."""
     pool = ProcessPoolExecutor(jobs, SPAWN, _start, (prepare,))
     ahead: collections.deque[Future[Result]] = collections.deque()

@@ -51,7 +51,7 @@ def finished(threads: Iterable[threading.Thread], patience_s: float, hopeless: C
 class Stop(threading.Event):
     """An event that also sets the events made from it, so that a part can stop alone or with the whole."""
 
-    def __init__(self, whole: "Stop | None" = None) -> None:
+    def __init__(self, whole: Stop | None = None) -> None:
         super().__init__()
         self._parts: list[weakref.ref[Stop]] = []
         self._parts_lock = threading.Lock()

@@ -106,7 +106,7 @@ class Workers:
         with self._lock:
             return self._numbers.setdefault(monitor, len(self._numbers))
 
-    def _admit(self, task: "Task") -> tuple[_Worker, Any]:
+    def _admit(self, task: Task) -> tuple[_Worker, Any]:
         number = self.number(task.monitor)
         with self._lock:
             splits = self._splits[task.place, task.monitor]
@@ -116,7 +116,7 @@ class Workers:
             self._workers[key].tasks.add(task)
             return self._workers[key], self._workers[key].new_pipe()
 
-    def _dismiss(self, task: "Task", worker: _Worker, *, died: bool) -> None:
+    def _dismiss(self, task: Task, worker: _Worker, *, died: bool) -> None:
         with self._lock:
             if task not in worker.tasks:
                 return
@@ -163,7 +163,7 @@ class Task:
                     self.reported.set()
                 else:
                     yield message
-        except (EOFError, OSError):
+        except EOFError, OSError:
             died = True
         finally:
             with self._sending:
@@ -192,7 +192,7 @@ def _serve(orders: Any, log_level: int) -> None:
                 tuned = True
             logs.MONITOR.set(order.monitor)
             spawn(_Running(order, pipe).run)
-    except (EOFError, OSError):  # The parent is gone.
+    except EOFError, OSError:  # The parent is gone.
         os._exit(1)  # Kafka's clients are not waited for, since they can take long to close.
 
 

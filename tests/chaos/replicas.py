@@ -112,5 +112,5 @@ def _has_started(replica):
 def _health(replica):
     try:
         return json.loads(replica.get("/healthz")[1])
-    except (OSError, RuntimeError):  # `watch` reports an exit.
+    except OSError, RuntimeError:  # `watch` reports an exit.
         return {"ready": False, "role": None}

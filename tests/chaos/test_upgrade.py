@@ -23,7 +23,7 @@ def old():
     def extract(directory):
         try:
             run(*GIT, "archive", "--output", directory / "source.tar", RELEASE, "streameval")
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             pytest.skip(f"this checkout lacks commit {RELEASE[:7]}: clone it with its history")
         run("tar", "-xf", directory / "source.tar", "-C", directory)
 

@@ -69,7 +69,7 @@ def test_the_file_gives_the_twelve(inputs, name, guessed):
     ],
 )
 def test_other_shapes_of_the_twelve(shape):
-    assert_the_twelve(read_by_file(Checked(list(map(shape, SCORES, LABELS)))))
+    assert_the_twelve(read_by_file(Checked(list(map(shape, SCORES, LABELS, strict=True)))))
 
 
 def test_several_scores_are_several_models(inputs):
@@ -98,7 +98,7 @@ def test_each_class_gets_its_own_score(shape):
     rng = np.random.default_rng(0)
     labels = rng.integers(3, size=60)
     scores = np.array([rng.dirichlet(1 + 4 * np.eye(3)[label]) for label in labels]).round(3)
-    checked = Checked(list(map(shape, scores.tolist(), labels.tolist())))
+    checked = Checked(list(map(shape, scores.tolist(), labels.tolist(), strict=True)))
     batch = read_by_file(checked)
     order = [int(name) if name.isdecimal() else ANIMALS.index(name) for name in batch.targets]
     assert batch.scores / batch.scores.max() == approx(scores[:, order] / scores.max())
@@ -161,7 +161,7 @@ def test_the_id_of_a_change_event_is_the_one_in_its_key():
         row = {"user_id": 1, "order_no": score, "score": score, "label": label}
         return Record(json.dumps({"payload": {"op": "c", "after": row}}).encode(), key=b'{"payload": {"order_no": 1}}')
 
-    assert Checked(list(map(change, SCORES, LABELS))).options["id"] == "payload.after.order_no"
+    assert Checked(list(map(change, SCORES, LABELS, strict=True))).options["id"] == "payload.after.order_no"
 
 
 def test_base64_decimals_are_named(inputs):

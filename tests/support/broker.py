@@ -67,7 +67,7 @@ def why_unavailable():
     """What to install before a broker can run here, or None."""
     missing = [program for program in ("java", "mvn") if not shutil.which(program)]
     if missing:
-        return f"{' and '.join(missing)} not found: install Java 17+ and Maven to run Kafka from its jars"
+        return f"{' and '.join(missing)} not found: install Java 25 and Maven to run Kafka from its jars"
     return None
 
 

@@ -10,7 +10,7 @@ from multiprocessing.connection import Client, Listener
 from tests.support.broker import SINGLE_NODE, Broker, new_cluster_id, why_unavailable
 from tests.support.topics import create_topic, free_port
 
-IMAGE = "apache/kafka:4.1.1"
+IMAGE = "apache/kafka:4.4.0"
 
 
 class NoBroker(Exception):
@@ -65,7 +65,7 @@ def _docker_answers():
     try:
         with contextlib.closing(docker.from_env(timeout=5)) as client:
             return client.ping()
-    except (docker.errors.DockerException, OSError):
+    except docker.errors.DockerException, OSError:
         return False
 
 

@@ -54,7 +54,7 @@ class _Sign:
         return self.kin, self.evidence.check.column
 
     @cached_property
-    def located(self) -> "_Sign":
+    def located(self) -> _Sign:
         """Of a total: the same sign in the segment that explains it, if one does."""
         row = None if self.symptom.series.segment else self.evidence.culprit(self.row)
         return self if row is None else _Sign(self.evidence, row)

@@ -33,7 +33,7 @@ class Level(NamedTuple):
     unsteadiness: Floats  # The variance between periods that chance does not explain.
     knows_week: Mask  # By series: whether it has seen this day of the week before.
 
-    def copy(self) -> "Level":
+    def copy(self) -> Level:
         return Level(self.values.copy(), self.variances.copy(), self.unsteadiness.copy(), self.knows_week.copy())
 
 
@@ -90,7 +90,8 @@ class _Period:
         if roster is not self._roster:
             own = self._find(roster.keys)
             self._roster, self._found = roster, np.where(own < 0, self._find(roster.kin_keys), own)
-        return self._sums.take(self._found.take(rows), axis=0)  # type: ignore[return-value]
+        sums: Floats = self._sums.take(self._found.take(rows), axis=0)
+        return sums
 
     def _find(self, keys: Ints) -> Ints:
         at = self._keys.searchsorted(keys)

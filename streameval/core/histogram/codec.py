@@ -32,7 +32,7 @@ def decompress(packed: bytes) -> memoryview:
     try:
         if cramjam.zstd.decompress_into(packed[4:], data.data) == size:
             return data.data
-    except (cramjam.DecompressionError, OSError):
+    except cramjam.DecompressionError, OSError:
         pass
     raise Unreadable("it does not decompress")
 
@@ -58,7 +58,7 @@ def unpack(packed: bytes) -> SparseHistogram:
         numbers = narrow.astype(np.int64)
         numbers[narrow == _WIDE] = np.frombuffer(rest, "<i8", wide)
         weights = np.frombuffer(rest, "<f8", size, 8 * wide).astype(np.float64) if weighted else None
-    except (struct.error, ValueError):
+    except struct.error, ValueError:
         raise Unreadable("its counts are cut short") from None
     steps = numbers[:size]
     return SparseHistogram(steps.cumsum(out=steps), numbers[size:], weights, _mistakes_in(data))

@@ -55,7 +55,7 @@ class Mistakes:
     @classmethod
     def of(
         cls, series: Ints, classes: Ints, scores: Floats, times_ms: Any, places: Ints, signs: Any, ids: Any = None
-    ) -> "Mistakes":
+    ) -> Mistakes:
         """From labelled events, at least the KEPT + 1 worst of each list. `places` are sources and positions."""
         table = np.empty((len(_COLUMNS), len(series)), np.int64)
         ranks = ordered((merit(classes, scores) + 0.0).view(np.int64))  # The sum turns -0.0 into 0.0.
@@ -65,7 +65,7 @@ class Mistakes:
         return cls(table, ids)._sorted()._cut_off()._cancelled()
 
     @classmethod
-    def merged(cls, parts: Sequence["Mistakes"]) -> "Mistakes":
+    def merged(cls, parts: Sequence[Mistakes]) -> Mistakes:
         if len(parts) == 1:
             return parts[0]
         ids = None
@@ -76,7 +76,7 @@ class Mistakes:
     def __len__(self) -> int:
         return len(self.series)
 
-    def __getitem__(self, part: slice | Mask | Ints) -> "Mistakes":
+    def __getitem__(self, part: slice | Mask | Ints) -> Mistakes:
         return Mistakes(self.table[:, part], None if self.ids is None else self.ids[part])
 
     @property
@@ -88,20 +88,20 @@ class Mistakes:
         """The series of the entries that are no cutoffs."""
         return self.series[self.table[_SIGN] != _CUTOFF]  # type: ignore[no-any-return]
 
-    def between(self, first: int, last: int) -> "Mistakes":
+    def between(self, first: int, last: int) -> Mistakes:
         """Of the series from the first to the last."""
         return self[slice(*self.series.searchsorted([first, last + 1]))]
 
-    def by_series(self) -> dict[int, "Mistakes"]:
+    def by_series(self) -> dict[int, Mistakes]:
         return {series: self.between(series, series) for series in np.unique(self.series).tolist()}
 
-    def renumbered(self, new_ids: Ints) -> "Mistakes":
+    def renumbered(self, new_ids: Ints) -> Mistakes:
         table = self.table.copy()
         table[_SERIES] = new_ids.take(self.series)
         found = Mistakes(table, self.ids)[table[_SERIES].argsort(kind="stable")]
         return found if len(run_starts(found.series)) == len(run_starts(self.series)) else found._settled()
 
-    def of_target(self, target: int) -> "Mistakes":
+    def of_target(self, target: int) -> Mistakes:
         return self[self.table[_CLASS] >> 1 == target]
 
     def worst(self, *, negated: bool = False) -> list[Mistake]:
@@ -111,7 +111,14 @@ class Mistakes:
         ids = [None] * len(self) if self.ids is None else self.ids
         times = [time_ms or None for time_ms in times_ms.tolist()]
         entries = map(
-            Mistake, (classes & 1).tolist(), scores.tolist(), times, sources.tolist(), positions.tolist(), ids
+            Mistake,
+            (classes & 1).tolist(),
+            scores.tolist(),
+            times,
+            sources.tolist(),
+            positions.tolist(),
+            ids,
+            strict=True,
         )
         lists: dict[int, list[Mistake]] = {}
         # A correction that does not say where its event is, as in a file, sorts first and hides all that it may mean.
@@ -128,14 +135,14 @@ class Mistakes:
         return len(self).to_bytes(4, "little") + self.table.astype("<i8").tobytes() + ids
 
     @classmethod
-    def from_bytes(cls, data: memoryview) -> "Mistakes":
+    def from_bytes(cls, data: memoryview) -> Mistakes:
         size = int.from_bytes(data[:4], "little")
         try:
             # A copy, so that it does not keep the whole chunk alive.
             table = np.frombuffer(data, "<i8", len(_COLUMNS) * size, 4).reshape(len(_COLUMNS), size).astype(np.int64)
             rest = data[4 + table.nbytes :]
             return cls(table, np.array(_IDS.decode(rest), object).reshape(size) if len(rest) else None)
-        except (ValueError, msgspec.DecodeError):
+        except ValueError, msgspec.DecodeError:
             raise Unreadable("its mistakes are cut short") from None
 
     def are_valid(self, series_count: int) -> bool:
@@ -148,13 +155,13 @@ class Mistakes:
             and (self.series[1:] >= self.series[:-1]).all()
         )
 
-    def _settled(self) -> "Mistakes":
+    def _settled(self) -> Mistakes:
         return self._sorted()._cancelled()._cut_off()
 
-    def _sorted(self) -> "Mistakes":
+    def _sorted(self) -> Mistakes:
         return self[np.lexsort(self.table[::-1])]
 
-    def _cancelled(self) -> "Mistakes":
+    def _cancelled(self) -> Mistakes:
         """Without the corrections that have met their events, and without those events."""
         found, signs = self, self.table[_SIGN]
         while signs.min(initial=0) < 0:
@@ -166,7 +173,7 @@ class Mistakes:
             signs = found.table[_SIGN]
         return found
 
-    def _cut_off(self) -> "Mistakes":
+    def _cut_off(self) -> Mistakes:
         """Each list up to its first cutoff. In one that is too long, the first entry without room becomes that."""
         signs, starts = self.table[_SIGN], run_starts(self.series << 32 | self.table[_CLASS])
         firsts = starts.repeat(np.diff(starts, append=len(self)))

@@ -25,18 +25,18 @@ class SparseHistogram:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def __getitem__(self, part: slice | Mask | Ints) -> "SparseHistogram":
+    def __getitem__(self, part: slice | Mask | Ints) -> SparseHistogram:
         keys, weights, mistakes = self.keys[part], None if self.weights is None else self.weights[part], None
         if self.mistakes and len(keys):
             mistakes = self.mistakes.between(keys.item(0) >> SERIES_SHIFT, keys.item(-1) >> SERIES_SHIFT)
             mistakes = mistakes if isinstance(part, slice) else mistakes[_holds(keys, mistakes.series)]
         return SparseHistogram(keys, self.counts[part], weights, mistakes or None)
 
-    def __neg__(self) -> "SparseHistogram":
+    def __neg__(self) -> SparseHistogram:
         return SparseHistogram(self.keys, -self.counts, None if self.weights is None else -self.weights)
 
     @property
-    def without_mistakes(self) -> "SparseHistogram":
+    def without_mistakes(self) -> SparseHistogram:
         return self if self.mistakes is None else _without_zeros(SparseHistogram(self.keys, self.counts, self.weights))
 
     @property
@@ -60,24 +60,24 @@ class SparseHistogram:
     def events(self) -> int:
         return int(self.counts[self.keys & SUBKEY_MASK < SUMS].sum())
 
-    def split(self, owners: Ints) -> dict[int, "SparseHistogram"]:
+    def split(self, owners: Ints) -> dict[int, SparseHistogram]:
         """Views of each owner's cells, given the owner of every cell in ascending order."""
         starts = run_starts(owners)
         bounds = pairwise([*starts.tolist(), len(self)])
         return {owner: self[a:b] for owner, (a, b) in zip(owners[starts].tolist(), bounds, strict=True)}
 
     @cached_property
-    def by_series(self) -> dict[int, "SparseHistogram"]:
+    def by_series(self) -> dict[int, SparseHistogram]:
         """Cached, so that a histogram that has not changed is the same object and need not be swept again."""
         return self.split(self.series)
 
-    def only(self, ids: Ints) -> "SparseHistogram":
+    def only(self, ids: Ints) -> SparseHistogram:
         """The cells of these series."""
         starts = run_starts(self.series)
         wanted = np.isin(self.keys.take(starts) >> SERIES_SHIFT, ids)
         return self if wanted.all() else self[wanted.repeat(np.diff(starts, append=len(self)))]
 
-    def renumbered(self, new_ids: Ints) -> "SparseHistogram":
+    def renumbered(self, new_ids: Ints) -> SparseHistogram:
         """Series `i` becomes `new_ids[i]`. Series that meet are added; those given -1 are left out."""
         moves = new_ids - np.arange(len(new_ids))
         if not moves.any():

@@ -43,7 +43,7 @@ class Row(NamedTuple):
     champion: Model | None = None  # Which of the champion's models it is compared with.
     table: Mapping[str, Floats] = {}  # The columns of the plan's table, if there are labelled events.
     complete: Span | None = None  # Only if its breakdown lacks events of the span: the time in which it lacks none.
-    earlier: "Row | None" = None  # What --compare puts beside it, if the events of that span are known.
+    earlier: Row | None = None  # What --compare puts beside it, if the events of that span are known.
     zone: tzinfo = UTC  # In which a person reads its span.
     mistakes: Sequence[Mistake] = ()  # Of a model's total, if its view has them.
     # For a model with several classes: their names; and in its summary, the confusion matrix of single labels.
@@ -189,7 +189,7 @@ class Reporter:
         return classes.parted(model)[0] if self.plan.targets else model
 
     @cached_property
-    def _of_earlier(self) -> "Reporter":
+    def _of_earlier(self) -> Reporter:
         return Reporter(
             replace(self.plan, champion={}, reference=None, table=None, names={*self.plan.names} - {CURVES})
         )

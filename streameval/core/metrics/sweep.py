@@ -5,7 +5,7 @@ An event is flagged, that is predicted positive, when `score >= threshold`. Insi
 
 from collections.abc import Callable
 from functools import cached_property, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,17 +23,15 @@ from streameval.core.histogram.keys import (
 from streameval.core.histogram.sparse import EMPTY, SparseHistogram, merge
 from streameval.core.metrics.rates import Confusion, Goals, ratio
 
-Compute = TypeVar("Compute", bound=Callable[..., Any])
-
 _LEAST_WEIGHT = 1e-60  # Products of lighter ones could underflow.
 _REGIONS = np.array([UNLABELLED, SUMS, CUTS, PAIRS])
 
 
-def shared(compute: Compute) -> Compute:
+def shared[Compute: Callable[..., Any]](compute: Compute) -> Compute:
     """For a function of a ranking, and of positional arguments, that several metrics need: it is computed once."""
 
     @wraps(compute)
-    def remembered(ranking: "Ranking", *arguments: Any) -> Any:
+    def remembered(ranking: Ranking, *arguments: Any) -> Any:
         if (key := (compute, *arguments)) not in ranking.known:
             ranking.known[key] = compute(ranking, *arguments)
         return ranking.known[key]
@@ -112,12 +110,12 @@ class Sweep(Ranking):
         self.unlabelled_events = int(self.unlabelled.counts.sum()) if b > a else 0
 
     @property
-    def by_count(self) -> "Sweep":
+    def by_count(self) -> Sweep:
         """The labelled events, as if each weighed 1. It has no sums."""
         return self._unweighted if self.weighted else self
 
     @cached_property
-    def _unweighted(self) -> "Sweep":
+    def _unweighted(self) -> Sweep:
         keys, counts = (self.labelled.keys, self._cuts.keys), (self.labelled.counts, self._cuts.counts)
         return Sweep(SparseHistogram(np.concatenate(keys), np.concatenate(counts)), self.goals)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from streameval.core.batch import NEGATIVE, POSITIVE
 from streameval.core.histogram.keys import LOG_LOSS, SCORE, SQUARED_ERROR
@@ -12,12 +12,11 @@ from streameval.core.metrics.drift import Drift
 from streameval.core.metrics.rates import Confusion, ratio
 from streameval.core.metrics.sweep import Sweep
 
-Subject = TypeVar("Subject")
 Finder = Callable[[Sweep], ranking.Point]
 
 
 @dataclass(frozen=True)
-class Metric(Generic[Subject]):
+class Metric[Subject]:
     name: str
     help: str
     formula: str

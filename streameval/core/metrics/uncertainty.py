@@ -72,7 +72,8 @@ def placements(s: Sweep, class_: int) -> Floats:
 def auc_variances(s: Sweep, class_: int) -> Floats:
     """What this class's events in each bin add to the square of `auc_stderr`, where that is defined."""
     influence, divisor = _influence(s, class_)
-    return influence * np.square(placements(s, class_)) / divisor
+    variances: Floats = influence * np.square(placements(s, class_)) / divisor
+    return variances
 
 
 def recall_stderr(s: Sweep, threshold: float) -> float:

@@ -33,7 +33,7 @@ class Counts(NamedTuple):
     unlabelled: int = 0
 
     @classmethod
-    def of(cls, histogram: SparseHistogram) -> "Counts":
+    def of(cls, histogram: SparseHistogram) -> Counts:
         subkeys, counts = histogram.keys & SUBKEY_MASK, histogram.counts
         labelled_end, events_end = subkeys.searchsorted([UNLABELLED, SUMS]).tolist()
         # With several classes, none is the negative one whose absence would be telling.
@@ -58,7 +58,7 @@ class Counts(NamedTuple):
         """As where a label is a chargeback or a click, and the other events wait to become negatives."""
         return self.positives > 0 and self.unlabelled > 0 and self.negatives <= 0
 
-    def plus(self, other: "Counts", sign: int = 1) -> "Counts":
+    def plus(self, other: Counts, sign: int = 1) -> Counts:
         return Counts(*(own + sign * others for own, others in zip(self, other, strict=True)))
 
 

@@ -7,7 +7,7 @@ subtracted. Invariant: a window's sum equals the sum of the stored panes that it
 import collections
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, tzinfo
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from streameval.core.histogram.codec import pack, unpack, unpack_mistakes
 from streameval.core.histogram.mistakes import Mistakes
@@ -41,7 +41,7 @@ class View(NamedTuple):
     partial: Mapping[str, Span] = {}  # The breakdowns that lack some of its events, and when each is complete.
     mistakes: Mapping[Series, Mistakes] = {}  # Of the models' totals, if they were asked for.
     pending: frozenset[Model] = frozenset()  # The models whose labels are still coming.
-    earlier: "View | None" = None  # What it is compared with. That has no histograms if its events are not all known.
+    earlier: View | None = None  # What it is compared with. That has no histograms if its events are not all known.
     zone: tzinfo = UTC  # In which a person reads its span.
 
 
@@ -57,11 +57,10 @@ class Storage(Protocol):
         """False if a pane lies only partly inside, since its events could be on either side."""
 
 
-S = TypeVar("S", bound=Storage)
 SumKey = tuple[str, bool]  # A window's name, and whether this is the sum for its drift.
 
 
-class Block(Generic[S]):
+class Block[S: Storage]:
     """The panes and running sums of the series in one range of ids."""
 
     def __init__(self, storage: S) -> None:
@@ -122,7 +121,7 @@ def by_name(mistakes: Mistakes | None, names: Mapping[int, Series]) -> dict[Seri
     return {names[id_]: own for id_, own in mistakes.by_series().items() if id_ in names} if mistakes else {}
 
 
-class PaneStore(Generic[S]):
+class PaneStore[S: Storage]:
     def __init__(self, series_limit: int, new_storage: Callable[[], S], block_size: int) -> None:
         """Series are kept in blocks of `block_size` ids, so that no one merge is large."""
         self.index = SeriesIndex(series_limit)

@@ -27,13 +27,13 @@ class Span(NamedTuple):
     start_ms: int
     end_ms: int
 
-    def covers(self, pane: "Span") -> bool:
+    def covers(self, pane: Span) -> bool:
         return self[0] <= pane[0] and pane[1] <= self[1]
 
-    def overlaps(self, other: "Span") -> bool:
+    def overlaps(self, other: Span) -> bool:
         return self[0] < other[1] and other[0] < self[1]
 
-    def splits(self, pane: "Span") -> bool:
+    def splits(self, pane: Span) -> bool:
         return pane[0] < self[0] < pane[1] or pane[0] < self[1] < pane[1]
 
 
@@ -58,7 +58,7 @@ def even_panes(times_ms: Ints, width_ms: int) -> Placement:
 class Schedule:
     lengths_ms: tuple[int, ...]
     delay_ms: int = 0
-    others: tuple["Schedule", ...] = ()  # Those of other replicas, whose windows the panes must suit as well.
+    others: tuple[Schedule, ...] = ()  # Those of other replicas, whose windows the panes must suit as well.
     history_ms: int = 0
 
     @property

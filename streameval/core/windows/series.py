@@ -31,18 +31,18 @@ class Series(NamedTuple):
     value: str = ""
 
     @property
-    def total(self) -> "Series":
+    def total(self) -> Series:
         return Series(self.model)
 
     @property
-    def overflow(self) -> "Series":
+    def overflow(self) -> Series:
         """Where this segment value's events count while it is refused."""
         return Series(self.model, self.segment, OVERFLOW)
 
     def matches(self, fields: Mapping[str, str]) -> bool:
         return all((name, spelt(value)) in self.model for name, value in fields.items())
 
-    def respelt(self) -> "Series":
+    def respelt(self) -> Series:
         """Its name as events give it today. It may have been stored under another."""
         model = tuple((name, text) for name, value in self.model if (text := spelt(value)))
         return Series(model, self.segment, self.segment and (spelt(self.value) or MISSING))

@@ -39,7 +39,7 @@ class ArrowConverter:
     @classmethod
     def settled(
         cls, reader: FileReader, cells: CellFields, ahead: Callable[[], Iterator[Arrays]], *, point_is_usual: bool
-    ) -> "ArrowConverter":
+    ) -> ArrowConverter:
         """`ahead` starts at the top of the file each time."""
 
         def samples(fields: list[Field]) -> Iterator[list[Any]]:

@@ -171,7 +171,9 @@ def _spoil_undecoded(columns: dict[Field, Column], mapped: MappedFields) -> Ints
             spoiled |= np.array([_UNDECODED in str(value) for value in column.values], bool).take(column.codes)
     if mapped.kind == "label":
         codes, ids = coded(columns[mapped.score])
-        columns[mapped.score] = Coded(np.where(spoiled, len(ids), codes.astype(np.int64)), [*ids, ""])
+        codes = codes.astype(np.int64)
+        codes[spoiled] = len(ids)
+        columns[mapped.score] = Coded(codes, [*ids, ""])
     else:
         columns[mapped.score] = np.where(spoiled, INVALID, numbers(columns[mapped.score]).T).T
     return spoiled.nonzero()[0]

@@ -44,7 +44,7 @@ def size_of(path: str) -> int | None:
 
 
 @contextmanager
-def opened(path: str, settings: Files) -> Iterator["InputFile"]:
+def opened(path: str, settings: Files) -> Iterator[InputFile]:
     """A failure while the file is open gets its name."""
     name = "stdin" if path == STDIN else path
     try:

@@ -32,7 +32,7 @@ def events(texts: Iterable[bytes], most_bytes: int) -> Iterator[list[bytes]]:
                 continue
             try:
                 end = end_of(text, at)[1]
-            except (ValueError, RecursionError):  # The next piece may finish it.
+            except ValueError, RecursionError:  # The next piece may finish it.
                 break
             found.append(text[at:end].encode(errors="surrogateescape"))
             at = end

@@ -64,7 +64,7 @@ def keys_in(payloads: list[bytes]) -> list[str]:
         try:
             event = msgspec.json.decode(payload)
             keys |= dict.fromkeys(_paths(event[0] if isinstance(event, list) and event else event, ""))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             continue
     return list(keys)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from streameval.config.settings import Files
 from streameval.core.arrays import Ints
@@ -30,8 +30,6 @@ REASONS |= {
 }
 
 _MOST_LISTED = 60
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +96,7 @@ class FileReader:
                 options["--time, which the label horizon needs; --time '' does without"] = options.pop("--time")
         self._required = [(option, field) for option, fields in options.items() for field in fields if field]
 
-    def in_folders(self, values: dict[str, str]) -> "FileReader":
+    def in_folders(self, values: dict[str, str]) -> FileReader:
         """The reader of one file. These values of its folders stand in for fields that its rows lack."""
         names = list(values)
         found = {field: position_of(field.text, names) for field in self.fields}
@@ -106,7 +104,7 @@ class FileReader:
         own._constants = self._constants | {f: values[names[at]] for f, at in found.items() if at is not None}
         return own
 
-    def locate(self, find: Callable[[Field], T | None]) -> dict[Field, T]:
+    def locate[T](self, find: Callable[[Field], T | None]) -> dict[Field, T]:
         """Where a table has each field that is to be read."""
         fields = self.fields if find(WEIGHT) is None else [*self.fields, PLAIN_WEIGHT]
         return {field: place for field in fields if (place := find(field)) is not None}

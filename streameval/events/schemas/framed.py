@@ -35,7 +35,7 @@ class RegistryTranscoder:
 
     def to_json(self, payloads: list[Any], records: Sequence[Record] | None) -> Transcoded:
         if records and any(map(headers_of, records)):
-            payloads = list(map(_prefixed, payloads, records))
+            payloads = list(map(_prefixed, payloads, records, strict=True))
         by_schema = _by_prefix(payloads)
         self._learn({prefix: len(by_schema[prefix]) for prefix in by_schema.keys() - self._codecs.keys()})
         return gathered(len(payloads), ((at, self._read(prefix, payloads, at)) for prefix, at in by_schema.items()))

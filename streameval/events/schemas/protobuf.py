@@ -171,7 +171,7 @@ class _Converters:
             return lambda messages: [{}] * len(messages)
         keys = {f"f{n}": key for n, key in enumerate(columns)}
         struct = msgspec.defstruct("Message", list(keys), rename=keys, gc=False)
-        return lambda messages: list(map(struct, *(column(messages) for column in columns.values())))
+        return lambda messages: list(map(struct, *(column(messages) for column in columns.values()), strict=True))
 
     def _field(self, field: Any, wanted: Node) -> Convert:
         name, get = field.name, attrgetter(field.name)
@@ -213,5 +213,5 @@ class _Converters:
             return self.of(field.message_type, wanted)
         if field.enum_type:
             names = {value.number: value.name for value in reversed(field.enum_type.values)}
-            return lambda numbers: list(map(names.get, numbers, numbers))
+            return lambda numbers: list(map(names.get, numbers, numbers, strict=True))
         return _SCALARS.get(field.type, list)

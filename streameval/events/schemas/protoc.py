@@ -62,7 +62,7 @@ def registered(source: str, references: Mapping[str, str]) -> Any:
         try:
             files.append(FileDescriptorProto.FromString(base64.b64decode(content, validate=True)))
             files[-1].name = name
-        except (ValueError, DecodeError):
+        except ValueError, DecodeError:
             texts[name] = content
     files += _compile_texts(texts, files)
     return next(file for file in link(files) if file.name == _ROOT)
@@ -77,7 +77,7 @@ def _compile_texts(texts: Mapping[str, str], compiled: Sequence[Any]) -> list[An
             try:
                 (path := Path(directory, name)).parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(text, "utf-8")
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 raise BadSchema(f"its file {name!r} cannot be saved for the compiler") from None
         for name in reversed(list(texts)):  # The last imports the others, so one run is usually enough.
             if name not in found:

@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.error import OAuthTokenError, SchemaRegistryError
@@ -14,8 +14,6 @@ from streameval.config.sources import client_settings
 from streameval.errors import Failure, UsageError
 from streameval.events.decoding import RegistryDown
 from streameval.events.schemas import without_login
-
-T = TypeVar("T")
 
 # The client would wait for ever, and a process cannot stop while it waits.
 _DEFAULTS = {"timeout": 3, "max.retries": 1, "retries.wait.ms": 500, "retries.max.wait.ms": 500}
@@ -70,7 +68,7 @@ class Registry:
     def _version(self, subject: str, version: int) -> Any:
         return self._ask(lambda: _whole(self._client.get_version(subject, version, True).schema))
 
-    def _ask(self, question: Callable[[], T]) -> T:
+    def _ask[T](self, question: Callable[[], T]) -> T:
         """The text of an error is left out unless it cannot hold a secret."""
         try:
             return question()

@@ -50,7 +50,7 @@ class Catalogue(NamedTuple):
     unsaved: Sequence[tuple[Span, bytes]]
 
     @classmethod
-    def of(cls, state: GroupState) -> "Catalogue":
+    def of(cls, state: GroupState) -> Catalogue:
         with state.lock:
             if not (history := state.history):
                 raise NotKept("this monitor keeps no history; run it with a --group, and a --history other than 0")

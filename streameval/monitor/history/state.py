@@ -41,7 +41,7 @@ class History:
         self.confirmed_ms = EVER.start_ms  # Panes age by this time, which both a clock and the input have reached.
 
     @classmethod
-    def beginning(cls, length_ms: int, panes: LivePanes, kept: Ledger) -> "History":
+    def beginning(cls, length_ms: int, panes: LivePanes, kept: Ledger) -> History:
         """A history that starts with the live panes. It is complete from where their archive ends."""
         history = cls(length_ms, Root(uuid.uuid4().hex[:8], ledger=copy.deepcopy(kept)), Names([]))
         history.follow(panes)

@@ -83,7 +83,7 @@ class HistoryTopic:
                     self._cluster.current(self.name)
                     consumer = stack.enter_context(self._cluster.consumer(ours=settings))
                     seekers.append(_Seeker(consumer, self.name, range(*self._bounds(stable=False))))
-                return b"".join(map(seekers[0].value, address.offsets, address.record_keys))
+                return b"".join(map(seekers[0].value, address.offsets, address.record_keys, strict=False))
 
             yield read
 

@@ -89,7 +89,7 @@ class HistoryWriter:
     def take_over(self) -> None:
         self._topic_id, self._end_offset = self._topic.identity()
 
-    def prepare(self, state: GroupState, deltas: DeltaReader) -> "Update":
+    def prepare(self, state: GroupState, deltas: DeltaReader) -> Update:
         """No delta may be applied from now until the update is committed or abandoned."""
         assert state.history
         topic_id, end_offset = self._topic.identity()

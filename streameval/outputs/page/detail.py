@@ -50,8 +50,9 @@ def detail(
     exact_goals = {name: [getattr(goals, name), *(each if points > COARSE else ())] for name, each in _GOALS.items()}
     operating += _meeting(s, exact_goals)
     rounds, hundredths = axis.round_thresholds(), _HUNDREDTHS[slice(*_HUNDREDTHS.searchsorted(ends))]
-    plain = [axis.edges[[0, -1]], rounds, hundredths if s.holds_probabilities else []]
-    stops = np.unique(np.concatenate([*plain, s.thresholds[ranks], ends, asked, operating, configured]))
+    plain: list[Any] = [axis.edges[[0, -1]], rounds, hundredths if s.holds_probabilities else []]
+    plain += [s.thresholds[ranks], ends, asked, operating, configured]
+    stops = np.unique(np.concatenate(plain))
     stops = stops[np.isfinite(stops)]
     matrices = _matrices(s, stops, configured)
     columns = {"threshold": stops, "place": axis.place(stops), **_measured(metrics.OF_THRESHOLD, matrices)}
@@ -76,8 +77,8 @@ def detail(
         recent = s if of_drift is view.histograms[row.series] else Sweep(of_drift, goals)
         estimate = Drift(recent, Reference(past)).estimate
         columns |= _measured(metrics.OF_ESTIMATE, _matrices(estimate, stops))
-        found["drift"] = histogram({"now": _events(recent), "reference": _events(past)})[1]
-        found["drift"]["reference_events"] = past.positives + past.negatives + past.unlabelled_events
+        found["drift"] = drift = histogram({"now": _events(recent), "reference": _events(past)})[1]
+        drift["reference_events"] = past.positives + past.negatives + past.unlabelled_events
     return found
 
 

@@ -110,7 +110,7 @@ class Endpoint:
         try:
             with error:
                 said = error.read(65_536).decode(errors="replace")
-        except (OSError, http.client.HTTPException):
+        except OSError, http.client.HTTPException:
             return ""
         for secret in reversed(self._secrets):
             said = said.replace(secret, "***")

@@ -41,7 +41,7 @@ class Section(NamedTuple):
     targets: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, row: Row, lines: Sequence[Sequence[Any]]) -> "Section":
+    def of(cls, row: Row, lines: Sequence[Sequence[Any]]) -> Section:
         return cls(row.series, row.window, row.span, lines, row.complete, row.zone, row.targets)
 
 

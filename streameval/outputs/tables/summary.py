@@ -145,4 +145,4 @@ def _beside(panels: list[list[str]]) -> Iterator[str]:
     if panels:
         yield ""
     for parts in zip_longest(*panels, fillvalue=""):
-        yield ("  " + "".join(map(str.ljust, parts, widths))).rstrip()
+        yield ("  " + "".join(map(str.ljust, parts, widths, strict=False))).rstrip()

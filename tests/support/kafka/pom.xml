@@ -10,7 +10,7 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <version>4.1.1</version>
+      <version>4.4.0</version>
     </dependency>
     <!-- Without a binding the broker logs nothing. -->
     <dependency>
