@@ -180,7 +180,7 @@ class Mistakes:
 
         def so_far(counted: Mask) -> Ints:
             running = counted.cumsum()
-            return running - (running - counted).take(firsts)  # type: ignore[no-any-return]
+            return running - (running - counted).take(firsts)
 
         beyond = (signs == _CUTOFF) | (so_far(signs > 0) > KEPT) | (np.arange(len(self)) - firsts >= _MOST_ENTRIES)
         kept = (so_far(beyond) == beyond).nonzero()[0]

@@ -66,7 +66,8 @@ def as_rivals(scores: Floats, tags: Ints | int) -> Ints:
     tags = np.reshape(tags, (-1, 1)) + np.arange(scores.shape[1]) * _tags_each(scores.shape[1])
     missing = np.isnan(scores)
     bins = grid.bins_of(np.where(missing, 0.0, scores).ravel()).reshape(scores.shape)
-    return np.where(missing, NO_RIVAL, bins | tags << _TAG_SHIFT)
+    found: Ints = np.where(missing, NO_RIVAL, bins | tags << _TAG_SHIFT)
+    return found
 
 
 def are_rivals(items: Ints) -> bool:

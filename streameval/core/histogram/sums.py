@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from streameval.core.arrays import Floats, Ints
+from streameval.core.arrays import Floats, Ints, Mask
 from streameval.core.batch import NEGATIVE, NO_LABEL, POSITIVE, Batch
 from streameval.core.histogram import grid
 from streameval.core.histogram.keys import (
@@ -43,7 +43,7 @@ def add(totals: Floats, batch: Batch, histograms: Sequence[Ints]) -> None:
 def _terms(batch: Batch, *, apart: bool) -> Iterator[tuple[int, Floats]]:
     """What the events add to each sum: one term each if they are to be kept `apart`."""
     scores, classes = batch.scores, batch.classes
-    factors = [factor for factor in (batch.weights, batch.signs) if factor is not None]
+    factors: list[Floats | Ints | Mask] = [factor for factor in (batch.weights, batch.signs) if factor is not None]
 
     def weighted(terms: Floats) -> Floats:
         for factor in factors:
@@ -54,10 +54,11 @@ def _terms(batch: Batch, *, apart: bool) -> Iterator[tuple[int, Floats]]:
     probabilities, lowest, highest = scores, scores.min(), scores.max()
     if lowest < 0 or highest > 1:
         scores, probabilities = scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE), scores.clip(0, 1)
-    for class_ in (NEGATIVE, POSITIVE) if batch.weights is not None else ():
-        members = (classes == class_) * (1.0 if batch.signs is None else batch.signs.astype(np.float64))
-        yield WEIGHTED_EVENTS + class_, members
-        yield SQUARED_WEIGHT + class_, members * batch.weights * batch.weights
+    if batch.weights is not None:
+        for class_ in (NEGATIVE, POSITIVE):
+            members = (classes == class_) * (1.0 if batch.signs is None else batch.signs.astype(np.float64))
+            yield WEIGHTED_EVENTS + class_, members
+            yield SQUARED_WEIGHT + class_, members * batch.weights * batch.weights
     if classes.max() == NO_LABEL:
         yield UNLABELLED_SCORE, weighted(scores * (classes == NO_LABEL))
         factors.append(classes != NO_LABEL)

@@ -91,7 +91,7 @@ def _fitted(populations: Sequence[Population]) -> Axis:
     probabilities = scores.min() >= 0 and scores.max() <= 1
     if probabilities and (high == low or high - low > 0.5):
         low, high = 0, 1
-    linear = _linear(low, high, ends_at_high=probabilities and high == 1)
+    linear = _linear(low, high, ends_at_high=bool(probabilities and high == 1))
     inner = (mass > 0) & (scores != 0) & ((scores != 1) | (not probabilities))
     if not inner.any():
         return linear
