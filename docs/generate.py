@@ -38,6 +38,10 @@ A metric has one name: in JSON and the Python API as it stands here, and in Prom
 model's total or `{gauges.SEGMENT_PREFIX}` for a segment. JSON always has them all. `--metric NAME` or `--metric all`
 adds to the default scrape.
 
+The three `*_by_count` metrics are the exception. Their gauges end in `_by_count_ratio`, since Prometheus keeps `_count`
+for histograms. They are exported only for a window in which a labelled event weighs other than 1: elsewhere they would
+repeat their twins.
+
 P and N are the weights of the positives and negatives. An undefined value is `null` in JSON and absent from
 Prometheus. A measure that needs probabilities is undefined for a window that holds a score outside [0, 1].
 

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import re
 import urllib.request
 
 from tests.kafka import tally
@@ -33,7 +32,7 @@ def table_of(site, **more):
     return {"group": site.group, "topic": site.topic, "segment": "country", "threshold": tally.THRESHOLDS, **more}
 
 
-def test_a_monitor_moves_in_and_out_with_exact_counts_while_others_fail(brokers, tmp_path):
+def test_a_monitor_moves_in_and_out_with_exact_counts_while_others_fail(brokers, promtool, tmp_path):
     with Site(brokers) as mover, Site(brokers) as late:
         mover.send(200)
         mover.count_and_stop()
@@ -66,8 +65,7 @@ def test_a_monitor_moves_in_and_out_with_exact_counts_while_others_fail(brokers,
             request = urllib.request.Request(f"http://{fleet.address}/metrics", headers={"Accept-Encoding": "gzip"})
             with DIRECT.open(request) as answer:
                 text = gzip.decompress(answer.read()).decode()
-            families = re.findall(r"^# TYPE (\w+)", text, re.M)
-            assert len(families) == len(set(families))
+            promtool("check", "metrics", stdin=text)
             assert all("monitor" in s.labels for s in Scrape(text).samples if not s.name.startswith("process_"))
             listed = json.loads(fleet.get("/api/monitors")[1])
             assert [entry["name"] for entry in listed] == [mover.group, late.group, "trial"]

@@ -49,6 +49,7 @@ class Row(NamedTuple):
     # For a model with several classes: their names; and in its summary, the confusion matrix of single labels.
     targets: tuple[str, ...] = ()
     matrix: list[list[Any]] | None = None
+    weighted: bool = False  # Whether any labelled event weighs other than 1.
 
     @property
     def model(self) -> Model:
@@ -95,6 +96,7 @@ class _Measured(NamedTuple):
     curves: dict[str, list[float | None]]
     table: Columns
     auc: Auc
+    weighted: bool
 
 
 class Reporter:
@@ -162,7 +164,8 @@ class Reporter:
                 paired = self._paired_contest(series, model, windows[window].histograms, known)
                 values = values | _values(self._of_contest, paired or comparison.independent(own.auc, rival.auc))
             span, complete = windows[window].span, windows[window].partial.get(series.segment)
-            rows.append(Row(series, window, span, values, own.thresholds, own.curves, model, own.table, complete))
+            row = Row(series, window, span, values, own.thresholds, own.curves, model, own.table, complete)
+            rows.append(row._replace(weighted=own.weighted))
         return self._in_time(rows, windows)
 
     def _in_time(self, rows: list[Row], windows: Mapping[str, View]) -> list[Row]:
@@ -264,7 +267,8 @@ class Reporter:
         table = self.plan.table(sweep) if self.plan.table and sweep.weight > 0 else {}
         if self.plan.goals.positive_when_low:
             values, thresholds, table = negated(values), list(map(negated, thresholds)), negated(table)
-        return _Measured(values, thresholds, curves, table, auc)
+        weighted = sweep.weighted and bool((sweep.labelled.weights != sweep.labelled.counts).any())
+        return _Measured(values, thresholds, curves, table, auc, weighted)
 
 
 def negated(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -26,6 +26,9 @@ COMPLETENESS = {
     "complete_to_timestamp_seconds": "Up to when a partial breakdown is complete, if it has missed events since",
 }
 
+# Prometheus keeps the ending `_count` for histograms and summaries.
+BY_COUNT = {name: f"{name}_ratio" for name in METRICS if name.endswith("_by_count")}
+
 HELP = {
     **COMPLETENESS,
     "events": "Events in the window, by class",
@@ -33,7 +36,7 @@ HELP = {
     MATRIX: "Weight of the events of a true class that gave a class the highest score",
     WINDOW_START: "Where the window starts",
     WINDOW_END: "Where the window ends",
-    **{name: metric.help for name, metric in METRICS.items()},
+    **{BY_COUNT.get(name, name): metric.help for name, metric in METRICS.items()},
     **{curve.name: curve.help for curve in FIXED_CURVES},
 }
 
@@ -77,6 +80,14 @@ def prefix(series: Series) -> str:
 
 def samples(row: Row) -> Iterator[Sample]:
     """What is undefined is left out: a NaN would poison averages and silence alerts."""
+    for name, labels, value in _samples(row):
+        if name not in BY_COUNT:
+            yield name, labels, value
+        elif row.weighted:  # Or it would only repeat its twin.
+            yield BY_COUNT[name], labels, value
+
+
+def _samples(row: Row) -> Iterator[Sample]:
     for name, value in row.values.items():
         if value is not None:
             yield ("events", _CLASSES[name], value) if name in _CLASSES else (name, (), value)

@@ -42,7 +42,7 @@ class Catalogue:
 
     def __init__(self, extra: gauges.Labels, left_out: Collection[str] = ()) -> None:
         self.names: list[Name] = []  # By id.
-        self._extra, self._left_out = extra, left_out
+        self._extra, self._left_out = extra, {gauges.BY_COUNT.get(name, name) for name in left_out}
         self._ids: dict[Name, int] = {}
         self._layouts: dict[Any, Ints] = {}
 
@@ -55,7 +55,7 @@ class Catalogue:
                 values += at.values()
             for curve in row.curves.values():
                 values += curve
-            if (key := (row.series, row.window, *row.values)) not in self._layouts:
+            if (key := (row.series, row.window, row.weighted, *row.values)) not in self._layouts:
                 self._layouts[key] = self._layout(row)
             layouts.append(self._layouts[key])
             if row.complete:
