@@ -26,6 +26,13 @@ def about(histograms: Histograms, mapping: FieldMapping) -> Iterator[str]:
         yield doubt if len(models) == len(totals) else f"{model_names(models)}: {doubt}"
 
 
+def of_series(series: Series, sweep: Sweep, mapping: FieldMapping) -> list[str]:
+    """The mapping is judged by a model's total. Of one segment or target, it only says what is odd."""
+    if not series.segment and not mapping.targets:
+        return list(_doubts(sweep, mapping))
+    return [*_tied(sweep), *(["The ranking is inverted here: its AUC is under 0.5."] if lead(sweep) < 0 else [])]
+
+
 def lead(sweep: Sweep) -> int:
     """1 if positives score higher than negatives beyond chance, -1 if they score lower, and otherwise 0."""
     margin = uncertainty.margin(uncertainty.auc_stderr(sweep), uncertainty.auc_error_bound(sweep))
@@ -48,6 +55,7 @@ def _doubts(sweep: Sweep, mapping: FieldMapping) -> Iterator[str]:
         )
     elif sweep.roc_auc < 0.5:
         yield _inverted(sweep, mapping)
+    yield from (f"{sign} Check --score, and that the model is not giving a default." for sign in _tied(sweep))
     if sweep.positives and sweep.unlabelled_events and not sweep.negatives:
         yield (
             "Every label is positive or missing, so there is no AUC, and precision reads 1. If labels are still to "
@@ -62,6 +70,11 @@ def _doubts(sweep: Sweep, mapping: FieldMapping) -> Iterator[str]:
             f"{'is' if outside == 1 else 'are'} outside 0 to 1, such as {end}. If that marks a failed prediction, it "
             "distorts the AUC too: leave such events out with --where, or write them with no score."
         )
+
+
+def _tied(sweep: Sweep) -> Iterator[str]:
+    if sweep.pairs > 0 and len(sweep.bins) == 1 and sweep.positives + sweep.negatives >= _FEWEST_SCORES:
+        yield "Every labelled event has the same score, or very nearly, so no threshold can tell the classes apart."
 
 
 def _inverted(sweep: Sweep, mapping: FieldMapping) -> str:

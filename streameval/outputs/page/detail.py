@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from streameval.config.settings import FieldMapping
 from streameval.core.arrays import Floats, Ints
 from streameval.core.histogram import grid
 from streameval.core.metrics import calibration, curves, ranking
@@ -15,6 +16,7 @@ from streameval.core.metrics.rates import Confusion, Goals, precision, recall
 from streameval.core.metrics.rows import CONFUSION_COUNTS, Row, negated, tidy
 from streameval.core.metrics.sweep import Ranking, Sweep
 from streameval.core.windows.panes import View
+from streameval.outputs import doubts
 from streameval.outputs.page.axis import Population, histogram
 
 FINE, COARSE = 300, 40  # Points along a curve.
@@ -28,7 +30,13 @@ _GOALS = {
 
 
 def detail(
-    row: Row, view: View, past: Sweep | None, goals: Goals, points: int, wanted: Sequence[float] = ()
+    row: Row,
+    view: View,
+    past: Sweep | None,
+    goals: Goals,
+    points: int,
+    wanted: Sequence[float] = (),
+    mapping: FieldMapping | None = None,
 ) -> dict[str, Any]:
     """With about `points` stops along the curves, and one at the grid edge at or below each `wanted` score."""
     s = Sweep(view.histograms[row.series], goals)
@@ -63,6 +71,7 @@ def detail(
         columns |= {f"{rate.__name__}_by_count": rate(by_count).round(6) for rate in (precision, recall)}
     found = {
         "values": values,
+        "doubts": doubts.of_series(row.series, s, mapping) if mapping else [],
         "configured": configured,
         "round_thresholds": rounds,
         "exact_goals": exact_goals,

@@ -28,6 +28,10 @@ function fill(parent, ...children) {
   parent.append(...children.slice(olds.length));
 }
 
+// Text that a line may break after any underscore, dot or slash, rather than in the middle of a word.
+const breakable = (text) =>
+  text.split(/(?<=[_./])(?=\p{L})/u).flatMap((part, at) => (at ? [element("wbr"), part] : [part]));
+
 // Attributes that make a click change the user's choices; see app.js.
 const choosing = (change) => ({ "data-action": JSON.stringify(change) });
 

@@ -19,6 +19,19 @@ function explainDrift({ drift }) {
   );
 }
 
+function showScope(health) {
+  const rejected = health ? health.rejected : given.rejected;
+  const causes = Object.entries(rejected ?? {})
+    .filter(([, count]) => count > 0)
+    .map(([reason, count]) => `${amount(count)} as ${reason}: ${given.reasons[reason] ?? "see the log"}`);
+  const facts = { ...given.facts, ...(rejected && { Rejected: causes.join("\n") || "none" }) };
+  const fact = ([name, text]) => {
+    const kind = name === "Rejected" && causes.length ? "long" : "";
+    return element("div", { class: kind }, element("dt", {}, name), element("dd", {}, text));
+  };
+  fill(byId("scope"), ...Object.entries(facts).map(fact));
+}
+
 function showRemarks({ doubts = [] }, summary) {
   const remarks = [...doubts, isSmall(summary) && smallNote(summary)].filter(Boolean);
   fill(byId("remarks"), ...remarks.map((text) => element("p", {}, text)));

@@ -10,7 +10,7 @@ const amount = defined((v) => (tiny(v, 1) ? String(+v.toPrecision(3)) : grouped.
 // Rounding must not make a figure look like exactly 0 or 1.
 const moreDigits = (v) => (tiny(1 - v, 0.0005) ? 2 : 0);
 const decimal = defined((v) => (tiny(v, 0.0005) ? v.toExponential(1) : v.toFixed(3 + moreDigits(v))).replace("-", "−"));
-const signed = defined((v) => (v < 0 ? "−" : "+") + (tiny(v, 0.001) ? Math.abs(v).toFixed(5) : Math.abs(v).toFixed(3)));
+const signed = defined((v) => (v < 0 ? "−" : "+") + Math.abs(v).toFixed(tiny(v, 0.001) ? 4 : 3));
 // Three significant digits, of the share or of what it leaves, so that 1.04% does not pass for a goal of 1%.
 const percentDecimals = (v) => (tiny(1 - v, 0.0005) ? 3 : tiny(1 - v, 0.01) ? 2 : 1);
 const percent = defined((v) => `${tiny(v, 0.1) ? (100 * v).toPrecision(3) : (100 * v).toFixed(percentDecimals(v))}%`);

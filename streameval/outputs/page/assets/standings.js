@@ -36,8 +36,8 @@ const totalOf = ({ model }, window) =>
 function worstFirst(series, window) {
   const present = series.filter((each) => each.summaries[window]);
   const total = present[0]?.segment ? totalOf(present[0], window) : null;
-  const rank = (summary) =>
-    summary.roc_auc == null ? 6 : intervalOf(summary)[1] + (standsOut(summary, total, present.length) ? 0 : isSmall(summary) ? 4 : 2);
+  const tier = (summary) => (standsOut(summary, total, present.length) ? 0 : isSmall(summary) ? 2 : 1);
+  const rank = (summary) => (summary.roc_auc == null ? 6 : 2 * tier(summary) + intervalOf(summary)[1]);
   const ranks = new Map(present.map((each) => [each, rank(each.summaries[window])]));
   return present.sort((a, b) => ranks.get(a) - ranks.get(b));
 }
@@ -70,14 +70,14 @@ function showStandings(kind, series, window, chosen) {
   const fields = new Set(segments.map((each) => parts(each)[0]));
   const name = (each) => {
     const [field, value] = parts(each);
-    const prefix = fields.size > 1 && field && element("small", {}, `${field} `);
-    return element("button", { title: each[`${kind}_name`] }, prefix, element("bdi", {}, value));
+    const prefix = fields.size > 1 && field && element("small", { class: "field" }, `${field} `);
+    const mark = isSmall(of(each)) && element("small", { class: "tag", title: smallNote(of(each)) }, "small");
+    return element("button", { title: each[`${kind}_name`] }, prefix, element("bdi", {}, ...breakable(value)), mark);
   };
   const auc = (each) => {
     const behind = each.segment && standsOut(of(each), total, segments.length);
-    const mark = isSmall(of(each)) && element("small", { class: "tag", title: smallNote(of(each)) }, "small");
     const attributes = behind ? { class: "bad", title: "Lower than the total, beyond chance" } : {};
-    return element("span", attributes, mark, decimal(of(each).roc_auc));
+    return element("span", attributes, decimal(of(each).roc_auc));
   };
   const metric = (name, title, more) => ({
     title,

@@ -69,7 +69,7 @@ function drawTable(table) {
   const kinds = columns.map(({ write, cell, kind }) => kind ?? (write || cell ? "" : "text"));
   const head = columns.map(({ title, help, only }, index) => {
     const sorted = title === table.sortedBy && { "aria-sort": table.direction > 0 ? "ascending" : "descending" };
-    const label = table.fixed || only || !title ? title : element("button", { "data-sort": title }, title);
+    const label = table.fixed || only || !title ? title : element("button", { "data-sort": title }, ...breakable(title));
     return element("th", { scope: "col", class: kinds[index], ...(help && { title: help }), ...sorted }, label);
   });
   const body = rows.slice(0, most).map((row) => {
