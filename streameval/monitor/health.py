@@ -31,6 +31,8 @@ HELP = {
     "snapshot_age_seconds": "Time since the state was last stored",
     "history_bytes": "Size of the stored history, without what Kafka has yet to compact away",
     "history_start_timestamp_seconds": "The time from which history holds every counted event",
+    "history_lost_seconds": "How much of the time since then is lost, since its records are damaged or gone",
+    "history_readable": "0 while the usual levels cannot be read from history",
     "sweep_duration_seconds": "How long the last sweep and render took",
     "series": "Live models and segment values, which count toward the limit",
     "series_limit": "The most series that can be live",

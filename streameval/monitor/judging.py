@@ -124,6 +124,7 @@ class Judging:
         self._current: tuple[weakref.ref[GroupState], LiveJudge] | None = None
         self._last = Judgement()
         self._swept, self._throttle = threading.Event(), Throttle()
+        self.history_readable = True  # At the last attempt.
 
     def after_sweep(
         self, state: GroupState, kept: Ledger, plan: Plan, views: Sequence[View], rows: Sequence[Row], now_ms: int
@@ -166,6 +167,8 @@ class Judging:
         try:
             if (current := self._current) and (state := current[0]()):
                 current[1].recall(state, pause)
+            self.history_readable = True
         except (KafkaException, Failure) as error:
+            self.history_readable = False
             if self._throttle.due("history"):
                 log.warning("cannot read the usual levels from history, and will try again: %s", error)

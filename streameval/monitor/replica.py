@@ -184,6 +184,8 @@ class Replica:
             if (state := publication.state()) and (history := state.history):
                 figures["history_bytes"] = history.root.size
                 figures["history_start_timestamp_seconds"] = max(history.from_ms, 0) / 1000
+                figures["history_lost_seconds"] = sum(end - start for start, end in history.root.lost) / 1000
+                figures["history_readable"] = int(self._judging.history_readable)
             figures["series_limit"] = self.settings.results.max_series
         role = "aggregator" if publication else "counter" if standing_by else "starting"
         return Health(role, trouble, figures, publication)
