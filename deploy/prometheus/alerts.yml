@@ -1,127 +1,413 @@
-# Written by `python -m deploy.generate`. Edit deploy/generate/alerts.py instead.
+# Written by `streameval export`.
 groups:
 - name: streameval-quality
   rules:
-  - alert: StreamevalAucLow
-    expr: |-
-      max without (instance, pod) (streameval_roc_auc{window!="all"})
-      and max without (instance, pod) (streameval_roc_auc{window!="all"}) + 3 * max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) + max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) < 0.6
-      and max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30
-      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
-    keep_firing_for: 5m
-    for: 5m
-    labels:
-      severity: critical
-    annotations:
-      summary: AUC is {{ printf "%.3f" $value }}, under the floor of 0.6
-      runbook: docs/alerts.md#streamevalauclow
-  - alert: StreamevalAucDropped
-    expr: |-
-      quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"}) > 0.03
-      and quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"})
-        > (3 * sqrt(max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m)) + max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m))
-      and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30)
-      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
-    keep_firing_for: 5m
-    for: 5m
-    labels:
-      severity: critical
-    annotations:
-      summary: AUC is {{ printf "%.3f" $value }} below its usual level
-      runbook: docs/alerts.md#streamevalaucdropped
   - alert: StreamevalScoresTied
-    expr: |-
-      quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"}) > 0.03
-      and quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"})
-        > 3 * sqrt(max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m))
-      and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30)
-      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
-      and max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) - quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) > 0.03
+    expr: max without (instance, pod, window) (streameval_finding_value{kind="scores_tied"})
     keep_firing_for: 5m
-    for: 5m
+    for: 0s
     labels:
       severity: critical
     annotations:
-      summary: Many more scores than usual are tied, and AUC reads {{ printf "%.3f" $value }} lower
+      summary: |-
+        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="scores_tied"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="scores_tied"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        Scores are tied, and AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="scores_tied"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalscorestied
-  - alert: StreamevalAucUnresolved
-    expr: |-
-      max without (instance, pod) (streameval_roc_auc{window!="all"})
-      and max without (instance, pod) (streameval_roc_auc{window!="all"}) + 3 * max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) < 0.6
-      and max without (instance, pod) (streameval_roc_auc{window!="all"}) + 3 * max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) + max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) >= 0.6
-      and max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30
-      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
+  - alert: StreamevalAucDropped
+    expr: max without (instance, pod, window) (streameval_finding_value{kind="auc_dropped"})
     keep_firing_for: 5m
-    for: 15m
-    labels:
-      severity: warning
-    annotations:
-      summary: AUC reads {{ printf "%.3f" $value }}, but too many scores are tied to be sure
-      runbook: docs/alerts.md#streamevalaucunresolved
-  - alert: StreamevalAucMissing
-    expr: |-
-      (quantile_over_time(0.5, max without (instance, pod, class) (streameval_events{window!="all", class="positive"})[1d:15m]) >= 30
-        unless max without (instance, pod) (streameval_roc_auc{window!="all"}))
-      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
-    keep_firing_for: 5m
-    for: 15m
-    labels:
-      severity: warning
-    annotations:
-      summary: A window that usually has an AUC has none
-      runbook: docs/alerts.md#streamevalaucmissing
-  - alert: StreamevalRecallDropped
-    expr: |-
-      quantile_over_time(0.5, ((max without (instance, pod) (streameval_recall{window!="all"}) unless max without (instance, pod) (streameval_unresolved_events{window!="all"}) > 0) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m) - (max without (instance, pod) (streameval_recall{window!="all"}) unless max without (instance, pod) (streameval_unresolved_events{window!="all"}) > 0) > 0.05
-      and asin(sqrt(quantile_over_time(0.5, ((max without (instance, pod) (streameval_recall{window!="all"}) unless max without (instance, pod) (streameval_unresolved_events{window!="all"}) > 0) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m))) - asin(sqrt((max without (instance, pod) (streameval_recall{window!="all"}) unless max without (instance, pod) (streameval_unresolved_events{window!="all"}) > 0)))
-        > 3 * sqrt((max without (instance, pod) (streameval_recall_stderr{window!="all"}) ^ 2 / (4 * max without (instance, pod) (streameval_recall{window!="all"}) * (1 - max without (instance, pod) (streameval_recall{window!="all"})) > 0) or 0 * max without (instance, pod) (streameval_recall{window!="all"}) + ignoring (threshold) group_left () 0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"})) + quantile_over_time(0.5, ((max without (instance, pod) (streameval_recall_stderr{window!="all"}) ^ 2 / (4 * max without (instance, pod) (streameval_recall{window!="all"}) * (1 - max without (instance, pod) (streameval_recall{window!="all"})) > 0) or 0 * max without (instance, pod) (streameval_recall{window!="all"}) + ignoring (threshold) group_left () 0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"})) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m))
-      and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30)
-      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
-    keep_firing_for: 5m
-    for: 5m
+    for: 0s
     labels:
       severity: critical
     annotations:
-      summary: Recall is {{ printf "%.3f" $value }} below its usual level
-      runbook: docs/alerts.md#streamevalrecalldropped
-  - alert: StreamevalScoreDrift
-    expr: |-
-      max without (instance, pod) (streameval_score_psi{window!="all"}) > 0.25
-      and max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000
-      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
+      summary: |-
+        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="auc_dropped"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_dropped"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_dropped"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevalaucdropped
+  - alert: StreamevalAucLow
+    expr: max without (instance, pod, window) (streameval_finding_value{kind="auc_low"})
     keep_firing_for: 5m
-    for: 15m
+    for: 0s
+    labels:
+      severity: critical
+    annotations:
+      summary: |-
+        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="auc_low"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_low"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        AUC is {{ printf "%.3f" $value }}, under the floor of {{ printf "%.3f" $baseline }},{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_low"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevalauclow
+  - alert: StreamevalRecallDropped
+    expr: max without (instance, pod, window) (streameval_finding_value{kind="recall_dropped"})
+    keep_firing_for: 5m
+    for: 0s
+    labels:
+      severity: critical
+    annotations:
+      summary: |-
+        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="recall_dropped"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="recall_dropped"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        Recall fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="recall_dropped"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevalrecalldropped
+  - alert: StreamevalVolumeFell
+    expr: max without (instance, pod, window) (streameval_finding_value{kind="volume_fell"})
+    keep_firing_for: 5m
+    for: 0s
     labels:
       severity: warning
     annotations:
-      summary: 'Scores have moved from the reference: PSI is {{ printf "%.3f" $value }}'
+      summary: |-
+        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="volume_fell"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="volume_fell"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        Events a second fell from {{ printf "%.5g" $baseline }} to {{ printf "%.5g" $value }}{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="volume_fell"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevalvolumefell
+  - alert: StreamevalLabelCoverageFell
+    expr: max without (instance, pod, window) (streameval_finding_value{kind="label_coverage_fell"})
+    keep_firing_for: 5m
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: |-
+        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="label_coverage_fell"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="label_coverage_fell"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        Label coverage fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="label_coverage_fell"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevallabelcoveragefell
+  - alert: StreamevalAucMissing
+    expr: max without (instance, pod, window) (streameval_finding_value{kind="auc_missing"})
+    keep_firing_for: 5m
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: |-
+        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="auc_missing"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_missing"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        There is no AUC: the rarer class fell from {{ printf "%.5g" $baseline }} a second to {{ printf "%.5g" $value }}{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_missing"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevalaucmissing
+  - alert: StreamevalBehindChampion
+    expr: max without (instance, pod, window) (streameval_finding_value{kind="behind_champion"})
+    keep_firing_for: 5m
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: |-
+        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="behind_champion"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="behind_champion"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        AUC is {{ printf "%.3f" $value }}, behind the champion's {{ printf "%.3f" $baseline }},{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="behind_champion"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevalbehindchampion
+  - alert: StreamevalAucUnresolved
+    expr: max without (instance, pod, window) (streameval_finding_value{kind="auc_unresolved"})
+    keep_firing_for: 5m
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: |-
+        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="auc_unresolved"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_unresolved"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        AUC reads {{ printf "%.3f" $value }}, under the floor of {{ printf "%.3f" $baseline }}, with too many scores tied to be sure,{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_unresolved"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevalaucunresolved
+  - alert: StreamevalMiscalibrated
+    expr: max without (instance, pod, window) (streameval_finding_value{kind="miscalibrated"})
+    keep_firing_for: 5m
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: |-
+        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="miscalibrated"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="miscalibrated"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        Predicted over observed positives went from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="miscalibrated"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevalmiscalibrated
+  - alert: StreamevalScoreDrift
+    expr: max without (instance, pod, window) (streameval_finding_value{kind="score_drift"})
+    keep_firing_for: 5m
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: |-
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="score_drift"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        Scores have drifted, with a PSI of {{ printf "%.3f" $value }},{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="score_drift"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalscoredrift
   - alert: StreamevalEstimatedAucDropped
-    expr: |-
-      quantile_over_time(0.5, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:15m] offset 30m) - max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) > clamp_min(3 * (quantile_over_time(0.84, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:15m] offset 30m) - quantile_over_time(0.5, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:15m] offset 30m)), 0.03)
-      and max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000
-      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
+    expr: max without (instance, pod, window) (streameval_finding_value{kind="estimated_auc_dropped"})
     keep_firing_for: 5m
-    for: 15m
+    for: 0s
     labels:
       severity: warning
     annotations:
-      summary: Estimated AUC is {{ printf "%.3f" $value }} below its usual level
+      summary: |-
+        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="estimated_auc_dropped"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="estimated_auc_dropped"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        Estimated AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="estimated_auc_dropped"})` -}}
+        {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
+        {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
+        {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalestimatedaucdropped
-  - alert: StreamevalLabelCoverageFell
-    expr: |-
-      quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_label_coverage{window!="all"}) > 0.3 * quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m)
-      and asin(sqrt(quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m))) - asin(sqrt(max without (instance, pod) (streameval_label_coverage{window!="all"})))
-        > 3 * sqrt(0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) + quantile_over_time(0.5, (0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m))
-      and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30)
-      and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
-    keep_firing_for: 5m
-    for: 15m
-    labels:
-      severity: warning
-    annotations:
-      summary: Label coverage is {{ printf "%.3f" $value }} below its usual level
-      runbook: docs/alerts.md#streamevallabelcoveragefell
 - name: streameval-pipeline
   rules:
   - alert: StreamevalNoAggregator
@@ -137,6 +423,17 @@ groups:
     annotations:
       summary: No replica is exporting results
       runbook: docs/alerts.md#streamevalnoaggregator
+  - alert: StreamevalMonitorFailing
+    expr: |-
+      sum by (job, monitor) (increase(streameval_failures_total[10m])) > 1
+      and max by (job, monitor) (max_over_time(streameval_aggregator[5m])) == 1
+    keep_firing_for: 5m
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: The monitor has failed {{ printf "%.0f" $value }} times in 10 minutes
+      runbook: docs/alerts.md#streamevalmonitorfailing
   - alert: StreamevalLagging
     expr: max by (job, monitor) (avg_over_time(streameval_caught_up[5m])) < 0.5
     keep_firing_for: 5m
@@ -200,6 +497,27 @@ groups:
     annotations:
       summary: The state was last stored {{ printf "%.0f" $value }} seconds ago
       runbook: docs/alerts.md#streamevalsnapshotstale
+  - alert: StreamevalHistoryUnreadable
+    expr: max by (job, monitor) (streameval_history_readable) == 0
+    keep_firing_for: 5m
+    for: 15m
+    labels:
+      severity: critical
+    annotations:
+      summary: The usual levels cannot be read from history, so quality alerts may be held back
+      runbook: docs/alerts.md#streamevalhistoryunreadable
+  - alert: StreamevalHistoryLost
+    expr: |-
+      max by (job, monitor) (streameval_history_lost_seconds) > last_over_time(max by (job, monitor) (streameval_history_lost_seconds)[7d:15m] offset 30m)
+      or max by (job, monitor) (streameval_history_start_timestamp_seconds) - last_over_time(max by (job, monitor) (streameval_history_start_timestamp_seconds)[7d:15m] offset 30m) > 2 * 86400
+      and max by (job, monitor) (streameval_history_bytes) < last_over_time(max by (job, monitor) (streameval_history_bytes)[7d:15m] offset 30m) / 2
+    keep_firing_for: 5m
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: Some of the stored history is lost
+      runbook: docs/alerts.md#streamevalhistorylost
   - alert: StreamevalJoinLabelsLagging
     expr: sum by (job, monitor) (streameval_join_lag_records{input="labels"}) > clamp_min(sum by (job, monitor) (increase(streameval_join_matched_total[5m])) + sum by (job, monitor) (increase(streameval_join_orphan_labels_total[5m])), 100)
     keep_firing_for: 5m

@@ -30,13 +30,25 @@ _SOURCES = "Every option is also a key in --config FILE (TOML) and a STREAMEVAL_
 _IN_KAFKA_TOOLS = {"--bootstrap-server": "--brokers", "--bootstrap-servers": "--brokers", "--from-beginning": "--start"}
 
 
+class _Paths(NamedTuple):
+    """What a command takes without a flag."""
+
+    metavar: str
+    several: bool
+    help: str
+
+
+_FILES = _Paths("FILE", True, "a file or a directory, or - for stdin")
+_DIRECTORY = _Paths("DIR", False, "where to write; it is made if need be")
+
+
 class Command(NamedTuple):
     name: str
     help: str
     options: list[str]
     required: tuple[str, ...] = ()
     keeps_running: bool = False
-    takes_files: bool = False
+    paths: _Paths | None = None
     also_reads: tuple[str, ...] = ()  # Options that it heeds in a file that it shares, but has no flags for.
 
 
@@ -63,16 +75,18 @@ COMMANDS = [
             [*names_in(CLUSTER), *_EVENTS, "id", *_PAST, "jobs"], required=("brokers",),
             also_reads=("label_topic", "output_topic", "join_group")),
     Command("evaluate", "the same results for CSV, TSV, JSON Lines and Parquet files",
-            ["group", *names_in(MAPPING, FILES), "max_payload", *_BY_ID, *_PAST, "jobs"], takes_files=True),
+            ["group", *names_in(MAPPING, FILES), "max_payload", *_BY_ID, *_PAST, "jobs"], paths=_FILES),
     Command("join", "attach delayed labels to predictions, and write a topic that run and replay read",
             [*names_in(CLUSTER, JOIN), *_EVENTS, "listen", "start", "dead_letter_topic", "flush_interval"],
             required=("brokers", "topic", "label_topic", "id", "group"), keeps_running=True),
     Command("send", "write the rows of CSV, JSON Lines and Parquet files to a topic once, such as labels for a join",
             [*_CONNECTION, "topic", "id", "again", "input_format", "separator", "decimal", "encoding", "max_rejected"],
-            required=("brokers", "topic"), takes_files=True),
+            required=("brokers", "topic"), paths=_FILES),
     Command("simulate", "produce the demo's traffic to a real cluster",
             [*_CONNECTION, "topic", "label_topic", "group", *names_in(TRAFFIC)],
             required=("brokers", "topic"), keeps_running=True),
+    Command("export", "write the alert rules for Prometheus and Grafana, and the dashboards",
+            ["page_url", "overwrite"], paths=_DIRECTORY),
     Command("drop", "forget a retired model, or one breakdown",
             [*_CONNECTION, "group", "match", "breakdown", "yes"], required=("brokers", "group")),
     Command("reset", "delete the state and offsets of a stopped monitor and its join, so that they start afresh",
@@ -153,15 +167,17 @@ def _command(arguments: Sequence[str]) -> Command:
 
 def _parser(command: Command) -> _Parser:
     usage = " ".join(["%(prog)s", *(f"{flag(name)} {OPTIONS[name].metavar}" for name in command.required)])
+    paths = f" {command.paths.metavar}{'...' if command.paths.several else ''}" if command.paths else ""
     parser = _Parser(
         f"streameval {command.name}",
-        f"{usage} [options]{' FILE...' if command.takes_files else ''}",
+        f"{usage} [options]{paths}",
         f"{command.help[0].upper()}{command.help[1:]}.",
         _SOURCES,
         allow_abbrev=False,
     )
-    if command.takes_files:
-        parser.add_argument("files", nargs="+", metavar="FILE", help="a file or a directory, or - for stdin")
+    if command.paths:
+        metavar, several, help_ = command.paths
+        parser.add_argument("files", nargs="+" if several else 1, metavar=metavar, help=help_)
     parser.add_argument("--config", metavar="FILE", help="a TOML file of options")
     sections = dict.fromkeys(OPTIONS[name].section for name in command.options)
     groups = {section: parser.add_argument_group(section) for section in sections}

@@ -64,7 +64,7 @@ FILES, HISTORY, BACKFILL, JOIN = "reading files", "past periods", "backfill", "j
 _cluster, _mapping, _input, _results = map(_section, (CLUSTER, MAPPING, INPUT, RESULTS))
 _monitor, _output, _traffic = map(_section, (MONITOR, OUTPUT, TRAFFIC))
 _files, _history, _backfill, _join = map(_section, (FILES, HISTORY, BACKFILL, JOIN))
-_sending = _section("sending")
+_sending, _exporting = map(_section, ("sending", "exporting rules and dashboards"))
 
 
 # fmt: off
@@ -193,6 +193,11 @@ class Config:
     state_dir: str | None = _join("DIRECTORY", "for pending state, which is rebuilt from Kafka (default: temporary)")
 
     again: bool = _sending("", "send rows even if the very same rows were sent", values.switch, "false")
+
+    page_url: str = _exporting(
+        "URL", "where alerts link to; {job}, {pod} and the like are labels of the aggregator's scrape",
+        values.page_url, "http://{instance}")
+    overwrite: bool = _exporting("", "replace files that hold something else", values.switch, "false")
 
     format: str = _output(
         "FORMAT", "table, json (one object a line), csv, parquet or openmetrics",

@@ -191,6 +191,13 @@ def kafka_name(text: str) -> str:
     return text
 
 
+def page_url(text: str) -> str:
+    """It goes into a template and into every notification, so it has no stray braces and no password."""
+    if not re.fullmatch(r"https?://(?!/)([\w.~%:/\[\]-]|{\w+})+", text, re.ASCII):
+        raise ValueError("write an address like https://{job}.example.com/streameval, with no user, ? or #")
+    return text
+
+
 def address(text: str) -> tuple[str, int]:
     host, colon, port = text.rpartition(":")
     if not (port.isdecimal() and int(port) < 65_536):

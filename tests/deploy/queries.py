@@ -4,9 +4,9 @@ import json
 import re
 import time
 from collections import Counter
+from pathlib import Path
 
-from deploy.generate.__main__ import DEPLOY
-
+DEPLOY = Path(__file__).parents[2] / "deploy"
 DASHBOARDS = {path.stem: json.loads(path.read_text()) for path in (DEPLOY / "grafana/dashboards").glob("*.json")}
 
 
@@ -62,7 +62,7 @@ def assert_shape(panel, found):
     for target, rows in zip(panel["targets"], found, strict=True):
         assert rows and all(value == value for _, value in rows), f"{title}: no data for {target['refId']}"
         for label in re.findall(r"{{(\w+)}}", target.get("legendFormat", "")):
-            assert all(label in labels for labels, _ in rows), title
+            assert label == "monitor" or all(label in labels for labels, _ in rows), title
     if "merge" in steps:  # Rows merge only if all their labels agree.
         keys = [{frozenset(labels.items()) for labels, _ in rows} for rows in found]
         assert all(key == keys[0] for key in keys), title

@@ -10,11 +10,9 @@ import pytest
 import yaml
 
 import streameval
-from deploy.generate import rules
-from deploy.generate.__main__ import DEPLOY, files
-from deploy.generate.alerts import Settings
 from streameval.cli.parser import parse
 from streameval.cli.run import hosted_monitors
+from tests.deploy.queries import DEPLOY
 
 ROOT = DEPLOY.parent
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
@@ -39,28 +37,26 @@ def accepted(arguments):
     return config
 
 
-def test_generated_files_are_current():
-    stale = [str(path) for path, text in files().items() if path.read_text("utf-8") != text]
-    assert not stale, "run `python -m deploy.generate`"
-
-
 def test_prometheus_accepts_its_configuration(promtool):
-    assert "18 rules found" in promtool("check", "config", DEPLOY / "prometheus/prometheus.yml")
+    assert "24 rules found" in promtool("check", "config", DEPLOY / "prometheus/prometheus.yml")
 
 
 def test_grafana_gets_the_same_alerts_and_each_has_a_runbook():
     ours, theirs = (
-        [rule for group in written(Settings())["groups"] for rule in group["rules"]]
-        for written in (rules.for_prometheus, rules.for_grafana)
+        [rule for group in load(path)["groups"] for rule in group["rules"]]
+        for path in ("prometheus/alerts.yml", "grafana/provisioning/alerting/streameval.yml")
     )
     (source,) = load("grafana/provisioning/datasources/prometheus.yml")["datasources"]
     runbook = (ROOT / "docs/alerts.md").read_text("utf-8")
     for rule, twin in zip(ours, theirs, strict=True):
-        query, condition = twin["data"]
+        query, *_, condition = twin["data"]
         assert (rule["alert"], rule["expr"], rule["for"]) == (twin["title"], query["model"]["expr"], twin["for"])
         assert (query["datasourceUid"], condition["refId"]) == (source["uid"], twin["condition"])
         assert len(twin["uid"]) <= 40  # A longer one stops Grafana from starting.
         assert f"### {rule['alert']}\n" in runbook
+        assert f"{twin['missing_series_evals_to_resolve']}m" == twin["keepFiringFor"] == rule["keep_firing_for"]
+        steps = {step["refId"] for step in twin["data"]}
+        assert set(re.findall(r"\$values\.(\w+)", str(twin["annotations"]))) <= steps
 
 
 @pytest.mark.parametrize("path", sorted((DEPLOY / "grafana/dashboards").glob("*.json")), ids=lambda path: path.stem)

@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 
 from streameval.core.batch import Batch, Coded
+from streameval.core.findings.finding import Finding, Symptom
+from streameval.core.findings.kinds import KINDS
 from streameval.core.metrics.rows import CURVES, Plan, Reporter
 from streameval.core.metrics.table import METRICS
 from streameval.core.windows.delta import DeltaBuilder
 from streameval.core.windows.panes import View
 from streameval.core.windows.series import Series
+from streameval.outputs import findings
 from streameval.outputs.prometheus import gauges
 from tests.deploy.queries import assert_shape, panels, results
 from tests.support.classes import NAMES, sample
@@ -27,7 +30,9 @@ def scrape(groups):
     (cells,) = counter.flush().panes.values()
     histograms = {Series(tuple(g.items()), *segment): cells for g in groups for segment in ((), ("country", ODD))}
     plan = Plan(champion=groups[0], reference=histograms, names={*METRICS, CURVES})
-    return gauges.render(Reporter(plan).rows([View("5m", None, histograms, histograms)])).decode()
+    rows = Reporter(plan).rows([View("5m", None, histograms, histograms)])
+    found = [Finding(Symptom(KINDS["auc_dropped"], series, "1h", 0.7, 0.9, None), 0) for series in histograms]
+    return (gauges.render(rows) + findings.render(found, {(series, "5m"): 0.9 for series in histograms})).decode()
 
 
 @pytest.fixture
@@ -51,9 +56,8 @@ def test_the_row_for_classes(serving):
     counter, truths = DeltaBuilder(None), Coded(labels, range(len(NAMES)))
     counter.add(Batch(scores, np.ones(500, np.uint8), targets=tuple(NAMES), labels=truths))
     view = View("5m", None, {Series(): next(iter(counter.flush().panes.values()))}, None)
-    server = serving(
-        gauges.render(Reporter(Plan(names={*METRICS, CURVES}, targets=tuple(NAMES))).rows([view])).decode()
-    )
+    rows = Reporter(Plan(names={*METRICS, CURVES}, targets=tuple(NAMES))).rows([view])
+    server = serving((gauges.render(rows) + findings.render([], {(row.series, "5m"): 0.9 for row in rows})).decode())
     found = {}
     for panel in [*panels("model-quality", of_classes=True), QUALITY["AUC"], QUALITY["ROC"]]:
         found[panel["title"]] = results(server, "model-quality", panel)

@@ -1,14 +1,17 @@
 """The shipped rules under `promtool test rules`. Each story is a job of its own, sampled once a minute."""
 
 import json
+from urllib.parse import urlencode
 
 import pytest
 import yaml
 
-from deploy.generate.__main__ import DEPLOY
+from streameval.core.findings.kinds import KINDS
+from streameval.outputs.prometheus import rules
+from tests.deploy.queries import DEPLOY
 
 RULES = DEPLOY / "prometheus/alerts.yml"
-QUERIES = {r["alert"]: r["expr"] for group in yaml.safe_load(RULES.read_text())["groups"] for r in group["rules"]}
+NAMES = {rule["alert"] for group in yaml.safe_load(RULES.read_text())["groups"] for rule in group["rules"]}
 FAULT, END = 45, 70  # Minutes.
 
 
@@ -22,28 +25,9 @@ def rising(before, after=None):
     return [sum(steps[:minute]) for minute in range(len(steps))]
 
 
-AUC, STDERR, POSITIVES, RECALL = "roc_auc", "roc_auc_stderr", "effective_positives", 'recall threshold="0.5"'
-BOUND, RECALL_STDERR = "roc_auc_error_bound", 'recall_stderr threshold="0.5"'
-UNRESOLVED, SKIPPED = 'unresolved_events threshold="0.5"', 'skipped_deltas_total reason="foreign"'
-POSITIVE, NEGATIVE, UNLABELLED = (f'events class="{name}"' for name in ("positive", "negative", "unlabelled"))
+SKIPPED, START = 'skipped_deltas_total reason="foreign"', "history_start_timestamp_seconds"
 REJECTS, LABEL_LAG = 'rejected_records_total reason="bad_score"', 'join_lag_records input="labels"'
-RESULTS = {
-    AUC: 0.9,
-    STDERR: 0.01,
-    BOUND: 0.0001,
-    RECALL: 0.7,
-    RECALL_STDERR: 0.02,
-    UNRESOLVED: 0,
-    "effective_negatives": 5000,
-    POSITIVES: 500,
-    POSITIVE: 500,
-    NEGATIVE: 5000,
-    UNLABELLED: 0,
-    "label_coverage": 0.9,
-    "score_psi": 0.01,
-    "estimated_roc_auc": 0.9,
-    "drift_events": 5500,
-}
+DAY = 86_400
 HEALTH = {
     "aggregator": 1,
     "caught_up": 1,
@@ -51,6 +35,11 @@ HEALTH = {
     "lost_records_total": 0,
     "records_total": rising(1000),
     "events_read_total": rising(1000),
+    START: 100 * DAY,
+    "history_bytes": 10**6,
+    "history_lost_seconds": 0,
+    "history_readable": 1,
+    "failures_total": 0,
     "series": 100,
     "series_limit": 2000,
     SKIPPED: 0,
@@ -59,18 +48,25 @@ HEALTH = {
     "join_matched_total": rising(1000),
     "join_orphan_labels_total": rising(10),
 }
-ODD = json.dumps('a"b\\c {{ .X }} <i>')
 
 
-def replica(changes=None, *, instance="a", group='model="m"', window="1h", minutes=range(END + 1)):
+def replica(changes=None, *, instance="a", minutes=range(END + 1)):
     """[(name, labels, values)] of a healthy replica with these changes, scraped during `minutes`."""
     found = []
-    for key, values in (RESULTS | HEALTH | (changes or {})).items():
-        name, *labels = key.split()
-        labels += [f'instance="{instance}"', *([f'window="{window}"', group] if key in RESULTS else [])]
+    for key, values in (HEALTH | (changes or {})).items():
+        name, *labels = key.split(" ", 1)
+        labels += [f'instance="{instance}"', f'pod="pod-{instance}"']
         values = values if isinstance(values, list) else [values] * (END + 1)
         found.append((name, labels, [v if minute in minutes else None for minute, v in enumerate(values)]))
     return found
+
+
+def finding(labels=None, *, kind="auc_dropped", window="5m", value=0.8, baseline=0.9, since=2700, until=END + 1):
+    """Changes that make a replica export it from the minute of the fault on."""
+    labels = {"kind": kind, "window": window} | (labels or {})
+    named = ", ".join(f"{name}={json.dumps(text)}" for name, text in labels.items())
+    numbers = {"": 1, "_value": value, "_baseline": baseline, "_since_timestamp_seconds": since}
+    return {f"finding{end} {named}": [*then(None, number)[:until], None] for end, number in numbers.items()}
 
 
 def handover(changes, *, at, overlap):
@@ -82,60 +78,23 @@ def in_fleet(**monitors):
     return [(name, [*labels, f'monitor="{key}"'], values) for key in monitors for name, labels, values in monitors[key]]
 
 
-DROP = {AUC: then(0.9, 0.8)}
+DROP, COUNTER = finding(), [("aggregator", ['instance="b"'], [0] * (END + 1))]
+# In the order of the kinds. Users' routes and silences depend on these names.
 # fmt: off
+QUALITY = ["ScoresTied", "AucDropped", "AucLow", "RecallDropped", "VolumeFell", "LabelCoverageFell", "AucMissing",
+           "BehindChampion", "AucUnresolved", "Miscalibrated", "ScoreDrift", "EstimatedAucDropped"]
 STORIES = {
     "healthy": (replica(), []),
     "healthy through a handover": (handover({}, at=55, overlap=2), []),
-    "healthy beside a counter": ([*replica(), ("aggregator", ['instance="b"'], [0] * (END + 1))], []),
+    "healthy beside a counter": (replica() + COUNTER, []),
 
-    "always low": (replica({AUC: 0.55}), ["AucLow"]),
-    "low within the noise": (replica({AUC: 0.55, STDERR: 0.03}), []),
-    "low with few positives": (replica({AUC: 0.4, POSITIVES: 10}), []),
-    "low with few negatives": (replica({AUC: 0.4, NEGATIVE: 10}), []),
-    "low with a few heavy negatives": (replica({AUC: 0.4, "effective_negatives": 10}), []),
-    "low within the binning bound": (replica({AUC: 0.55, BOUND: 0.3}), ["AucUnresolved"]),
-    "low since the start of time": (replica({AUC: 0.55}, window="all"), []),
-
-    "drop": (replica(DROP), ["AucDropped"]),
-    "drop without groups": (replica(DROP, group=""), ["AucDropped"]),
-    "drop with odd groups": (replica(DROP, group=f'name={ODD}, version="7"'), ["AucDropped"]),
-    "drop beside a good model": (replica(DROP, group='name="x"') + replica(group='name="y"')[:len(RESULTS)],
-                                 ["AucDropped"]),
-    "drop on a new instance": (handover(DROP, at=FAULT, overlap=0), ["AucDropped"]),
+    **{kind: (replica(finding(kind=kind, value=0)), [name]) for kind, name in zip(KINDS, QUALITY, strict=True)},
     "drop while two export": (handover(DROP, at=60, overlap=20), ["AucDropped"]),
     "drop while none exports": (handover(DROP, at=END + 1, overlap=-3), ["AucDropped"]),
-    "drop after a gap": (replica({AUC: [0.8] * 15 + [None] * 10 + [0.8] * 20 + [0.5] * 26}), ["AucDropped", "AucLow"]),
-    "drop too small": (replica({AUC: then(0.9, 0.88), STDERR: 0.001}), []),
-    "drop within the noise": (replica(DROP | {STDERR: then(0.01, 0.04)}), []),
-    "drop within the binning bound": (replica(DROP | {BOUND: 0.04}), []),
-    "drop to a constant score": (replica({AUC: then(0.9, 0.5), BOUND: then(0.0001, 0.5)}),
-                                 ["ScoresTied", "AucUnresolved"]),
-    "drop with few positives": (replica(DROP | {POSITIVES: then(500, 20)}), []),
-    "drop from a lucky past": (replica(DROP | {POSITIVES: then(5, 500)}), []),
-    "drop for a moment": (replica({AUC: [0.9] * 67 + [0.8] * 4}), []),
-    "drop while behind": (replica(DROP | {"caught_up": then(1, 0)}), ["Lagging"]),
-
-    "AUC gone": (replica({AUC: then(0.9, None), POSITIVE: then(500, 0)}), ["AucMissing"]),
-    "AUC of a rare class gone": (replica({AUC: then(0.9, None), POSITIVE: then(2, 0)}), []),
-
-    "recall fell": (replica({RECALL: then(0.7, 0.5)}), ["RecallDropped"]),
-    "recall fell to nothing": (replica({RECALL: then(0.7, 0), RECALL_STDERR: then(0.02, 0)}), ["RecallDropped"]),
-    "recall missed two of thirty": (replica({RECALL: then(1, 0.933), RECALL_STDERR: then(0, 0.046), POSITIVES: 30}),
-                                    []),
-    "recall fell by a few heavy events": (replica({RECALL: then(0.7, 0.55), RECALL_STDERR: 0.05}), []),
-    "recall fell from a past without errors": (replica({RECALL: then(0.7, 0.5), RECALL_STDERR: then(None, 0.02)}),
-                                               ["RecallDropped"]),
-    "recall became exact": (replica({RECALL: then(0.7, 0.5), UNRESOLVED: then(100, 0)}), []),
-    "recall fell a little": (replica({RECALL: then(0.7, 0.67), RECALL_STDERR: 0.0005, POSITIVES: 1e6}), []),
-
-    "drift": (replica({"score_psi": then(0.01, 0.4)}), ["ScoreDrift"]),
-    "drift in few scores": (replica({"score_psi": then(0.01, 0.4), "drift_events": 40}), []),
-    "estimate fell": (replica({"estimated_roc_auc": then(0.9, 0.8)}), ["EstimatedAucDropped"]),
-    "estimate swings": (replica({"estimated_roc_auc": [0.84] * 15 + [0.96] * 15 + [0.9] * 15 + [0.8] * 26}), []),
-    "coverage fell": (replica({"label_coverage": then(0.9, 0.3)}), ["LabelCoverageFell"]),
-    "coverage dipped": (replica({"label_coverage": then(0.9, 0.8)}), []),
-    "coverage of a few labels": (replica({"label_coverage": then(0.0002, 0)}), []),
+    "drop in another window after a failover": (
+        replica(DROP, minutes=range(67)) + replica(finding(window="1h"), instance="b", minutes=[69, 70]),
+        ["AucDropped"]),
+    "drop that has ended": (replica(finding(until=60)), []),
 
     "only counters": ([("aggregator", ['instance="a"'], then(1, 0))], ["NoAggregator"]),
     "all replicas gone": (replica(minutes=range(FAULT)), ["NoAggregator"]),
@@ -155,6 +114,14 @@ STORIES = {
     "old loss": (handover({"lost_records_total": 25}, at=60, overlap=1), []),
     "stale snapshot": (replica({"snapshot_age_seconds": then(30, 900)}), ["SnapshotStale"]),
 
+    "history cannot be read": (replica({"history_readable": then(1, 0)}), ["HistoryUnreadable"]),
+    "history began again": (handover({START: then(100 * DAY, 130 * DAY), "history_bytes": then(10**6, 10**4)},
+                                     at=FAULT, overlap=0), ["HistoryLost"]),
+    "a day of history is damaged": (replica({"history_lost_seconds": then(0, DAY)}), ["HistoryLost"]),
+    "a damaged day expires": (replica({"history_lost_seconds": then(2 * DAY, DAY)}), []),
+    "old days expire": (replica({START: then(100 * DAY, 107 * DAY), "history_bytes": then(10**6, 9 * 10**5)}), []),
+    "old days are rolled up": (replica({"history_bytes": then(10**6, 10**5)}), []),
+
     "the join rejects": (replica({"join_events_total": rising(1000), "join_rejected_records_total": rising(0, 50)}),
                          ["RejectsHigh"]),
     "the join rejects a few in batches": (replica({"join_records_total": rising(10), "join_events_total": rising(9000),
@@ -167,10 +134,14 @@ STORIES = {
     "a busy feed has some lag": (replica({LABEL_LAG: 2000}), []),
     "orphans": (replica({"join_orphan_labels_total": rising(10, 400)}), ["JoinOrphansHigh"]),
 
-    "a fleet drops beside a backlog": (in_fleet(x=replica(DROP), y=replica(DROP | {"caught_up": 0})),
+    "a fleet drops beside a backlog": (in_fleet(x=replica(DROP), y=replica({"caught_up": 0})),
                                        ["AucDropped", "Lagging"]),
-    "a fleet has a failed monitor": (in_fleet(x=replica(), y=[("aggregator", ['instance="a"'], [0] * (END + 1))]),
+    "a fleet has a failed monitor": (in_fleet(x=replica(), y=replica({"aggregator": then(1, 0),
+                                                                      "failures_total": rising(0, 1)})),
                                      ["NoAggregator"]),
+    "a fleet's monitor keeps failing": (in_fleet(x=replica({"aggregator": [1, 1, 0] * 24,
+                                                            "failures_total": rising(0, 0.3)})), ["MonitorFailing"]),
+    "a fleet's monitor failed for a moment": (in_fleet(x=replica({"failures_total": [0] * 54 + [5] * 17})), []),
     "a fleet's small monitor rejects": (in_fleet(x=replica({"events_read_total": rising(10**6)}),
                                                  y=replica({REJECTS: rising(1, 100)})), ["RejectsHigh"]),
     "a fleet has had a monitor removed": (in_fleet(x=replica(), y=replica(minutes=range(FAULT))), []),
@@ -188,30 +159,67 @@ def series(job, name, labels, values):
 
 @pytest.fixture
 def check(promtool, tmp_path):
-    def run(inputs, rule_files=(RULES,), interval="1m", **expectations):
-        test = {"interval": interval, "input_series": inputs, **expectations}
-        (tmp_path / "test.yml").write_text(json.dumps({"rule_files": list(map(str, rule_files)), "tests": [test]}))
+    def run(inputs, rule_file=RULES, **expectations):
+        test = {"interval": "1m", "input_series": inputs, **expectations}
+        (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(rule_file)], "tests": [test]}))
         assert "SUCCESS" in promtool("test", "rules", tmp_path / "test.yml")
 
     return run
 
 
-def counted(query, at, labels):
-    samples = [{"labels": one, "value": 1} for one in labels]
-    return {"expr": query, "eval_time": at, "exp_samples": samples}
-
-
 def test_each_story_fires_its_alerts_once_and_no_others(check):
     expected = [(job, f"Streameval{name}") for job, (_, names) in STORIES.items() for name in names]
-    assert {name for _, name in expected} == set(QUERIES)
+    assert {name for _, name in expected} == NAMES
+    samples = [{"labels": f'{{job="{job}", alertname="{name}"}}', "value": 1} for job, name in expected]
     firing = 'count by (job, alertname) (ALERTS{alertstate="firing"})'
-    told = f'count(ALERTS{{alertname="StreamevalAucDropped", name={ODD}, version="7", instance=""}})'
     check(
         [series(job, *one) for job, (replicas, _) in STORIES.items() for one in replicas],
-        promql_expr_test=[
-            counted(firing, f"{END}m", [f'{{job="{job}", alertname="{name}"}}' for job, name in expected]),
-            counted(told, f"{END}m", ["{}"]),
-        ],
+        promql_expr_test=[{"expr": firing, "eval_time": f"{END}m", "exp_samples": samples}],
+    )
+
+
+RUNBOOK = {"runbook": "docs/alerts.md#streamevalaucdropped"}
+ODD = 'a"b\\c` {{ .X }}&since=1#<!channel>[x](y)\né'
+# A finding's labels and numbers, and then the summary and the view that its notification has.
+NOTIFICATIONS = [
+    ({}, {}, "AUC fell from 0.900 to 0.800 on monitor x since 1970-01-01 00:45 UTC", "since=2700"),
+    (
+        {"model": "m"},
+        {"baseline": 0.95, "value": 0.5, "since": 1_799_217_600},
+        "AUC fell from 0.950 to 0.500 for model=m on monitor x since 2027-01-06 06:40 UTC",
+        "model=m&since=1799217600",
+    ),
+    (
+        {"model": "m", "from": "eu", "target": "cat", "segment": "country", "value": "br"},
+        {"baseline": 0.7, "value": 0.6, "since": 60},
+        "AUC fell from 0.700 to 0.600 for from=eu, model=m, target=cat in country=br on monitor x"
+        " since 1970-01-01 00:01 UTC",
+        "by.from=eu&model=m&target=cat&segment=country&value=br&since=60",
+    ),
+    (
+        {"model": ODD, "segment": "s", "value": ODD},
+        {},
+        "AUC fell from 0.900 to 0.800 for model=TEXT in s=TEXT on monitor x since 1970-01-01 00:45 UTC".replace(
+            "TEXT", 'a"b\\c` {{ .X }}&since=1#?!channel??x?(y)?é'
+        ),
+        urlencode({"model": ODD, "segment": "s", "value": ODD, "since": 2700}),
+    ),
+]
+
+
+def test_each_notification_has_its_own_numbers_and_links_to_the_aggregator(check, tmp_path):
+    changes, alerts = {}, []
+    for labels, numbers, summary, view in NOTIFICATIONS:
+        changes |= finding(labels, **numbers)
+        shared = {"job": "j", "monitor": "x", "namespace": "n", "kind": "auc_dropped", "severity": "critical"}
+        texts = {"summary": summary, "page": f"https://pod-a.example.com/j/#monitor=x&{view}"}
+        alerts.append({"exp_labels": labels | shared, "exp_annotations": texts | RUNBOOK})
+    fleet = in_fleet(x=replica(changes) + COUNTER, y=replica(finding(kind="auc_low"), instance="b"))
+    (path := tmp_path / "rules.yml").write_text(json.dumps(rules.for_prometheus("https://{pod}.example.com/{job}/")))
+    check(
+        [series("j", name, [*labels, 'namespace="n"'], values) for name, labels, values in fleet],
+        path,
+        alert_rule_test=[{"alertname": "StreamevalAucDropped", "eval_time": f"{FAULT}m", "exp_alerts": alerts}],
     )
 
 
@@ -219,14 +227,3 @@ def test_a_monitor_that_was_never_scraped_is_missed(check):
     annotations = {"summary": "No replica is exporting results", "runbook": "docs/alerts.md#streamevalnoaggregator"}
     alert = {"exp_labels": {"severity": "critical"}, "exp_annotations": annotations}
     check([], alert_rule_test=[{"alertname": "StreamevalNoAggregator", "eval_time": "6m", "exp_alerts": [alert]}])
-
-
-def test_a_lasting_drop_stays_a_drop_for_days(check):
-    day = 24 * 12
-    values = {AUC: [0.9] * 7 * day + [0.8] * 4 * day, STDERR: 0.01, POSITIVES: 500, NEGATIVE: 5000, "caught_up": 1}
-    values[BOUND] = 0
-    values = {key: value if isinstance(value, list) else [value] * 11 * day for key, value in values.items()}
-    inputs = [series("j", *one) for one in replica(values, minutes=range(11 * day))]
-    query = f"count({QUERIES['StreamevalAucDropped']})"
-    moments = [counted(query, "6d23h", []), counted(query, "10d11h", ["{}"]), counted(query, "10d14h", [])]
-    check(inputs, rule_files=[], interval="5m", promql_expr_test=moments)

@@ -41,6 +41,7 @@ class Prometheus:
         out_of_order_window=None,
         interval="500ms",
         job="streameval",
+        alertmanagers=(),
     ):
         address = f"127.0.0.1:{free_port()}"
         self.url = f"http://{address}"
@@ -51,6 +52,7 @@ class Prometheus:
             "global": {"scrape_interval": interval, "evaluation_interval": interval},
             "rule_files": [str(Path(path).resolve()) for path in rule_files],
             "scrape_configs": [{"job_name": job, "static_configs": [{"targets": list(targets)}]}],
+            "alerting": {"alertmanagers": [{"static_configs": [{"targets": list(alertmanagers)}]}]},
             "storage": {"tsdb": {"out_of_order_time_window": out_of_order_window or "0s"}},
         }
         (self.directory / "prometheus.yml").write_text(json.dumps(config))

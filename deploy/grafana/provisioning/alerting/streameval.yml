@@ -1,83 +1,10 @@
-# Written by `python -m deploy.generate`. Edit deploy/generate/alerts.py instead.
+# Written by `streameval export`.
 apiVersion: 1
 groups:
 - name: streameval-quality
   folder: streameval
   interval: 1m
   rules:
-  - uid: streameval-auclow
-    title: StreamevalAucLow
-    condition: B
-    data:
-    - refId: A
-      datasourceUid: prometheus
-      relativeTimeRange:
-        from: 600
-        to: 0
-      model:
-        refId: A
-        expr: |-
-          max without (instance, pod) (streameval_roc_auc{window!="all"})
-          and max without (instance, pod) (streameval_roc_auc{window!="all"}) + 3 * max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) + max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) < 0.6
-          and max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30
-          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
-        instant: true
-        range: false
-    - refId: B
-      datasourceUid: __expr__
-      relativeTimeRange:
-        from: 600
-        to: 0
-      model:
-        refId: B
-        type: math
-        expression: is_number($A)
-    noDataState: OK
-    execErrState: Error
-    keepFiringFor: 5m
-    for: 5m
-    labels:
-      severity: critical
-    annotations:
-      summary: AUC is {{ printf "%.3f" $values.A.Value }}, under the floor of 0.6
-      runbook: docs/alerts.md#streamevalauclow
-  - uid: streameval-aucdropped
-    title: StreamevalAucDropped
-    condition: B
-    data:
-    - refId: A
-      datasourceUid: prometheus
-      relativeTimeRange:
-        from: 600
-        to: 0
-      model:
-        refId: A
-        expr: |-
-          quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"}) > 0.03
-          and quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"})
-            > (3 * sqrt(max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m)) + max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m))
-          and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30)
-          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
-        instant: true
-        range: false
-    - refId: B
-      datasourceUid: __expr__
-      relativeTimeRange:
-        from: 600
-        to: 0
-      model:
-        refId: B
-        type: math
-        expression: is_number($A)
-    noDataState: OK
-    execErrState: Error
-    keepFiringFor: 5m
-    for: 5m
-    labels:
-      severity: critical
-    annotations:
-      summary: AUC is {{ printf "%.3f" $values.A.Value }} below its usual level
-      runbook: docs/alerts.md#streamevalaucdropped
   - uid: streameval-scorestied
     title: StreamevalScoresTied
     condition: B
@@ -89,13 +16,47 @@ groups:
         to: 0
       model:
         refId: A
-        expr: |-
-          quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"}) > 0.03
-          and quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_roc_auc{window!="all"})
-            > 3 * sqrt(max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 + quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) ^ 2 and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m))
-          and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30)
-          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
-          and max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) - quantile_over_time(0.5, (max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30))[7d:15m] offset 30m) > 0.03
+        expr: max without (instance, pod, window) (streameval_finding_value{kind="scores_tied"})
+        instant: true
+        range: false
+    - refId: baseline
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: baseline
+        expr: max without (instance, pod, window) (streameval_finding_baseline{kind="scores_tied"})
+        instant: true
+        range: false
+    - refId: since
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: since
+        expr: max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="scores_tied"})
+        instant: true
+        range: false
+    - refId: scrape
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: scrape
+        expr: max without (instance, pod) (streameval_aggregator)
+        instant: true
+        range: false
+    - refId: replica
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: replica
+        expr: streameval_finding{kind="scores_tied"}
         instant: true
         range: false
     - refId: B
@@ -110,14 +71,38 @@ groups:
     noDataState: OK
     execErrState: Error
     keepFiringFor: 5m
-    for: 5m
+    missing_series_evals_to_resolve: 5
+    for: 0s
     labels:
       severity: critical
     annotations:
-      summary: Many more scores than usual are tied, and AUC reads {{ printf "%.3f" $values.A.Value }} lower
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        {{ $labels := $values.A.Labels -}}
+        {{ $baseline := $values.baseline.Value -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        Scores are tied, and AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $labels := $values.A.Labels -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalscorestied
-  - uid: streameval-aucunresolved
-    title: StreamevalAucUnresolved
+  - uid: streameval-aucdropped
+    title: StreamevalAucDropped
     condition: B
     data:
     - refId: A
@@ -127,12 +112,47 @@ groups:
         to: 0
       model:
         refId: A
-        expr: |-
-          max without (instance, pod) (streameval_roc_auc{window!="all"})
-          and max without (instance, pod) (streameval_roc_auc{window!="all"}) + 3 * max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) < 0.6
-          and max without (instance, pod) (streameval_roc_auc{window!="all"}) + 3 * max without (instance, pod) (streameval_roc_auc_stderr{window!="all"}) + max without (instance, pod) (streameval_roc_auc_error_bound{window!="all"}) >= 0.6
-          and max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30 and max without (instance, pod, class) (streameval_events{window!="all", class="negative"}) >= 30 unless max without (instance, pod) (streameval_effective_negatives{window!="all"}) < 30
-          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
+        expr: max without (instance, pod, window) (streameval_finding_value{kind="auc_dropped"})
+        instant: true
+        range: false
+    - refId: baseline
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: baseline
+        expr: max without (instance, pod, window) (streameval_finding_baseline{kind="auc_dropped"})
+        instant: true
+        range: false
+    - refId: since
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: since
+        expr: max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_dropped"})
+        instant: true
+        range: false
+    - refId: scrape
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: scrape
+        expr: max without (instance, pod) (streameval_aggregator)
+        instant: true
+        range: false
+    - refId: replica
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: replica
+        expr: streameval_finding{kind="auc_dropped"}
         instant: true
         range: false
     - refId: B
@@ -147,14 +167,38 @@ groups:
     noDataState: OK
     execErrState: Error
     keepFiringFor: 5m
-    for: 15m
+    missing_series_evals_to_resolve: 5
+    for: 0s
     labels:
-      severity: warning
+      severity: critical
     annotations:
-      summary: AUC reads {{ printf "%.3f" $values.A.Value }}, but too many scores are tied to be sure
-      runbook: docs/alerts.md#streamevalaucunresolved
-  - uid: streameval-aucmissing
-    title: StreamevalAucMissing
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        {{ $labels := $values.A.Labels -}}
+        {{ $baseline := $values.baseline.Value -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $labels := $values.A.Labels -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevalaucdropped
+  - uid: streameval-auclow
+    title: StreamevalAucLow
     condition: B
     data:
     - refId: A
@@ -164,10 +208,47 @@ groups:
         to: 0
       model:
         refId: A
-        expr: |-
-          (quantile_over_time(0.5, max without (instance, pod, class) (streameval_events{window!="all", class="positive"})[1d:15m]) >= 30
-            unless max without (instance, pod) (streameval_roc_auc{window!="all"}))
-          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
+        expr: max without (instance, pod, window) (streameval_finding_value{kind="auc_low"})
+        instant: true
+        range: false
+    - refId: baseline
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: baseline
+        expr: max without (instance, pod, window) (streameval_finding_baseline{kind="auc_low"})
+        instant: true
+        range: false
+    - refId: since
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: since
+        expr: max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_low"})
+        instant: true
+        range: false
+    - refId: scrape
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: scrape
+        expr: max without (instance, pod) (streameval_aggregator)
+        instant: true
+        range: false
+    - refId: replica
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: replica
+        expr: streameval_finding{kind="auc_low"}
         instant: true
         range: false
     - refId: B
@@ -182,12 +263,36 @@ groups:
     noDataState: OK
     execErrState: Error
     keepFiringFor: 5m
-    for: 15m
+    missing_series_evals_to_resolve: 5
+    for: 0s
     labels:
-      severity: warning
+      severity: critical
     annotations:
-      summary: A window that usually has an AUC has none
-      runbook: docs/alerts.md#streamevalaucmissing
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        {{ $labels := $values.A.Labels -}}
+        {{ $baseline := $values.baseline.Value -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        AUC is {{ printf "%.3f" $value }}, under the floor of {{ printf "%.3f" $baseline }},{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $labels := $values.A.Labels -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevalauclow
   - uid: streameval-recalldropped
     title: StreamevalRecallDropped
     condition: B
@@ -199,12 +304,47 @@ groups:
         to: 0
       model:
         refId: A
-        expr: |-
-          quantile_over_time(0.5, ((max without (instance, pod) (streameval_recall{window!="all"}) unless max without (instance, pod) (streameval_unresolved_events{window!="all"}) > 0) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m) - (max without (instance, pod) (streameval_recall{window!="all"}) unless max without (instance, pod) (streameval_unresolved_events{window!="all"}) > 0) > 0.05
-          and asin(sqrt(quantile_over_time(0.5, ((max without (instance, pod) (streameval_recall{window!="all"}) unless max without (instance, pod) (streameval_unresolved_events{window!="all"}) > 0) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m))) - asin(sqrt((max without (instance, pod) (streameval_recall{window!="all"}) unless max without (instance, pod) (streameval_unresolved_events{window!="all"}) > 0)))
-            > 3 * sqrt((max without (instance, pod) (streameval_recall_stderr{window!="all"}) ^ 2 / (4 * max without (instance, pod) (streameval_recall{window!="all"}) * (1 - max without (instance, pod) (streameval_recall{window!="all"})) > 0) or 0 * max without (instance, pod) (streameval_recall{window!="all"}) + ignoring (threshold) group_left () 0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"})) + quantile_over_time(0.5, ((max without (instance, pod) (streameval_recall_stderr{window!="all"}) ^ 2 / (4 * max without (instance, pod) (streameval_recall{window!="all"}) * (1 - max without (instance, pod) (streameval_recall{window!="all"})) > 0) or 0 * max without (instance, pod) (streameval_recall{window!="all"}) + ignoring (threshold) group_left () 0.25 / max without (instance, pod) (streameval_effective_positives{window!="all"})) and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30))[7d:15m] offset 30m))
-          and ignoring (threshold) (max without (instance, pod) (streameval_effective_positives{window!="all"}) >= 30)
-          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
+        expr: max without (instance, pod, window) (streameval_finding_value{kind="recall_dropped"})
+        instant: true
+        range: false
+    - refId: baseline
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: baseline
+        expr: max without (instance, pod, window) (streameval_finding_baseline{kind="recall_dropped"})
+        instant: true
+        range: false
+    - refId: since
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: since
+        expr: max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="recall_dropped"})
+        instant: true
+        range: false
+    - refId: scrape
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: scrape
+        expr: max without (instance, pod) (streameval_aggregator)
+        instant: true
+        range: false
+    - refId: replica
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: replica
+        expr: streameval_finding{kind="recall_dropped"}
         instant: true
         range: false
     - refId: B
@@ -219,12 +359,612 @@ groups:
     noDataState: OK
     execErrState: Error
     keepFiringFor: 5m
-    for: 5m
+    missing_series_evals_to_resolve: 5
+    for: 0s
     labels:
       severity: critical
     annotations:
-      summary: Recall is {{ printf "%.3f" $values.A.Value }} below its usual level
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        {{ $labels := $values.A.Labels -}}
+        {{ $baseline := $values.baseline.Value -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        Recall fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $labels := $values.A.Labels -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalrecalldropped
+  - uid: streameval-volumefell
+    title: StreamevalVolumeFell
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: max without (instance, pod, window) (streameval_finding_value{kind="volume_fell"})
+        instant: true
+        range: false
+    - refId: baseline
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: baseline
+        expr: max without (instance, pod, window) (streameval_finding_baseline{kind="volume_fell"})
+        instant: true
+        range: false
+    - refId: since
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: since
+        expr: max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="volume_fell"})
+        instant: true
+        range: false
+    - refId: scrape
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: scrape
+        expr: max without (instance, pod) (streameval_aggregator)
+        instant: true
+        range: false
+    - refId: replica
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: replica
+        expr: streameval_finding{kind="volume_fell"}
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: is_number($A)
+    noDataState: OK
+    execErrState: Error
+    keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        {{ $labels := $values.A.Labels -}}
+        {{ $baseline := $values.baseline.Value -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        Events a second fell from {{ printf "%.5g" $baseline }} to {{ printf "%.5g" $value }}{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $labels := $values.A.Labels -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevalvolumefell
+  - uid: streameval-labelcoveragefell
+    title: StreamevalLabelCoverageFell
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: max without (instance, pod, window) (streameval_finding_value{kind="label_coverage_fell"})
+        instant: true
+        range: false
+    - refId: baseline
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: baseline
+        expr: max without (instance, pod, window) (streameval_finding_baseline{kind="label_coverage_fell"})
+        instant: true
+        range: false
+    - refId: since
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: since
+        expr: max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="label_coverage_fell"})
+        instant: true
+        range: false
+    - refId: scrape
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: scrape
+        expr: max without (instance, pod) (streameval_aggregator)
+        instant: true
+        range: false
+    - refId: replica
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: replica
+        expr: streameval_finding{kind="label_coverage_fell"}
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: is_number($A)
+    noDataState: OK
+    execErrState: Error
+    keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        {{ $labels := $values.A.Labels -}}
+        {{ $baseline := $values.baseline.Value -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        Label coverage fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $labels := $values.A.Labels -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevallabelcoveragefell
+  - uid: streameval-aucmissing
+    title: StreamevalAucMissing
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: max without (instance, pod, window) (streameval_finding_value{kind="auc_missing"})
+        instant: true
+        range: false
+    - refId: baseline
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: baseline
+        expr: max without (instance, pod, window) (streameval_finding_baseline{kind="auc_missing"})
+        instant: true
+        range: false
+    - refId: since
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: since
+        expr: max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_missing"})
+        instant: true
+        range: false
+    - refId: scrape
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: scrape
+        expr: max without (instance, pod) (streameval_aggregator)
+        instant: true
+        range: false
+    - refId: replica
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: replica
+        expr: streameval_finding{kind="auc_missing"}
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: is_number($A)
+    noDataState: OK
+    execErrState: Error
+    keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        {{ $labels := $values.A.Labels -}}
+        {{ $baseline := $values.baseline.Value -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        There is no AUC: the rarer class fell from {{ printf "%.5g" $baseline }} a second to {{ printf "%.5g" $value }}{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $labels := $values.A.Labels -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevalaucmissing
+  - uid: streameval-behindchampion
+    title: StreamevalBehindChampion
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: max without (instance, pod, window) (streameval_finding_value{kind="behind_champion"})
+        instant: true
+        range: false
+    - refId: baseline
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: baseline
+        expr: max without (instance, pod, window) (streameval_finding_baseline{kind="behind_champion"})
+        instant: true
+        range: false
+    - refId: since
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: since
+        expr: max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="behind_champion"})
+        instant: true
+        range: false
+    - refId: scrape
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: scrape
+        expr: max without (instance, pod) (streameval_aggregator)
+        instant: true
+        range: false
+    - refId: replica
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: replica
+        expr: streameval_finding{kind="behind_champion"}
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: is_number($A)
+    noDataState: OK
+    execErrState: Error
+    keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        {{ $labels := $values.A.Labels -}}
+        {{ $baseline := $values.baseline.Value -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        AUC is {{ printf "%.3f" $value }}, behind the champion's {{ printf "%.3f" $baseline }},{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $labels := $values.A.Labels -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevalbehindchampion
+  - uid: streameval-aucunresolved
+    title: StreamevalAucUnresolved
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: max without (instance, pod, window) (streameval_finding_value{kind="auc_unresolved"})
+        instant: true
+        range: false
+    - refId: baseline
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: baseline
+        expr: max without (instance, pod, window) (streameval_finding_baseline{kind="auc_unresolved"})
+        instant: true
+        range: false
+    - refId: since
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: since
+        expr: max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_unresolved"})
+        instant: true
+        range: false
+    - refId: scrape
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: scrape
+        expr: max without (instance, pod) (streameval_aggregator)
+        instant: true
+        range: false
+    - refId: replica
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: replica
+        expr: streameval_finding{kind="auc_unresolved"}
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: is_number($A)
+    noDataState: OK
+    execErrState: Error
+    keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        {{ $labels := $values.A.Labels -}}
+        {{ $baseline := $values.baseline.Value -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        AUC reads {{ printf "%.3f" $value }}, under the floor of {{ printf "%.3f" $baseline }}, with too many scores tied to be sure,{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $labels := $values.A.Labels -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevalaucunresolved
+  - uid: streameval-miscalibrated
+    title: StreamevalMiscalibrated
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: max without (instance, pod, window) (streameval_finding_value{kind="miscalibrated"})
+        instant: true
+        range: false
+    - refId: baseline
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: baseline
+        expr: max without (instance, pod, window) (streameval_finding_baseline{kind="miscalibrated"})
+        instant: true
+        range: false
+    - refId: since
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: since
+        expr: max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="miscalibrated"})
+        instant: true
+        range: false
+    - refId: scrape
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: scrape
+        expr: max without (instance, pod) (streameval_aggregator)
+        instant: true
+        range: false
+    - refId: replica
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: replica
+        expr: streameval_finding{kind="miscalibrated"}
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: is_number($A)
+    noDataState: OK
+    execErrState: Error
+    keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        {{ $labels := $values.A.Labels -}}
+        {{ $baseline := $values.baseline.Value -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        Predicted over observed positives went from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $labels := $values.A.Labels -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevalmiscalibrated
   - uid: streameval-scoredrift
     title: StreamevalScoreDrift
     condition: B
@@ -236,10 +976,47 @@ groups:
         to: 0
       model:
         refId: A
-        expr: |-
-          max without (instance, pod) (streameval_score_psi{window!="all"}) > 0.25
-          and max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000
-          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
+        expr: max without (instance, pod, window) (streameval_finding_value{kind="score_drift"})
+        instant: true
+        range: false
+    - refId: baseline
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: baseline
+        expr: max without (instance, pod, window) (streameval_finding_baseline{kind="score_drift"})
+        instant: true
+        range: false
+    - refId: since
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: since
+        expr: max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="score_drift"})
+        instant: true
+        range: false
+    - refId: scrape
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: scrape
+        expr: max without (instance, pod) (streameval_aggregator)
+        instant: true
+        range: false
+    - refId: replica
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: replica
+        expr: streameval_finding{kind="score_drift"}
         instant: true
         range: false
     - refId: B
@@ -254,11 +1031,34 @@ groups:
     noDataState: OK
     execErrState: Error
     keepFiringFor: 5m
-    for: 15m
+    missing_series_evals_to_resolve: 5
+    for: 0s
     labels:
       severity: warning
     annotations:
-      summary: 'Scores have moved from the reference: PSI is {{ printf "%.3f" $values.A.Value }}'
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        {{ $labels := $values.A.Labels -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        Scores have drifted, with a PSI of {{ printf "%.3f" $value }},{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $labels := $values.A.Labels -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalscoredrift
   - uid: streameval-estimatedaucdropped
     title: StreamevalEstimatedAucDropped
@@ -271,47 +1071,47 @@ groups:
         to: 0
       model:
         refId: A
-        expr: |-
-          quantile_over_time(0.5, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:15m] offset 30m) - max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) > clamp_min(3 * (quantile_over_time(0.84, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:15m] offset 30m) - quantile_over_time(0.5, (max without (instance, pod) (streameval_estimated_roc_auc{window!="all"}) and ignoring (threshold) (max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000))[7d:15m] offset 30m)), 0.03)
-          and max without (instance, pod) (streameval_drift_events{window!="all"}) >= 1000
-          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
+        expr: max without (instance, pod, window) (streameval_finding_value{kind="estimated_auc_dropped"})
         instant: true
         range: false
-    - refId: B
-      datasourceUid: __expr__
-      relativeTimeRange:
-        from: 600
-        to: 0
-      model:
-        refId: B
-        type: math
-        expression: is_number($A)
-    noDataState: OK
-    execErrState: Error
-    keepFiringFor: 5m
-    for: 15m
-    labels:
-      severity: warning
-    annotations:
-      summary: Estimated AUC is {{ printf "%.3f" $values.A.Value }} below its usual level
-      runbook: docs/alerts.md#streamevalestimatedaucdropped
-  - uid: streameval-labelcoveragefell
-    title: StreamevalLabelCoverageFell
-    condition: B
-    data:
-    - refId: A
+    - refId: baseline
       datasourceUid: prometheus
       relativeTimeRange:
         from: 600
         to: 0
       model:
-        refId: A
-        expr: |-
-          quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m) - max without (instance, pod) (streameval_label_coverage{window!="all"}) > 0.3 * quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m)
-          and asin(sqrt(quantile_over_time(0.5, (max without (instance, pod) (streameval_label_coverage{window!="all"}) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m))) - asin(sqrt(max without (instance, pod) (streameval_label_coverage{window!="all"})))
-            > 3 * sqrt(0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) + quantile_over_time(0.5, (0.25 / sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30))[7d:15m] offset 30m))
-          and ignoring (threshold) (sum without (class) (max without (instance, pod) (streameval_events{window!="all"})) >= 30)
-          and on (job, monitor) min by (job, monitor) (streameval_caught_up) == 1
+        refId: baseline
+        expr: max without (instance, pod, window) (streameval_finding_baseline{kind="estimated_auc_dropped"})
+        instant: true
+        range: false
+    - refId: since
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: since
+        expr: max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="estimated_auc_dropped"})
+        instant: true
+        range: false
+    - refId: scrape
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: scrape
+        expr: max without (instance, pod) (streameval_aggregator)
+        instant: true
+        range: false
+    - refId: replica
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: replica
+        expr: streameval_finding{kind="estimated_auc_dropped"}
         instant: true
         range: false
     - refId: B
@@ -326,12 +1126,36 @@ groups:
     noDataState: OK
     execErrState: Error
     keepFiringFor: 5m
-    for: 15m
+    missing_series_evals_to_resolve: 5
+    for: 0s
     labels:
       severity: warning
     annotations:
-      summary: Label coverage is {{ printf "%.3f" $values.A.Value }} below its usual level
-      runbook: docs/alerts.md#streamevallabelcoveragefell
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        {{ $labels := $values.A.Labels -}}
+        {{ $baseline := $values.baseline.Value -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        Estimated AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        {{ $where := "" }}{{ $word := " for " -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
+        {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
+        {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
+      page: |-
+        {{ $labels := $values.A.Labels -}}
+        {{ $since := $values.since.Value -}}
+        {{ $scrape := $values.scrape.Labels -}}
+        http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
+        {{ range $name, $text := $labels -}}
+        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        since={{ printf "%.0f" $since }}
+      runbook: docs/alerts.md#streamevalestimatedaucdropped
 - name: streameval-pipeline
   folder: streameval
   interval: 1m
@@ -366,12 +1190,50 @@ groups:
     noDataState: OK
     execErrState: Error
     keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
     for: 5m
     labels:
       severity: critical
     annotations:
       summary: No replica is exporting results
       runbook: docs/alerts.md#streamevalnoaggregator
+  - uid: streameval-monitorfailing
+    title: StreamevalMonitorFailing
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |-
+          sum by (job, monitor) (increase(streameval_failures_total[10m])) > 1
+          and max by (job, monitor) (max_over_time(streameval_aggregator[5m])) == 1
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: is_number($A)
+    noDataState: OK
+    execErrState: Error
+    keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        The monitor has failed {{ printf "%.0f" $value }} times in 10 minutes
+      runbook: docs/alerts.md#streamevalmonitorfailing
   - uid: streameval-lagging
     title: StreamevalLagging
     condition: B
@@ -398,6 +1260,7 @@ groups:
     noDataState: OK
     execErrState: Error
     keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
     for: 15m
     labels:
       severity: critical
@@ -434,11 +1297,14 @@ groups:
     noDataState: OK
     execErrState: Error
     keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
     for: 5m
     labels:
       severity: warning
     annotations:
-      summary: A share of {{ printf "%.3f" $values.A.Value }} of the events is rejected
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        A share of {{ printf "%.3f" $value }} of the events is rejected
       runbook: docs/alerts.md#streamevalrejectshigh
   - uid: streameval-seriesnearlimit
     title: StreamevalSeriesNearLimit
@@ -466,11 +1332,14 @@ groups:
     noDataState: OK
     execErrState: Error
     keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
     for: 15m
     labels:
       severity: warning
     annotations:
-      summary: A share of {{ printf "%.2f" $values.A.Value }} of the series limit is in use
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        A share of {{ printf "%.2f" $value }} of the series limit is in use
       runbook: docs/alerts.md#streamevalseriesnearlimit
   - uid: streameval-deltasskipped
     title: StreamevalDeltasSkipped
@@ -500,11 +1369,14 @@ groups:
     noDataState: OK
     execErrState: Error
     keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
     for: 0s
     labels:
       severity: warning
     annotations:
-      summary: 'Records on the delta topic were skipped: {{ printf "%.0f" $values.A.Value }} so far'
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        Records on the delta topic were skipped: {{ printf "%.0f" $value }} so far
       runbook: docs/alerts.md#streamevaldeltasskipped
   - uid: streameval-recordslost
     title: StreamevalRecordsLost
@@ -535,11 +1407,14 @@ groups:
     noDataState: OK
     execErrState: Error
     keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
     for: 0s
     labels:
       severity: warning
     annotations:
-      summary: 'Input was deleted before it was counted: {{ printf "%.0f" $values.A.Value }} records so far'
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        Input was deleted before it was counted: {{ printf "%.0f" $value }} records so far
       runbook: docs/alerts.md#streamevalrecordslost
   - uid: streameval-snapshotstale
     title: StreamevalSnapshotStale
@@ -567,12 +1442,84 @@ groups:
     noDataState: OK
     execErrState: Error
     keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
     for: 5m
     labels:
       severity: warning
     annotations:
-      summary: The state was last stored {{ printf "%.0f" $values.A.Value }} seconds ago
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        The state was last stored {{ printf "%.0f" $value }} seconds ago
       runbook: docs/alerts.md#streamevalsnapshotstale
+  - uid: streameval-historyunreadable
+    title: StreamevalHistoryUnreadable
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: max by (job, monitor) (streameval_history_readable) == 0
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: is_number($A)
+    noDataState: OK
+    execErrState: Error
+    keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
+    for: 15m
+    labels:
+      severity: critical
+    annotations:
+      summary: The usual levels cannot be read from history, so quality alerts may be held back
+      runbook: docs/alerts.md#streamevalhistoryunreadable
+  - uid: streameval-historylost
+    title: StreamevalHistoryLost
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |-
+          max by (job, monitor) (streameval_history_lost_seconds) > last_over_time(max by (job, monitor) (streameval_history_lost_seconds)[7d:15m] offset 30m)
+          or max by (job, monitor) (streameval_history_start_timestamp_seconds) - last_over_time(max by (job, monitor) (streameval_history_start_timestamp_seconds)[7d:15m] offset 30m) > 2 * 86400
+          and max by (job, monitor) (streameval_history_bytes) < last_over_time(max by (job, monitor) (streameval_history_bytes)[7d:15m] offset 30m) / 2
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: is_number($A)
+    noDataState: OK
+    execErrState: Error
+    keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: Some of the stored history is lost
+      runbook: docs/alerts.md#streamevalhistorylost
   - uid: streameval-joinlabelslagging
     title: StreamevalJoinLabelsLagging
     condition: B
@@ -599,11 +1546,14 @@ groups:
     noDataState: OK
     execErrState: Error
     keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
     for: 15m
     labels:
       severity: warning
     annotations:
-      summary: The join is {{ printf "%.0f" $values.A.Value }} records behind its labels
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        The join is {{ printf "%.0f" $value }} records behind its labels
       runbook: docs/alerts.md#streamevaljoinlabelslagging
   - uid: streameval-joinorphanshigh
     title: StreamevalJoinOrphansHigh
@@ -633,9 +1583,12 @@ groups:
     noDataState: OK
     execErrState: Error
     keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
     for: 15m
     labels:
       severity: warning
     annotations:
-      summary: A share of {{ printf "%.3f" $values.A.Value }} of the labels finds no prediction
+      summary: |-
+        {{ $value := $values.A.Value -}}
+        A share of {{ printf "%.3f" $value }} of the labels finds no prediction
       runbook: docs/alerts.md#streamevaljoinorphanshigh

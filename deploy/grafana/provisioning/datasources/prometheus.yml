@@ -1,10 +1,11 @@
+# Written by `streameval export`.
 apiVersion: 1
 datasources:
-  - name: Prometheus
-    uid: prometheus  # The alert rules name it.
-    type: prometheus
-    access: proxy
-    url: http://prometheus:9090
-    isDefault: true
-    jsonData:
-      timeInterval: 15s  # Prometheus's scrape interval.
+- name: Prometheus
+  uid: prometheus
+  type: prometheus
+  access: proxy
+  url: http://prometheus:9090
+  isDefault: true
+  jsonData:
+    timeInterval: 15s

@@ -1,24 +1,24 @@
 """The dashboard of pipeline health. A `job` is a monitor, a join or a fleet, with all of its replicas."""
 
-from deploy.generate.panels import choices, chosen, dashboard, lines, stat
+from streameval.outputs.prometheus.dashboards.panels import choices, chosen, dashboard, lines, stat
 
 JOB, MONITOR = chosen("job"), chosen("monitor")
 
 
-def now(name, combine="max", by="job"):
+def now(name: str, combine: str = "max", by: str = "job") -> str:
     return f"{combine} by (monitor, {by}) (streameval_{name}{{{JOB}, {MONITOR}}})"
 
 
-def rate(name, combine="max", by="job"):
+def rate(name: str, combine: str = "max", by: str = "job") -> str:
     """`max` for what the aggregator counts on behalf of all; `sum` for what each replica counts itself."""
     return f"{combine} by (monitor, {by}) (rate(streameval_{name}{{{JOB}, {MONITOR}}}[$__rate_interval]))"
 
 
-def of_replicas(query):
+def of_replicas(query: str) -> str:
     return f"{query} and on (job, instance) (streameval_broker_up or streameval_join_broker_up)"
 
 
-def label_delay(quantile):
+def label_delay(quantile: float) -> str:
     return f"histogram_quantile({quantile}, {rate('join_label_delay_seconds_bucket', 'sum', 'job, le')})"
 
 
@@ -53,6 +53,18 @@ SECTIONS = {
         lines("Sweep time", "Keep it under --sweep-interval.", now("sweep_duration_seconds"), unit="s", min=0),
         lines("Records to count again", "Their counts were lost. The monitor is not caught up until this is 0.",
               now("recount_records"), unit="short", min=0),
+    ],
+    "History": [
+        lines("History kept", "How far back it holds every counted event, and how much of that is lost to damage.",
+              f"time() - ({now('history_start_timestamp_seconds')} > 0)", beside={"lost": now("history_lost_seconds")},
+              unit="s", width=12, min=0),
+        lines("History size", "As stored in Kafka, on each of its replicas.", now("history_bytes"),
+              unit="bytes", width=12, min=0),
+    ],
+    "A fleet, if one runs": [
+        lines("Replicas that run each monitor", "One that has failed waits, and tries again.", now("running", "sum"),
+              width=12, min=0),
+        lines("Failures a second", "The log names their cause.", rate("failures_total", "sum"), width=12, min=0),
     ],
     "Replicas": [
         lines("Records read a second", "By each replica.", rate("consumed_records_total", "sum", EACH),

@@ -1,28 +1,44 @@
 """Grafana's JSON for the few kinds of panel and variable that the dashboards use."""
 
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from typing import Any
+
+Json = dict[str, Any]
+
 SOURCE = {"type": "prometheus", "uid": "${datasource}"}
+ALL: Json = {"multi": True, "includeAll": True, "current": {"text": "All", "value": "$__all"}}
+_ROWS: Json = {"instant": True, "format": "table"}
 _COLUMNS, _HEIGHT = 24, 8
 
 
-def chosen(label):
+def chosen(label: str) -> str:
     """Matches the values picked in a variable. In a raw string, quotes and backslashes stay text."""
     return f"{label}=~`${{{label}:regex}}`"
 
 
-def variable(name, label, query, **more):
+def variable(name: str, label: str, query: str, **more: Any) -> Json:
     return {"type": "query", "name": name, "label": label, "datasource": SOURCE, "query": query, "refresh": 2, **more}
 
 
-def choices(name, label, metric, **more):
+def choices(name: str, label: str, metric: str, **more: Any) -> Json:
     """All, the default, also matches series without the label. A backtick would end the raw string in `chosen`."""
     query = f"label_values({metric}, {name})"
     return variable(name, label, query, **ALL, allValue=".*", regex="/^[^`]*$/", sort=1, **more)
 
 
-ALL = {"multi": True, "includeAll": True, "current": {"text": "All", "value": "$__all"}}
-
-
-def _panel(kind, title, about, queries, width, defaults, options, *, overrides=(), steps=(), **target):
+def _panel(
+    kind: str,
+    title: str,
+    about: str,
+    queries: Iterable[str],
+    width: int,
+    defaults: Json,
+    options: Json,
+    *,
+    overrides: Iterable[Json] = (),
+    steps: Iterable[tuple[str, Json]] = (),
+    **target: Any,
+) -> Json:
     return {
         "type": kind,
         "title": title,
@@ -38,7 +54,17 @@ def _panel(kind, title, about, queries, width, defaults, options, *, overrides=(
     }
 
 
-def lines(title, about, query, *, beside=None, unit="none", width=8, legend="__auto", **defaults):
+def lines(
+    title: str,
+    about: str,
+    query: str,
+    *,
+    beside: Mapping[str, str] | None = None,
+    unit: str = "none",
+    width: int = 8,
+    legend: str = "__auto",
+    **defaults: Any,
+) -> Json:
     """Over time. `beside` holds further queries by name, which are drawn dashed."""
     beside = beside or {}
     overrides = [
@@ -55,38 +81,66 @@ def lines(title, about, query, *, beside=None, unit="none", width=8, legend="__a
     defaults |= {"unit": unit, "custom": {"lineWidth": 2, "showPoints": "auto", "spanNulls": False}}
     options = {"legend": {"showLegend": True, "placement": "bottom"}, "tooltip": {"mode": "multi", "sort": "desc"}}
     queries = [query, *beside.values()]
-    target = {"range": True, "legendFormat": legend}
+    target: Json = {"range": True, "legendFormat": legend}
     return _panel("timeseries", title, about, queries, width, defaults, options, overrides=overrides, **target)
 
 
-def stat(title, about, query, colours, *, unit="short", words=(), width=4):
-    """Now, for each job. `colours` is the lowest values' colour, then pairs of a bound and the colour from there."""
+def stat(
+    title: str,
+    about: str,
+    query: str,
+    colours: Sequence[str | float],
+    *,
+    unit: str = "short",
+    words: Sequence[str] = (),
+) -> Json:
+    """Now, for each monitor. `colours` is the lowest colour, then pairs of a bound and the colour from there."""
     steps = [{"value": at, "color": colour} for at, colour in zip((None, *colours[1::2]), colours[::2], strict=True)]
-    defaults = {"unit": unit, "color": {"mode": "thresholds"}, "thresholds": {"mode": "absolute", "steps": steps}}
+    defaults: Json = {"unit": unit, "color": {"mode": "thresholds"}, "thresholds": {"mode": "absolute", "steps": steps}}
     if words:
         defaults["mappings"] = [{"type": "value", "options": {str(i): {"text": w} for i, w in enumerate(words)}}]
     options = {"reduceOptions": {"calcs": ["lastNotNull"]}, "graphMode": "none", "colorMode": "value"}
-    return _panel("stat", title, about, [query], width, defaults, options, instant=True, legendFormat="{{job}}")
+    return _panel("stat", title, about, [query], 4, defaults, options, instant=True, legendFormat="{{job}} {{monitor}}")
 
 
-def _value_fields(queries):
+def _value_fields(queries: Sized) -> list[str]:
     return ["Value"] if len(queries) == 1 else [f"Value #{ref}" for ref in "ABCDEF"[: len(queries)]]
 
 
-def table(title, about, columns, *, sort=None, width=12):
-    """Now, with a column for each label and for each query in `columns`. The queries must give the same labels."""
+def table(
+    title: str,
+    about: str,
+    columns: Mapping[str, str],
+    *,
+    sort: str | None = None,
+    width: int = 12,
+    times: Iterable[str] = (),
+) -> Json:
+    """Now, with a column for each label and for each query in `columns`. The queries must give the same labels.
+
+    The columns named in `times` hold Unix milliseconds.
+    """
     names = dict(zip(_value_fields(columns), columns, strict=True))
-    steps = [("merge", {}), ("organize", {"excludeByName": {"Time": True}, "renameByName": names})]
+    steps: list[tuple[str, Json]] = [
+        ("merge", {}),
+        ("organize", {"excludeByName": {"Time": True}, "renameByName": names}),
+    ]
     options = {"sortBy": [{"displayName": sort, "desc": False}] if sort else []}
-    return _panel("table", title, about, columns.values(), width, {}, options, steps=steps, **_ROWS)
+    as_time = [{"id": "unit", "value": "dateTimeAsIso"}]
+    overrides = [{"matcher": {"id": "byName", "options": name}, "properties": as_time} for name in times]
+    return _panel(
+        "table", title, about, columns.values(), width, {}, options, overrides=overrides, steps=steps, **_ROWS
+    )
 
 
-def curve(title, about, queries, *, along, axes, width=6, **defaults):
+def curve(
+    title: str, about: str, queries: Sequence[str], *, along: str, axes: tuple[str, str], **defaults: Any
+) -> Json:
     """Now, a line for each model through the values of the label `along`: y over that label, or y over x."""
     # Grafana splits rows by a column that it is told the name of, so the --by labels are joined into one.
     queries = [f'label_join({query}, "group", " ", ${{by:doublequote}})' for query in queries]
     x, y = [along, *_value_fields(queries)][-2:]
-    steps = [
+    steps: list[tuple[str, Json]] = [
         ("merge", {}),
         ("convertFieldType", {"conversions": [{"targetField": along, "destinationType": "number"}]}),
         ("sortBy", {"sort": [{"field": along}]}),
@@ -97,17 +151,16 @@ def curve(title, about, queries, *, along, axes, width=6, **defaults):
     defaults |= {"min": 0, "custom": {"show": "points+lines", "pointSize": {"fixed": 4}}}
     # Each frame's first number is x, and the other is y.
     options = {"mapping": "auto", "series": [{}], "legend": {"showLegend": True, "placement": "bottom"}}
-    return _panel("xychart", title, about, queries, width, defaults, options, steps=steps, **_ROWS)
+    return _panel("xychart", title, about, queries, 6, defaults, options, steps=steps, **_ROWS)
 
 
-_ROWS = {"instant": True, "format": "table"}
-
-
-def dashboard(uid, title, variables, sections):
+def dashboard(uid: str, title: str, variables: Iterable[Json], sections: Mapping[str, Iterable[Json]]) -> Json:
     """Panels flow left to right under each section's heading."""
-    placed, x, y = [], 0, 0
+    placed: list[Json] = []
+    x = y = 0
     for heading, panels in sections.items():
-        for panel in [{"type": "row", "title": heading, "gridPos": {"w": _COLUMNS, "h": 1}}, *panels]:
+        row: Json = {"type": "row", "title": heading, "gridPos": {"w": _COLUMNS, "h": 1}}
+        for panel in [row, *panels]:
             if x + panel["gridPos"]["w"] > _COLUMNS:
                 x, y = 0, y + placed[-1]["gridPos"]["h"]
             placed.append(panel | {"id": len(placed) + 1, "gridPos": panel["gridPos"] | {"x": x, "y": y}})

@@ -1,32 +1,49 @@
 """The dashboard of model quality. It forgets `job` too, so that backfilled and live samples form one line."""
 
-from deploy.generate.panels import ALL, choices, chosen, curve, dashboard, lines, table, variable
-from deploy.generate.promql import REPLICA, gauge
+from collections.abc import Iterable
+
+from streameval.outputs.prometheus.dashboards.panels import (
+    ALL,
+    choices,
+    chosen,
+    curve,
+    dashboard,
+    lines,
+    table,
+    variable,
+)
+from streameval.outputs.prometheus.promql import REPLICA, gauge
 
 
-def result(name, *matchers, forget=()):
+def of_any_window(name: str, *matchers: str, forget: Iterable[str] = ()) -> str:
     # $filter comes last: when it is empty, it leaves a trailing comma, which PromQL allows.
-    picked = (chosen("job"), chosen("monitor"), chosen("model"), 'window="$window"', *matchers, "$filter")
+    picked = (chosen("job"), chosen("monitor"), chosen("model"), *matchers, "$filter")
     return gauge(name, *picked, forget=("job", "window", *forget))
 
 
-def at_threshold(name, *matchers, forget=()):
+def result(name: str, *matchers: str, forget: Iterable[str] = ()) -> str:
+    return of_any_window(name, 'window="$window"', *matchers, forget=forget)
+
+
+def at_threshold(name: str, *matchers: str, forget: Iterable[str] = ()) -> str:
     return result(name, chosen("threshold"), *matchers, forget=forget)
 
 
-def confusion_column(of_positives, of_negatives):
+def confusion_column(of_positives: str, of_negatives: str) -> str:
     """Two cells of the matrix, labelled by their true class."""
     cells = {"positive": of_positives, "negative": of_negatives}
     found = {name: at_threshold("confusion", f'cell="{cell}"', forget=["cell"]) for name, cell in cells.items()}
     return " or ".join(f'label_replace({query}, "class", "{name}", "", "")' for name, query in found.items())
 
 
-def margin(name):
+def margin(name: str) -> str:
     return f"(1.96 * {result(f'{name}_stderr')} + {result(f'{name}_error_bound')})"
 
 
 AUC, MARGIN = result("roc_auc"), margin("roc_auc")
 WORST = f"bottomk(10, {result('segment_roc_auc')})"
+USUAL = result("segment_roc_auc_usual")
+FALLEN = f"bottomk(10, {result('segment_roc_auc')} - {USUAL})"
 OF_A_CLASS = 'target!=""'
 MATRIX = result("confusion_matrix")
 # PromQL cannot compare two labels, so this gives each true class itself as the predicted one.
@@ -47,9 +64,22 @@ VARIABLES = [
 ]
 
 SECTIONS = {
+    "Findings, at the end of the time range": [
+        table("Findings", "Each fault that holds, in whichever window it shows. These raise the alerts.", columns={
+            "Baseline": of_any_window("finding_baseline"),
+            "Now": of_any_window("finding_value"),
+            "Since": f"1000 * {of_any_window('finding_since_timestamp_seconds')}",
+        }, times=["Since"]),
+        table("Segments against their usual AUC", "The ten that are furthest below it. Needs --segment.", columns={
+            "Change": FALLEN,
+            "Usual": f"{USUAL} and {FALLEN}",
+            "± (95%)": f"{margin('segment_roc_auc')} and {FALLEN}",
+        }, sort="Change"),
+    ],
     "Ranking": [
-        lines("AUC", "With its 95% interval. A gap means that the window lacked one of the classes.", AUC,
-              beside={"low": f"clamp_min({AUC} - {MARGIN}, 0)", "high": f"clamp_max({AUC} + {MARGIN}, 1)"}, width=12),
+        lines("AUC", "With its 95% interval and its usual level. In a gap, the window lacked a class.", AUC, width=12,
+              beside={"low": f"clamp_min({AUC} - {MARGIN}, 0)", "high": f"clamp_max({AUC} + {MARGIN}, 1)",
+                      "usual": result("roc_auc_usual")}),
         lines("Challenger less champion", "The difference in AUC with its 95% interval. Needs --champion.",
               result("roc_auc_difference"), width=12,
               beside={end: result(f"roc_auc_difference_{end}") for end in ("low", "high")}),

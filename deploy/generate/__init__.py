@@ -1,1 +1,0 @@
-"""The one source of the dashboards and the alert rules. `python -m deploy.generate` writes them."""
