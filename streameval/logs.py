@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 from streameval.clock import Timer
@@ -33,6 +34,17 @@ def _name_monitor(record: logging.LogRecord) -> bool:
 
 def level() -> int:
     return logging.getLogger("streameval").getEffectiveLevel()
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    logger = logging.getLogger("streameval")
+    was = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(was)
 
 
 class Throttle:

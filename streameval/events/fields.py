@@ -109,7 +109,7 @@ class MappedFields:
     def of(cls, mapping: FieldMapping, kind: RecordKind = "event") -> MappedFields:
         where: dict[Field, set[str]] = {}
         for field, value in mapping.where:
-            where.setdefault(Field(field), set()).update([spelt(value), _as_events_spell(spelt(value))])
+            where.setdefault(Field(field), set()).update(_spellings(spelt(value)))
         scores, by = _scores_by_name(mapping.score), _by_name("--by", mapping.by)
         models = tuple(filter(None, scores))
         if models and by.pop(MODEL, None) is not None and mapping.by_required:
@@ -163,9 +163,11 @@ class MappedFields:
         return set(self.segments.values()) - {*self.numbers, self.label, self.predicted, *self.by.values(), *self.where}
 
 
-def _as_events_spell(value: str) -> str:
-    """The number 2.0 in an event reads as 2."""
-    return text_of(float(value)) if re.fullmatch(r"-?\d+\.\d+", value) else value
+def _spellings(value: str) -> set[str]:
+    """The number 2.0 in an event reads as 2, and pandas writes 2 into a CSV as 2.0 once its column has a gap."""
+    if re.fullmatch(r"-?\d+\.\d+", value):
+        return {value, text_of(float(value))}
+    return {value, f"{value}.0"} if re.fullmatch(r"0|-?[1-9]\d*", value) else {value}
 
 
 def _scores_by_name(texts: tuple[str, ...]) -> dict[str, Field]:

@@ -66,7 +66,7 @@ class IdReader:
         self.reader = Reader(settings, kind, self.extra)
         self._rules, self._fields = self.reader.rules, self.reader.fields
         spread = self._fields.label if kind == "label" else self._fields.score
-        self._shares_id = _spreads(spread) and not _spreads(self.id)
+        self.shares_id = _spreads(spread) and not _spreads(self.id)
 
     def identify(self, rows: Rows, times_of: Callable[[Rows], RecordTimes]) -> Identified:
         ids = ids_in(rows.columns.get(self.id, constant(None, length(next(iter(rows.columns.values()))))))
@@ -83,7 +83,7 @@ class IdReader:
             # A value that --unlabelled names says nothing, but is no fault.
             events = events.without([("missing_label", unlabelled & absent)], wanted=~unlabelled | null | absent)
         expected = _passing(rows.columns, self.expected, len(ids))
-        if self._shares_id:
+        if self.shares_id:
             numbers = self._numbers_in_record(rows, len(ids))
             ids = [b"%b%b%d" % (id_, ROW, n) if n else id_ for id_, n in zip(ids, numbers, strict=True)]
         kept = events.kept

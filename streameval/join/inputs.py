@@ -16,7 +16,7 @@ from streameval.core.batch import POSITIVE, Batch, Coded
 from streameval.events import reasons
 from streameval.events.columns import take, text_of
 from streameval.events.decoding import payloads_of
-from streameval.events.ids import MAX_ID_BYTES, Identified, IdReader, before, ids_in
+from streameval.events.ids import MAX_ID_BYTES, ROW, Identified, IdReader, before, ids_in
 from streameval.events.ids import REASONS as ID_REASONS
 from streameval.events.reasons import Rejects
 from streameval.events.times import KafkaTimes
@@ -87,12 +87,14 @@ class LabelReader:
                 label.truth = truth if label.class_ == POSITIVE else None
         if self._ids.id.in_payload and found:
             for (id_, label), record in zip(found, theirs, strict=True):
-                label.by_key = id_ == _id_in(record.key())
+                label.by_key = id_.partition(ROW)[0] == _id_in(record.key())
             self._keys_differ = not any(label.by_key for _, label in found)
         for id_, record, time_ms in zip(deletes.ids, take(records, deletes.records), deletes.times_ms, strict=True):
             found.append((id_, _delete(record, time_ms)))
         named = self._ids_of_tombstones(records, _tombstones(records, events.rejects))
         found += [(id_, _delete(records[at], by_key=self._ids.id.in_payload)) for at, id_ in named.items()]
+        if self._ids.shares_id:  # A delete does not say how many rows its id has, so ROW with no number names the rest.
+            found += [(id_ + ROW, label) for id_, label in found if label.deletes]
         return found, _without_empty(events.rejects, list(named))
 
     def _ids_of_tombstones(self, records: Sequence[Message], positions: list[int]) -> dict[int, bytes]:

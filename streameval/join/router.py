@@ -17,6 +17,7 @@ from confluent_kafka import Consumer, Message
 from streameval.clock import Timer
 from streameval.config.settings import Join
 from streameval.core.batch import NO_LABEL
+from streameval.events.ids import ROW
 from streameval.events.reasons import Rejects
 from streameval.join.formats import ROUTED, InputPosition, Positions, RoutedEvents, varying_bytes
 from streameval.join.health import JoinMetrics
@@ -203,7 +204,11 @@ def _distribute(events: RoutedEvents, by_shard: list[RoutedEvents]) -> None:
     for prediction in events.predictions:
         by_shard[zlib.crc32(prediction[0]) % count].predictions.append(prediction)
     for label in events.labels:
-        by_shard[zlib.crc32(label[0]) % count].labels.append(label)
+        if label[0].endswith(ROW):  # The rows of one id can be in any shard.
+            for routed in by_shard:
+                routed.labels.append(label)
+        else:
+            by_shard[zlib.crc32(label[0]) % count].labels.append(label)
 
 
 def _explain(reason: str, _: Message) -> str:

@@ -19,6 +19,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import DecodeError, msgpack
 
 from streameval.errors import Unreadable
+from streameval.events.ids import ROW
 from streameval.join.formats import (
     CHANGES,
     Changes,
@@ -110,6 +111,9 @@ class Shard:
         admitted_ms = self._checked_time(now_ms)
         predictions = [item for events in routed for item in events.predictions]
         labels = [item for events in routed for item in events.labels + events.withdrawals]
+        if of_rows := {id_ for events in routed for id_, _ in events.withdrawals if id_.endswith(ROW)}:
+            rows = self._rows_of(of_rows, [*dict(predictions), *dict(labels)])
+            labels = [(row, label) for id_, label in labels for row in rows.get(id_, [id_])]
         pending = matching.totals.pending
         states = self._load(dict(predictions) | dict(labels), admitted_ms)
         self.held_bytes += varying_bytes(predictions)
@@ -129,6 +133,18 @@ class Shard:
         progress.next_offset = next_offset
         for events in routed:
             self._advance(events, now_ms)
+
+    def _rows_of(self, prefixes: set[bytes], arriving: list[bytes]) -> dict[bytes, list[bytes]]:
+        """The ids that begin with each prefix, which is a record's id and ROW."""
+        ids = {*arriving, *self._changed_ids}
+        for prefix in prefixes:
+            start = self._id_prefix + prefix
+            ids.update(key.removeprefix(self._id_prefix) for key, _ in self._store.items(start, start + ROW))
+        found: dict[bytes, list[bytes]] = {prefix: [] for prefix in prefixes}
+        for id_ in ids - prefixes:
+            if (prefix := id_[: id_.find(ROW) + 1]) in found:
+                found[prefix].append(id_)
+        return found
 
     def _checked_time(self, now_ms: int) -> int:
         """The time to set deadlines from. If a clock that was ahead has written the state, this begins a rewrite."""

@@ -44,6 +44,10 @@ def count(panes: PastPanes, reader: FileReader, jobs: int, starts: PieceStarts |
             for piece in _pieces(FileReader(labels.files, now_ms(), "label"), jobs, rejected, examples):
                 matches.add_labels(piece)
                 read += len(piece.ids) + len(piece.deletes.ids)
+            # Spark and others write a null by leaving its field out. Only a file with no label at all is at fault.
+            if read and (without := rejected.pop("missing_label", 0)):
+                log.info("passed over %s rows of --labels that have no label", f"{without:,}")
+                read += without
             check_rejected(rejected, read, examples, panes.period.max_rejected, REASONS)
         events = 0
         for piece in _pieces(reader, jobs, panes.rejected, panes.examples, starts):
@@ -53,6 +57,8 @@ def count(panes: PastPanes, reader: FileReader, jobs: int, starts: PieceStarts |
             builder = panes.steps.builder()
             builder.add(reader.rules.to_count(Events(_locatable(batch), Rows({}, None, {}), slice(None), {})))
             panes.apply(builder.flush())
+        if labels and matches.waiting:
+            panes.join_wait_ms = labels.horizon or 0
         panes.events = events  # Rejects are a share of the rows that were read, repeats included.
 
 
@@ -77,6 +83,7 @@ class _Matches:
         self._labels: dict[tuple[int, Truth], int] = {}  # A number for each class, or set of classes, that was seen.
         self._shape: Batch | None = None  # No rows, but the columns that the events have.
         self._labels_read = 0
+        self.waiting = 0  # Events that will turn negative unless a label comes within their horizon.
 
     def add_events(self, piece: Identified) -> None:
         batch, (places, deleted_at) = piece.events.batch, self._places(piece)
@@ -87,6 +94,10 @@ class _Matches:
         else:
             otherwise = self._numbers(batch)
         ids = _binary(piece.ids)
+        if ROW in b"".join(piece.ids):
+            later = [id_ for id_ in piece.ids if ROW in id_]
+            firsts = [id_.partition(ROW)[0] for id_ in later]
+            self._tables.add("later_rows", {"id": _binary(later), "first_id": _binary(firsts)})
         # `classes` carries each event's row through the split by model.
         for number, part in enumerate(replace(batch, classes=np.arange(len(batch)), labels=None).each_model()):
             rows = part.classes
@@ -114,7 +125,7 @@ class _Matches:
             return
         horizon_ms = self._settings.horizon if self._settings else None
         self._match(len(self._shape.by), horizon_ms)
-        unlabelled, waiting = self._number(NO_LABEL, None), 0
+        unlabelled = self._number(NO_LABEL, None)
         classes, truths = zip(*self._labels, strict=True)
         for table in self._tables.matched():
             batch = _batch(self._shape, table)
@@ -123,16 +134,15 @@ class _Matches:
             if horizon_ms and batch.times_ms is not None:
                 waits = (labels == _WITHDRAWN) & (numbers != unlabelled) & (batch.times_ms + horizon_ms > self._now_ms)
                 numbers[waits] = unlabelled
-                waiting += int(waits.sum())
+                self.waiting += int(waits.sum())
             yield replace(
                 batch,
                 classes=np.array(classes, np.uint8).take(numbers),
                 labels=Coded(numbers, truths) if batch.targets else None,
             )
-        if waiting:
-            log.info(
-                "%s events with no label stay unlabelled, since their --label-horizon has not passed", f"{waiting:,}"
-            )
+        if self.waiting:
+            waiting = f"{self.waiting:,}"
+            log.info("%s events with no label stay unlabelled, since their --label-horizon has not passed", waiting)
 
     def _match(self, by: int, horizon_ms: int | None) -> None:
         tally = self._tables.match(by=by, first_stands=bool(self._settings), horizon_ms=horizon_ms)

@@ -1,21 +1,27 @@
 """`evaluate`: files into results."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
+from streameval import logs
 from streameval.clock import now_ms
 from streameval.config.settings import Files, Outputs, Period
 from streameval.core.windows.delta import Delta
 from streameval.core.windows.maturity import Profile
 from streameval.core.windows.series import Model
 from streameval.errors import Failure, UsageError, needs_extra
+from streameval.events.fields import MappedFields
 from streameval.events.files import input_file, listing
 from streameval.events.files.reader import REASONS, FileReader, PieceEvents
+from streameval.events.ids import before
 from streameval.offline.panes import PastPanes
 from streameval.offline.reading import PieceStarts, counts_of, read_files
 from streameval.offline.results import deliver, prepare
 from streameval.service import processes
+
+log = logging.getLogger(__name__)
 
 _MOST_JOBS = 8  # By default. One thread cuts the pieces and adds their counts, and it cannot feed more.
 
@@ -29,12 +35,13 @@ def evaluate(settings: Files, period: Period, outputs: Outputs) -> None:
             raise UsageError("stdin can hold the events or the labels, but not both")
         settings = replace(settings, labels=replace(labels, files=replace(labels.files, files=label_paths)))
         paths += label_paths
+    if not settings.id and before(MappedFields.of(settings.input.mapping).score):
+        log.warning("if these are change events, each update counts again; name the row's key, as in --id after.id")
     outputs = replace(outputs, files=paths)
     with prepare(period, outputs) as panes:
         starts: PieceStarts = []
         _count_files(panes, settings, starts if period.lists_mistakes else None)
-        # A pipe cannot be read again, and matching by id is too slow to do twice.
-        if not settings.needs_time and not settings.id and all(map(input_file.size_of, paths)):
+        if not settings.needs_time and all(map(input_file.size_of, paths)):  # A pipe cannot be read again.
             panes.timed_profiles = partial(_timed_profiles, settings, period)
         deliver(panes, replace(outputs, pieces=tuple(starts)), REASONS)
 
@@ -42,7 +49,7 @@ def evaluate(settings: Files, period: Period, outputs: Outputs) -> None:
 def _timed_profiles(settings: Files, period: Period) -> Mapping[Model, Profile]:
     """Only if some labels are missing, a second pass finds where in time. Times that are absent or bad are no fault."""
     input_ = replace(settings.input, mapping=replace(settings.input.mapping, segment=()))
-    with PastPanes(period) as panes:
+    with PastPanes(period) as panes, logs.muted():  # The first pass has said it all.
         try:
             _count_files(panes, replace(settings, input=input_, needs_time=True))
         except Failure:

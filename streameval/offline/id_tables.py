@@ -23,7 +23,26 @@ _EMPTY = {
     "events": "id BLOB, place BIGINT, time_ms BIGINT",
     "deletes": "id BLOB, place BIGINT",
     "labels": "id BLOB, place BIGINT, time_ms BIGINT, label INTEGER, deletes BOOLEAN",
+    "later_rows": "id BLOB, first_id BLOB",
 }
+
+# Where the rows of a record share an id, the first has that id, and a delete names only that one.
+_DELETE_LATER_ROWS = """
+    CREATE TABLE rows AS SELECT DISTINCT id AS row_id, first_id AS id FROM later_rows;
+    INSERT INTO deletes BY NAME SELECT row_id AS id, place FROM deletes JOIN rows USING (id);
+    INSERT INTO labels BY NAME SELECT labels.* REPLACE (row_id AS id) FROM labels JOIN rows USING (id) WHERE deletes
+"""
+
+# A record replaces all the rows of an earlier one, though it may have fewer.
+_REPLACE_LATER_ROWS = """
+    DELETE FROM events WHERE place IN (
+        SELECT place
+        FROM events JOIN (
+            SELECT row_id AS id{model}, max(place) AS replaced_at FROM events JOIN rows USING (id) GROUP BY ALL
+        ) USING (id{model})
+        WHERE place < replaced_at
+    )
+"""
 
 # The place of the one row that stands for each id and model.
 _STANDING = """
@@ -89,11 +108,16 @@ class IdTables:
     def match(self, *, by: int, first_stands: bool, horizon_ms: int | None) -> Tally:
         """The first `by` of the events' columns by_0, by_1 and so on identify a model."""
         execute, model = self._database.execute, "".join(f", by_{number}" for number in range(by))
+        replaced = 0
+        if "later_rows" in self._filled:
+            execute(_DELETE_LATER_ROWS)
+            if not first_stands:
+                (replaced,) = execute(_REPLACE_LATER_ROWS.format(model=model)).fetchall()[0]
         execute(_STANDING.format(pick="min" if first_stands else "max", model=model))
         execute(_IN_TIME, {"horizon_ms": horizon_ms})
         execute(_LATEST)
         (repeats,) = execute("SELECT coalesce(sum(repeats), 0) FROM standing").fetchall()[0]
-        return Tally(repeats, *execute(_UNMATCHED).fetchall()[0])
+        return Tally(replaced + repeats, *execute(_UNMATCHED).fetchall()[0])
 
     def matched(self) -> Iterator[Any]:
         """Arrow tables of the events that stand, each with its `label` or -1. The rows of an id are in one table."""

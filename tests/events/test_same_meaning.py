@@ -67,3 +67,9 @@ def test_null_can_be_negative_beside_false():
 def test_only_labelled_events_need_a_weight():
     batch, rejects = read([{"score": 1}, {"score": 1, "label": 0}, {"score": 1, "label": 1, "w": 3}], weight="w")
     assert (batch.weights.tolist(), rejects) == ([1, 3], {"missing_weight": [1]})
+
+
+@pytest.mark.parametrize("wanted", ["2", "2.0"])
+def test_a_whole_number_is_matched_however_it_is_written(wanted):
+    events = [{"score": 1, "tier": value} for value in (2, 2.0, "2", "2.0", "02", 2.5)]
+    assert len(read(events, where=f"tier={wanted}")[0]) == 4

@@ -152,3 +152,23 @@ def test_class_labels_and_low_scores_from_another_file(evaluate, tmp_path):
     assert [counts(by_class[name]) for name in "abc"] == [(1, 1, 0), (0, 2, 0), (1, 1, 0)]
     (row,) = evaluate(events, "--labels", labels, *shlex.split("--id id --score p_a --positive b --positive-when low"))
     assert (*counts(row), row["roc_auc"]) == (1, 3, 1, 1)
+
+
+def test_a_label_row_without_its_field_is_passed_over(evaluate, tmp_path, caplog):
+    labels = written(tmp_path / "labels", [{"id": 1}, {"id": 2, "label": 1}, {"id": 2}, {"id": 3, "label": 0}])
+    assert counts(*evaluate("id,score\n1,.5\n2,.6\n3,.4\n", "--labels", labels, "--id", "id")) == (1, 1, 1)
+    assert caplog.messages == ["passed over 2 rows of --labels that have no label"]
+
+
+def test_deletes_and_updates_reach_all_the_rows_that_share_an_id(evaluate, tmp_path):
+    rows = [{"id": n, "p": [0.9, 0.2, 0.6], "y": [1, 0, 0]} for n in range(3)]
+    changes = [*({"after": row} for row in rows), {"before": {"id": 0}}, {"after": {"id": 1, "p": [0.9], "y": [1]}}]
+    file, options = written(tmp_path / "changes", changes), shlex.split("--label after.y[*] --score after.p[*]")
+    assert counts(*evaluate(file, *options, "--id", "after.id")) == (2, 2, 0)
+    options = shlex.split("--score p[*] --id id --label-id after.id --label after.y[*]")
+    assert counts(*evaluate(written(tmp_path / "events", rows), "--labels", file, *options)) == (2, 4, 3)
+
+
+def test_change_events_without_an_id_are_remarked_on(evaluate, inputs, caplog):
+    evaluate(inputs / "dbz_updates.jsonl", "--score", "after.score", "--label", "after.label")
+    assert "--id after.id" in caplog.text

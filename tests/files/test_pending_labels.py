@@ -101,3 +101,12 @@ def test_every_output_says_so(tmp_path, capfd, options, mark):
 
     assert mark in output(FINAL, CHARGEBACKS)
     assert mark not in output(FINAL, FINAL)
+
+
+@pytest.mark.parametrize(("newest", "mark"), [(NONE, 1), (SAMPLED, 0)])
+def test_labels_in_another_file_are_judged_alike(evaluate, tmp_path, caplog, newest, mark):
+    events = weeks(SAMPLED, newest).reset_index(drop=True).rename_axis("id")
+    events["label"].dropna().to_csv(tmp_path / "labels.csv")
+    twice = pd.concat([events, events]).drop(columns="label").to_csv()
+    (row,) = evaluate(twice, "--labels", tmp_path / "labels.csv", "--id", "id")
+    assert row["labels_pending"] == mark and caplog.text.count("repeated rows") == 1

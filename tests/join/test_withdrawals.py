@@ -10,8 +10,8 @@ from streameval.cli import join, joining
 from streameval.cli.parser import parse
 from streameval.core.batch import Coded
 from streameval.events.reader import Reader
-from streameval.join.formats import ROUTED
-from streameval.join.router import InputReader, sealed
+from streameval.join.formats import ROUTED, RoutedEvents
+from streameval.join.router import InputReader, _distribute, sealed
 from tests.join import offline
 from tests.join.bench import HORIZON_MS, START_MS, Record, new_bench
 
@@ -151,3 +151,26 @@ def test_class_labels_are_corrected_and_withdrawn(score):
     waiting, ended, rejects, bench = joined(options, predictions, labels)
     assert (waiting, ended[2], rejects) == (["fox", ["2", "fox"], None, "0"], [], ["missing_label"])
     assert monitored(options, bench) == {("m", str([n / 10, 0.5, 0.1]), y): 1 for n, y in enumerate([2, (0, 2), (), 1])}
+
+
+@pytest.mark.parametrize("delete", [change({"id": 1}, None), (None, b"1")])
+def test_a_delete_reaches_all_the_rows_that_share_its_id(delete):
+    options = "--id id --score p[*] --label-id after.id --label after.y[*]"
+    settings = parse(shlex.split(f"{REQUIRED} {options}"), {})[1].join
+    records = [Record("t", n, {"id": n, "p": [0.5] * 12}) for n in (1, 10)]
+    records += [Record("l", n, change(None, {"id": n, "y": [1] * 12}), b"%d" % n) for n in (1, 10)]
+    records.append(Record("l", 11, *(delete if isinstance(delete, tuple) else [delete])))
+    for batches in ([records], [[record] for record in records]):
+        totals = Counter()
+        for number in range(3):
+            with new_bench("negative", settings) as bench:
+                for batch in batches:
+                    by_shard = [RoutedEvents() for _ in range(3)]
+                    _distribute(InputReader(settings).read(batch, START_MS)[0], by_shard)
+                    routed = list(map(ROUTED.unseal, sealed(by_shard[number])))
+                    bench.shard.take(routed, bench.shard.next_offset + 1, START_MS)
+                    bench.commit()
+                for key, value in bench.written:
+                    event = json.loads(value)
+                    totals[key] += (event["label"] == 1) - (event.get("streameval", {}).get("replaces") == "positive")
+        assert totals == {b"1": 0, b"10": 12}
