@@ -9,6 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
 from streameval.cli import evaluate as command
 from streameval.cli.parser import COMMANDS, parse
 from streameval.config.options import OPTIONS, flag
@@ -76,7 +78,11 @@ def _evaluate(files: list[str], options: dict[str, Any], folder: Path) -> Evalua
     table, page = folder / "results.parquet", Path(options.get("report", folder / "page.html"))
     _run(files, options | {"output": table, "format": "parquet", "report": page})
     with pq.ParquetFile(table) as file:
-        return Evaluation(file.read(), page.read_text("utf-8"))
+        found = file.read()
+    if options.get("show") == "mistakes":  # The folder is about to go.
+        names = [name and name.removeprefix(f"{folder}{os.sep}") for name in found["file"].to_pylist()]
+        found = found.set_column(found.column_names.index("file"), "file", pa.array(names, pa.string()))
+    return Evaluation(found, page.read_text("utf-8"))
 
 
 def _run(files: list[str], options: Mapping[str, Any]) -> None:
@@ -105,12 +111,21 @@ def _flags(name: str, value: Any) -> Iterator[str]:
     if option and not option.metavar:
         yield from [flag(name)] if value else []
         return
+    if option and "FIELD" in option.metavar and hasattr(value, "__array__") and _holds_numbers(value):
+        raise TypeError(f"{name} takes the name of a column, not its values")
     if isinstance(value, Mapping):
         texts = [f"{key}={text}" for key, inner in value.items() for text in _texts(inner)]
     else:
         texts = _texts(value)
+    if name == "classes" and len(texts) > 1 and any("," in text for text in texts):
+        raise ValueError("a class's name cannot hold a comma; rename it, in the labels too")
     for text in (texts or [""]) if option and option.repeatable else [",".join(texts)]:
         yield f"{flag(name)}={text}"
+
+
+def _holds_numbers(value: Any) -> bool:
+    array = np.asarray(value)
+    return array.ndim > 0 and array.dtype.kind in "biuf"
 
 
 def _texts(value: Any) -> list[str]:

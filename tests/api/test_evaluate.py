@@ -77,3 +77,21 @@ def test_mistakes_are_named(frame):
         evaluate(frame["old"])
     with pytest.raises(ValueError, match="length"):
         evaluate({"score": [0.1, 0.2], "label": [1]})
+    with pytest.raises(TypeError, match="name of a column"):
+        evaluate(frame, score=frame["old"])
+    with pytest.raises(TypeError, match="list of records"):
+        evaluate([{"score": 0.1, "label": 1}])
+    with pytest.raises(ValueError, match="comma"):
+        evaluate(frame, classes=["a,b", "c"])
+
+
+def test_bands_and_periods_are_segments(frame):
+    banded = frame.assign(band=pd.cut(frame["old"].rank(), [0, 300, 600]), month=pd.Period("2026-01"))
+    table = evaluate(banded, score="old", label="fraud", segment=["band", "month"]).table
+    assert table["value"].to_pylist() == [None, "(0, 300]", "(300, 600]", "2026-01"]
+
+
+def test_a_matrix_of_probabilities_and_its_mistakes():
+    columns = {"score": np.array([[0.1, 0.2, 0.7], [0.5, 0.4, 0.1]]), "label": np.array([2, 1])}
+    worst = evaluate(columns, classes=["a", "b", "c"], show="mistakes").table.to_pylist()[0]
+    assert [worst[name] for name in ("target", "score", "file", "line")] == ["a", 0.5, "frame.parquet", 2]

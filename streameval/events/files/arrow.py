@@ -153,7 +153,7 @@ def floats(array: Any) -> Floats:
 def moments(array: Any) -> Any:
     """Of timestamps or dates, as datetime64."""
     unit = getattr(array.type, "unit", "D" if pa.types.is_date32(array.type) else "ms")
-    return _filled(array, values(array).astype(np.int64, copy=False).view(f"M8[{unit}]"), np.datetime64("NaT"))
+    return _filled(array, values(array).astype(np.int64, copy=False).view(f"M8[{unit}]"), np.datetime64("NaT", unit))
 
 
 def coded(array: Any) -> Coded:
