@@ -23,7 +23,8 @@ REASONS = {
     "uneven_arrays": "the arrays that [*] runs over differ in length",
     "missing_score": "the score is missing; name its field with --score",
     "bad_score": "the score is not a finite number; check --score. Of an array, name one element, as in p[1], or "
-    "give --classes. Debezium writes decimals in base64, such as JeQ=, unless its decimal.handling.mode is double or string",
+    "give --classes. Debezium writes decimals in base64, such as JeQ=, unless its "
+    "decimal.handling.mode is double or string",
     "missing_class": "the scores are not one for each class; check --classes and --score",
     "unknown_prediction": "the predicted class is missing or not a known label; check --predicted, --positive and "
     "--negative",
