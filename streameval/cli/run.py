@@ -163,4 +163,5 @@ def _announce(config: Config, topics: list[Topic]) -> None:
     log.info("fields: %s", "; ".join(f"{part}: {field}" for part, field in fields.items() if field))
     windows = ", ".join([*map(format_duration, planning.schedule(config.results).lengths_ms), "all"])
     delay = f", delayed by {format_duration(config.delay)}" if config.delay else ""
-    log.info("windows: %s%s; thresholds: %s", windows, delay, ", ".join(map(str, planning.thresholds(config.results))))
+    thresholds = ", ".join(str(threshold.value) for threshold in config.results.threshold)
+    log.info("windows: %s%s; thresholds: %s", windows, delay, thresholds)

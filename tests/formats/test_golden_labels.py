@@ -68,6 +68,15 @@ def test_the_output_is_read_as_its_last_events(golden):
     assert [len(part) for part in batch.take(slice(5)).each_model()] == [2, 5]
 
 
+def test_a_delete_of_an_ids_later_rows():
+    stored = bytes.fromhex(
+        "5345564c0100d158384d5800000028b52ffd2058a50200a40485a474797065a670617263656cab70726564696374696f6e73"
+        "90a66c6162656c7390a9706f736980ab7769746864726177616c739192c40237ff98cf0000018bcfe56800090200c3c2c002"
+        "00b194bb5df309"
+    )
+    assert ROUTED.unseal(stored).withdrawals == [(b"7\xff", Label(START_MS, START_MS, 9, deletes=True))]
+
+
 def write():
     predictions = [
         {"id": n, "p": [0.2, 0.5, 0.3], "q": [0.1, 0.1, 0.8] if n % 2 else None, "seen": n < 4} for n in range(5)
