@@ -13,6 +13,7 @@ from streameval.core.windows.series import Series
 from streameval.outputs.hints import model_names
 
 _FEWEST_SCORES = 8  # Distinct ones, for their range to say anything.
+_FEWEST_LABELS = 10  # Fewer may well be tied, or all ranked the wrong way, by chance.
 
 
 def about(histograms: Histograms, mapping: FieldMapping) -> Iterator[str]:
@@ -30,7 +31,8 @@ def of_series(series: Series, sweep: Sweep, mapping: FieldMapping) -> list[str]:
     """The mapping is judged by a model's total. Of one segment or target, it only says what is odd."""
     if not series.segment and not mapping.targets:
         return list(_doubts(sweep, mapping))
-    return [*_tied(sweep), *(["The ranking is inverted here: its AUC is under 0.5."] if lead(sweep) < 0 else [])]
+    is_inverted = min(sweep.positives, sweep.negatives) >= _FEWEST_LABELS and lead(sweep) < 0
+    return [*_tied(sweep), *(["The ranking is inverted here: its AUC is under 0.5."] if is_inverted else [])]
 
 
 def lead(sweep: Sweep) -> int:
@@ -73,7 +75,7 @@ def _doubts(sweep: Sweep, mapping: FieldMapping) -> Iterator[str]:
 
 
 def _tied(sweep: Sweep) -> Iterator[str]:
-    if sweep.pairs > 0 and len(sweep.bins) == 1 and sweep.positives + sweep.negatives >= _FEWEST_SCORES:
+    if sweep.pairs > 0 and len(sweep.bins) == 1 and sweep.positives + sweep.negatives >= _FEWEST_LABELS:
         yield "Every labelled event has the same score, or very nearly, so no threshold can tell the classes apart."
 
 

@@ -50,7 +50,3 @@ const written = (name, value) => FORMATS.find(([pattern]) => pattern.test(name))
 
 const titleOf = (name) => given.metrics[name].title;
 const helpOf = (name) => `${given.metrics[name].help}\n${given.metrics[name].formula}`;
-
-// A difference from the champion is coloured only if its interval leaves out zero.
-const verdict = (values) =>
-  values.roc_auc_difference_high < 0 ? "bad" : values.roc_auc_difference_low > 0 ? "good" : "";

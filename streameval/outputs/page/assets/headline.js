@@ -24,7 +24,7 @@ function showHeadline({ values, probabilities, weighted }, summary, champion) {
     values.roc_auc_difference != null &&
     tile("roc_auc_difference", values, between(signed, values.roc_auc_difference_low, values.roc_auc_difference_high), {
       title: "AUC vs champion",
-      kind: isSmall(summary) ? "" : verdict(values),
+      kind: verdict(summary),
     });
   const manner = values.roc_auc_paired ? "paired" : "unpaired";
   if (contest && champion) contest.append(element("small", {}, `against ${champion.model_name}, ${manner}`));

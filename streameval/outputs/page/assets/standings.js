@@ -23,10 +23,19 @@ function intervalOf(summary, z = Z_95) {
   return [Math.max(Math.min(...ends), 0), Math.min(Math.max(...ends), 1)];
 }
 
-// Whether a segment is worse than its total beyond chance, given that `count` segments have had that chance.
+// How many standard errors are beyond chance, given that `count` segments have had that chance.
+const beyondChance = (count) => Math.sqrt(2 * Math.log(20 * count));
+
 function standsOut(summary, total, count) {
   if (summary.roc_auc == null || total?.roc_auc == null || rarerClass(summary) < JUDGED_FROM) return false;
-  return intervalOf(summary, Math.sqrt(2 * Math.log(20 * count)))[1] < total.roc_auc - GAP_THAT_MATTERS;
+  return intervalOf(summary, beyondChance(count))[1] < total.roc_auc - GAP_THAT_MATTERS;
+}
+
+// The colour of a difference from the champion: none, unless it is over `z` standard errors and the sample is not small.
+function verdict(summary, z = Z_95) {
+  const { roc_auc_difference: difference, roc_auc_difference_low: low, roc_auc_difference_high: high } = summary;
+  if (low == null || isSmall(summary) || Math.abs(difference) <= ((high - low) / 2) * (z / Z_95)) return "";
+  return difference < 0 ? "bad" : "good";
 }
 
 const totalOf = ({ model }, window) =>
@@ -86,8 +95,10 @@ function showStandings(kind, series, window, chosen) {
     write: (value) => written(name, value),
     ...more,
   });
-  const coloured = (each) =>
-    element("span", { class: isSmall(of(each)) ? "" : verdict(of(each)) }, signed(of(each).roc_auc_difference));
+  const coloured = (each) => {
+    const kind = verdict(of(each), each.segment ? beyondChance(segments.length) : Z_95);
+    return element("span", { class: kind }, signed(of(each).roc_auc_difference));
+  };
   const extras = [metric("roc_auc_difference", "vs champion", { cell: coloured }), metric("score_psi", "PSI")];
   const saved = (title, value) => ({ title, value: (each) => value(of(each), each), only: "csv" });
   const columns = [

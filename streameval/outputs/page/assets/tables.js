@@ -21,6 +21,9 @@ function newTable(box) {
   box.before(filter);
   offerToSave(box, "csv", () => csvOf(table));
   filter.oninput = () => drawTable(table);
+  // Rows that were held still take their places once they are let go.
+  box.onmouseleave = () => drawTable(table);
+  box.addEventListener("focusout", ({ relatedTarget }) => box.contains(relatedTarget) || setTimeout(drawTable, 0, table));
   box.addEventListener("click", ({ target }) => {
     const { sort, more } = target.closest("button")?.dataset ?? {};
     if (sort) {
