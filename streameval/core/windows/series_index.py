@@ -74,7 +74,7 @@ class SeriesIndex:
         self.refusals = 0  # How often the limit has turned a series away.
         self.last_exclusion: Position | None = None  # How far the input was counted at the last refusal or drop.
         self._ids: dict[Series, int] = {}
-        self._free_ids = count()
+        self._free_from = 0  # No lower id is free.
         self._live: dict[str, set[int]] = defaultdict(set, {_MODELS: set()})  # By segment field.
         self._segments_of: dict[int, set[int]] = defaultdict(set)  # By the id of the model's total.
         self._candidates: dict[Series, Activity] = {}  # Refused so far, but gathering a claim.
@@ -143,7 +143,7 @@ class SeriesIndex:
             self._segments_of[self.id_of(series.total)].discard(id_)
         for id_ in ids:
             del self._ids[self.names.pop(id_)], self.activity[id_]
-        self._free_ids, self.last_exclusion = count(), position
+        self._free_from, self.last_exclusion = 0, position
         return ids
 
     def _consider(self, series: Series, activity: Activity, moment: Moment) -> None:
@@ -240,7 +240,7 @@ class SeriesIndex:
 
     def _store(self, series: Series, activity: Activity, id_: int | None = None) -> None:
         if id_ is None:
-            id_ = next(free for free in self._free_ids if free not in self.names)
+            id_ = self._free_from = next(free for free in count(self._free_from) if free not in self.names)
         self._ids[series], self.names[id_], self.activity[id_] = id_, series, activity
         self._live.setdefault(series.segment, set())
         if series.segment:
