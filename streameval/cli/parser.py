@@ -138,7 +138,8 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> tuple[Com
     # What it writes for Prometheus has the label that the fleet's gauges have.
     labelled = texts | {"extra_label": [f"monitor={name}", *texts.get("extra_label", ())]}
     config = _config(command, labelled, files)
-    return command, replace(config, asked=config.asked & texts.keys())
+    # The file's windows are those of the monitor's gauges, and must not stand in for the steps that are asked for.
+    return command, replace(config, asked=config.asked & (texts.keys() - {"window"} | flags.keys()))
 
 
 def _config(command: Command, given: Texts, files: Iterable[str]) -> Config:

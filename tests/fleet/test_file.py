@@ -60,6 +60,12 @@ def test_group_picks_a_monitor(parsed):
     assert (replayed.topic, replayed.extra_label) == (("fraud-joined",), (("monitor", "fraud"), ("job", "j")))
 
 
+def test_a_past_step_is_its_own_window_whatever_the_monitors_are(parsed):
+    daily = ["query", "--group", "fraud", "--step", "1d"]
+    assert parsed(*daily).for_query().period.results.window == ()
+    assert parsed(*daily, "--window", "1h").for_query().period.results.window == (3_600_000,)
+
+
 def test_the_input_is_the_joins_to_read_and_the_results_are_the_monitors(parsed):
     fraud = parsed("run").monitors[0]
     join, monitor = joining.for_join(fraud), joining.for_monitor(fraud)
