@@ -1,5 +1,6 @@
 """streameval drop"""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Collection
@@ -15,13 +16,16 @@ from streameval.monitor.restore import restore, stored_options
 from streameval.monitor.store import Store
 from streameval.outputs.hints import model_names
 
+log = logging.getLogger(__name__)
+
 
 def main(config: Config) -> None:
     if not (config.match or config.breakdown):
         raise UsageError("drop needs --match NAME=VALUE to select a model, or --breakdown NAME")
     store = Store(Cluster(config.connection), str(config.group))
     with store.cluster.explained(f"dropping from group {config.group}"):
-        state = restore(store, config.with_defaults(stored_options(store)).results).state
+        monitor = config.with_defaults(stored_options(store))
+        state = restore(store, monitor.results).state
         stored = state.panes.index.names.values()
         order = _order(config, stored)
         order.position = ledger.coverage(state.ledger).position
@@ -31,6 +35,8 @@ def main(config: Config) -> None:
         if not config.yes:
             raise UsageError(f"this would delete {what} for good; add --yes to do it")
         store.append(order)
+        if not monitor.history and store.cluster.find(name := store.history.name):
+            log.warning("under --history 0, their past stays in %s until history is kept again; or delete it", name)
     print(f"dropped {what}")
 
 

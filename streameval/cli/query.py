@@ -63,8 +63,6 @@ def _kept_panes(store: Store, config: Config, chosen: SeriesFilter) -> KeptPanes
     state = _with_history(store, config)
     history = HistoryReader(store.history, state)
     chosen.require_match(history.catalogue.names.values())
-    if lost := state.ledger.lost_records:
-        log.warning("the results can lack %s input offsets that were never counted", f"{lost:,}")
     return KeptPanes(period, history, chosen.needs, counted_until_ms(store.cluster, history.catalogue))
 
 

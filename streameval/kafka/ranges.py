@@ -1,7 +1,7 @@
 """Reading fixed ranges of offsets, outside any group. A range always comes in the same batches, whatever the timing."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -42,6 +42,15 @@ class Range(msgspec.Struct, array_like=True):
         before = Range(*self.where, self.first_offset, min(self.next_offset, other.first_offset))
         after = Range(*self.where, max(self.first_offset, other.next_offset), self.next_offset)
         return [part for part in (before, after) if part.size > 0]
+
+
+def joined(parts: Iterable[Range]) -> list[Range]:
+    """The same offsets in order, with neighbours made one. The parts do not overlap."""
+    found: list[Range] = []
+    for part in sorted(parts, key=lambda part: (part.where, part.first_offset)):
+        adjoins = found and (found[-1].where, found[-1].next_offset) == (part.where, part.first_offset)
+        found.append(Range(*part.where, found.pop().first_offset, part.next_offset) if adjoins else part)
+    return found
 
 
 def split(starts: Offsets, ends: Offsets, size: int) -> list[Range]:

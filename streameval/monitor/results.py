@@ -28,6 +28,8 @@ MOST_BYTES, MOST_BYTES_OF_MANY, MANY_SERIES = 64 << 20, 16 << 20, 100
 _MOST_VALUES = 20  # Of one parameter.
 _MOST_WINDOWS = 3
 
+WARNING_HEADER = "Streameval-Warning"  # One for each warning that `query` would give.
+
 # Those of `query` that name no file or address. Any other parameter chooses series.
 _OPTIONS = {
     key_of(name): name
@@ -73,6 +75,9 @@ class ResultRequests:
                 raise UsageError(f"{key} has {len(given[name])} values, and may have at most {most}")
         settings = self._replica.settings
         config = Config.of({"format": ["json"], "jobs": ["1"], **given})
+        if any(config.window) and "window" in config.asked and not config.step:
+            given_instead = "from and to bound one span" if config.asks_for_period else "the monitor's own are given"
+            raise UsageError(f"window needs a step; without one, {given_instead}")
         stored = settings.stored_mapping | settings.stored_results | {"topic": list(settings.input.topic)}
         return config.with_defaults(stored).for_query()
 
@@ -80,8 +85,6 @@ class ResultRequests:
         at_ms = now_ms()
         if (views := self._replica.views(with_mistakes=config.lists_mistakes)) is None:
             return None
-        if "window" in config.asked:
-            raise UsageError("window needs a step; without one, the monitor's own windows are given")
         chosen.require_match({series for view in views for series in view.histograms})
         views = [chosen.narrowed(view) for view in views]
         _require_few_rows(sum(len(view.histograms) for view in views), config)
@@ -102,7 +105,8 @@ class ResultRequests:
             _require_few_rows(series, config)
         most_bytes = MOST_BYTES_OF_MANY if series > MANY_SERIES else MOST_BYTES
         with closing(KeptPanes(config.period, history, chosen.needs, until_ms, most_bytes)) as panes:
-            return self._written(panes.step_views(), chosen, config)
+            response = self._written(panes.step_views(), chosen, config)
+            return response._replace(headers=[(WARNING_HEADER, remark) for remark in panes.remarks()])
 
     def _written(self, views: destination.StepViews, chosen: SeriesFilter, config: Config) -> Response:
         file = io.BytesIO()

@@ -66,7 +66,7 @@ class GroupState:
             return
         recounts = self._first_offsets is not nothing_retained
         with self.lock:
-            missed = history.compare_with(self.ledger, self.ledger.lost if recounts else [])
+            missed = history.compare_with(self.ledger, self.ledger.lost if recounts else [], now_ms())
         retained_from = self._first_offsets({gap.where for gap in missed}) if missed and recounts else {}
         with self.lock:
             if missed is None or any(gap.first_offset < retained_from.get(gap.where, 0) for gap in missed):

@@ -31,6 +31,7 @@ class Response(NamedTuple):
     status: int = 200
     cache: str = "no-store"
     location: str | None = None  # Of a redirect.
+    headers: Sequence[tuple[str, str]] = ()
 
 
 class Parameters(dict[str, str]):
@@ -162,6 +163,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Encoding", "gzip")
         if response.location:
             self.send_header("Location", response.location)
+        for name, value in response.headers:
+            self.send_header(name, value)
         self.send_header("Vary", "Accept-Encoding")
         self.send_header("Content-Length", str(sum(map(len, parts))))
         self.send_header("Cache-Control", response.cache)

@@ -20,6 +20,13 @@ from tests.formats import stored
 from tests.formats.test_golden import check, golden
 
 PATH = stored.GOLDEN / "v1" / "history.bin"
+LOST_INPUT = (
+    "5345564c0100d88f26e24501000028b52ffd6045006d0700e2cf322890a939db682fcab0ee2f3e6d56a3abe819b0f4494a372591dbb21299"
+    "a4941cb93b69d870668a3b32aa004021e170bdc2511f53e7bf26504422adf0a362fe6b2f11e389307e264fc8e2f351d9e650d384c305b75f"
+    "a41cae57b6aca86b20311e97750c96bd704c0e974b77c60d8df3b67b5627ec7d0e8d2feba22e11e39259191e29ff98070935ce0c719af74d"
+    "1c6f7d8ff5be89a4dcf5b6ec887169cad6ca3aa4d089b84c20f5e9efedfa46468805a7ab29ef2ff649ba07d7168c60402080a1a12f9ba1df"
+    "6d2719e19d840b00879af8831970b38056b71c6ea095ba25a9fdc62400d4588cba2370987b"
+)
 
 
 class Log(list):
@@ -44,6 +51,10 @@ def test_version_1():
     assert root.ledger.next_offsets == {"scores": {0: 62}}
     delta = ENTRY.unseal(written["delta"])
     assert (delta.windows.history_ms, delta.passed_ms) == (400 * DAY, DAY)
+
+
+def test_a_root_that_says_when_input_was_lost():
+    assert ROOT.unseal(bytes.fromhex(LOST_INPUT)).lost_input_ms == DAY
 
 
 def write():

@@ -13,7 +13,7 @@ from tests.kafka import tally
 from tests.kafka.sites import Site
 from tests.replay.events import Events, bounds
 from tests.support.replica import json_rows
-from tests.support.topics import compact, produce, wait_for
+from tests.support.topics import DIRECT, compact, produce, wait_for
 
 TODAY = now_ms() // DAY * DAY
 FROM, TO = format_instant(TODAY - 64 * DAY), format_instant(TODAY)
@@ -84,6 +84,8 @@ def test_spans_are_widened_to_whole_panes_and_say_so(story):
         (row,) = rows_in(get(replica, query))
         assert bounds(row) == (day_ms, day_ms + DAY) and row["group"] == {"model": "b"}
         events.check(row, *bounds(row))
+    with DIRECT.open(f"http://{replica.address}/api/results?{span}") as answer:
+        assert "spans are widened" in answer.headers["Streameval-Warning"]
     table = get(replica, f"{span.replace('&model=b&segment=', '')}&step=1h&value=de&format=table").splitlines()
     assert table[1].split()[:2] == [format_instant(ms)[:10] for ms in (day_ms, day_ms + DAY)]
     assert "no window can be exact" in get(replica, f"{span}&step=1h&window=1h&format=openmetrics", 404)
@@ -107,6 +109,7 @@ def test_filters_and_formats(story):
         ("from=yesterday", 400, "is not a time"),
         ("from=1d&to=2d", 400, "must be earlier"),
         ("from=1d&from=2d", 400, "at most 1"),
+        ("from=1d&window=1h", 400, "window needs a step"),
         ("from=1d&modle=a", 400, "did you mean model"),
         ("from=1d&country=de", 400, "segment=country and value=de"),
         ("from=1d&model=c", 400, "no series matches model=c"),

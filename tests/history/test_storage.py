@@ -6,17 +6,20 @@ import numpy as np
 import orjson
 import pytest
 from confluent_kafka import KafkaException
+from msgspec import structs
 
+from streameval.config import Config
 from streameval.core.metrics.rows import Plan, Reporter
 from streameval.core.windows.panes import Window
 from streameval.core.windows.schedule import Span
 from streameval.monitor.formats import Drop
 from streameval.monitor.history import writer
 from streameval.monitor.history.formats import PAGE, ROOT_KEY
+from streameval.monitor.history.period import KeptPanes
 from streameval.monitor.history.reading import NotKept, TooLarge
 from streameval.monitor.snapshots import MANIFEST_KEY
 from streameval.outputs.tables.formats import json_lines
-from streameval.units import DAY, HOUR, MINUTE
+from streameval.units import DAY, HOUR, MINUTE, format_instant
 from tests.history.simulated import Simulated
 from tests.replay.events import MODELS, Events, bounds
 from tests.support.topics import Record, produce, read_all, wait_for
@@ -195,7 +198,70 @@ def test_rebuilding_the_snapshot_doubles_nothing_and_repeats_no_drop(group):
     group.check((START, group.now_ms))
 
 
-def test_a_counter_that_keeps_no_history_ends_it_before_its_late_events(group):
+def test_a_drop_that_it_missed_holds_though_its_entry_is_gone(group):
+    group.run(5 * DAY)
+    group.snapshot()
+    size = group.state.history.root.size
+    group.take_over(history=["0"])
+    group.apply(Drop({"model": "a"}))
+    group.snapshot()
+    group.delete_topic(group.store.delta_topic)
+    group.store.create()
+    group.take_over()
+    group.check((START, group.now_ms), models=["b"])
+    group.snapshot()
+    assert group.state.history.root.size < size
+    group.sent[0].times_ms[group.sent[0].models == 0] = 0
+    group.run(HOUR)  # Its new events must outlast the next failover.
+    group.snapshot()
+    group.take_over()
+    group.check((START, group.now_ms))
+
+
+def test_late_events_of_a_counter_that_keeps_no_history_are_counted_again(group, monkeypatch):
+    monkeypatch.setattr("streameval.monitor.history.state._MOST_GAPS", 1)
+    group.run(9 * DAY)
+    group.snapshot()
+    for late_ms in (3 * DAY, 0, 3 * DAY, 0, 3 * DAY, 0):
+        group.run(HOUR, late_ms=late_ms, history_ms=0)
+    group.run(HOUR)
+    group.snapshot()
+    group.take_over()
+    with pytest.raises(NotKept, match="history lacks 300 input offsets"):
+        group.reader()
+    gaps, events = group.state.to_recount(), vars(group.events).values()
+    assert [(gap.first_offset, gap.next_offset) for gap in gaps] == [(60, 120), (180, 420)]
+    for gap in gaps:
+        again = Events(*(column[gap.first_offset : gap.next_offset] for column in events))
+        group.apply(structs.replace(group.counts(again.batch(weighted=True)), ranges=[], recounted=[gap]))
+    group.check((START, group.now_ms), (START + 7 * DAY, START + 8 * DAY))
+
+
+def test_periods_before_a_loss_of_input_say_so(group, monkeypatch):
+    group.run(2 * DAY)
+    group.offset += 7
+    group.run(DAY)
+    first_offsets, input_ = group.store.cluster.first_offsets, {(*group.source.topic_ids, 0): group.offset}
+    monkeypatch.setattr(
+        group.store.cluster, "first_offsets", lambda p: input_ if p == set(input_) else first_offsets(p)
+    )
+    group.take_over(as_aggregator=True)
+    group.run(DAY)
+    group.snapshot()
+    group.take_over()
+
+    def remarks(from_ms):
+        period = Config.of({"from_": [format_instant(from_ms)]}).period
+        with contextlib.closing(KeptPanes(period, group.reader(), lambda _: True, group.now_ms)) as panes:
+            return [remark for remark in panes.remarks() if "lack" in remark]
+
+    assert remarks(START) == [
+        "results before 2024-10-07T00:00:00Z can lack events: 7 input offsets were deleted before they were counted"
+    ]
+    assert not remarks(START + 3 * DAY)
+
+
+def test_with_nothing_stored_it_begins_after_the_late_events_of_such_a_counter(group):
     group.run(9 * DAY)
     group.run(HOUR, late_ms=3 * DAY, history_ms=0)
     with pytest.raises(NotKept, match="history is kept from"):
@@ -237,3 +303,21 @@ def test_a_damaged_day_is_refused_by_name_and_the_others_are_served(group, monke
         group.run(40 * DAY, late_ms=7 * DAY)
         group.snapshot()
     assert group.state.history.root.lost == [(START + DAY, START + 2 * DAY)]
+
+
+def test_the_records_under_a_damaged_page_are_deleted(group, monkeypatch):
+    group.run(20 * DAY, count=200)
+    group.snapshot()
+    damaged, reading = group.state.history.root.pages[2501].address, type(group.store.history).reading
+
+    @contextlib.contextmanager
+    def damaging(topic, **options):
+        with reading(topic, **options) as read:
+            yield lambda address: read(address)[: -1 if address == damaged else None]
+
+    monkeypatch.setattr(type(group.store.history), "reading", damaging)
+    group.run(HOUR, late_ms=9 * DAY)
+    group.snapshot()
+    assert group.state.history.root.lost == [(START + 8 * DAY, START + 16 * DAY)]
+    group.check((START, START + 8 * DAY), (START + 16 * DAY, group.now_ms))
+    group.check_size()

@@ -103,7 +103,8 @@ class Root(msgspec.Struct, tag="root"):
     pages: dict[Number, PageEntry] = {}
     written: Count = 0  # Addresses so far, which gives the next its name.
     purge: bool = False  # Series have been dropped, so the next update marks every piece as stale.
-    litter: tuple[Count, Count] | None = None  # Offsets among which an earlier history has left records.
+    litter: tuple[Count, Count] | None = None  # Offsets among which are records that nothing lists.
+    lost_input_ms: Time | None = None  # When input was last found to be lost. Later events are not among it.
 
     @property
     def size(self) -> int:

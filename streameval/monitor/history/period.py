@@ -55,6 +55,7 @@ class KeptPanes(PeriodPanes[Selection]):
         )
         if start_ms is not None:
             require_kept(start_ms, self.complete.start_ms)
+        self._catalogue = reader.catalogue
         self._stepping, self._too_coarse, self._has_rows = True, False, False
 
     def close(self) -> None:
@@ -94,6 +95,10 @@ class KeptPanes(PeriodPanes[Selection]):
     def remarks(self) -> Iterator[str]:
         """After the walk: how the results differ from what was asked for."""
         (from_ms, until_ms), asked = self.complete, self.steps.range
+        lost, found_ms = self._catalogue.ledger.lost_records, self._catalogue.lost_input_ms
+        if lost and (found_ms is None or self._selection.whole_panes(self.steps.needed).start_ms < found_ms):
+            before = f" before {format_instant(found_ms)}" if found_ms else ""
+            yield f"results{before} can lack events: {lost:,} input offsets were deleted before they were counted"
         if self._too_coarse:
             effect = "windows are left out" if self.period.for_prometheus else "spans are widened, as their rows show"
             yield f"some {effect}: {_WIDTHS}"

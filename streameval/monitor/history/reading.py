@@ -48,6 +48,7 @@ class Catalogue(NamedTuple):
     names: Mapping[int, Series]
     pages: Mapping[int, Address]
     unsaved: Sequence[tuple[Span, bytes]]
+    lost_input_ms: int | None  # Input that was lost held only earlier events. None if that time is not known.
 
     @classmethod
     def of(cls, state: GroupState) -> Catalogue:
@@ -65,6 +66,7 @@ class Catalogue(NamedTuple):
                 dict(history.names().series),
                 {number: entry.address for number, entry in root.pages.items()},
                 history.unsaved(),
+                root.lost_input_ms,
             )
 
     @property

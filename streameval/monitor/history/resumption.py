@@ -56,6 +56,7 @@ class Resumption:
         if not (history := self._stored):
             with state.lock:
                 return History.beginning(self._length_ms, state.panes, state.ledger), deltas.next_offset
+        history.repeat_drops(state.ledger.drops)
         if not same_id(history.root.delta_topic_id, deltas.topic.id):
             return history, deltas.next_offset
         if history.root.next_delta_offset < deltas.next_offset:

@@ -11,13 +11,14 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 
 import numpy as np
+from msgspec import structs
 
 from streameval.core.histogram.codec import pack, unpack
 from streameval.core.histogram.sparse import SparseHistogram, Sum
 from streameval.core.windows.live import LivePanes, MemoryStorage, widened
 from streameval.core.windows.schedule import EVER, Span, history_start, place_in_history
 from streameval.core.windows.series import Series
-from streameval.kafka.ranges import Range
+from streameval.kafka.ranges import Range, joined
 from streameval.monitor import ledger
 from streameval.monitor.formats import Counts, Drop, Ledger
 from streameval.monitor.history.formats import Names, Root
@@ -26,6 +27,7 @@ from streameval.units import DAY
 # Packing is slow and adding is quick, so cells wait unpacked while they take little memory beside the live windows.
 _MOST_WAITING_CELLS, _MORE_FOR_EACH_SERIES, _MOST_IN_ALL = 400_000, 4000, 8_000_000
 _MOST_UNSAVED_BYTES = 8 << 20
+_MOST_GAPS = 100  # The root must fit one record.
 
 
 class History:
@@ -72,9 +74,14 @@ class History:
         root = self.root
         if ledger.objection(root.ledger, counts):
             return
-        ledger.enter(root.ledger, counts)
         root.counted_ms = max(root.counted_ms, counts.written_ms)
-        self._add(panes.items())
+        if self._must_recount(counts, panes):
+            ends = [Range(*part.where, part.next_offset, part.next_offset) for part in counts.ranges]
+            ledger.enter(root.ledger, structs.replace(counts, ranges=ends, records=0, events=0))
+            root.ledger.gaps = joined(root.ledger.gaps)
+        else:
+            ledger.enter(root.ledger, counts)
+            self._add(panes.items())
 
     def drop(self, order: Drop) -> None:
         """Its series are gone at once. Their cells go as each day is written again."""
@@ -84,11 +91,19 @@ class History:
             del self._ids[series]
             self.names_changed = self.root.purge = True
 
+    def repeat_drops(self, orders: Iterable[Drop]) -> None:
+        """Those that came after all that history holds. It may have missed them, and their entries may be gone."""
+        position = ledger.coverage(self.root.ledger).position
+        for order in orders:
+            is_later = all(offset <= order.position.get(key, 0) for key, offset in position.items())
+            if is_later and order not in self.root.ledger.drops:
+                self.drop(order)
+
     def age(self, confirmed_ms: int) -> None:
         self.confirmed_ms = max(self.confirmed_ms, confirmed_ms)
         self.root.from_ms = max(self.root.from_ms, history_start(self.confirmed_ms, self.length_ms))
 
-    def compare_with(self, kept: Ledger, given_up: Iterable[Range]) -> list[Range] | None:
+    def compare_with(self, kept: Ledger, given_up: Iterable[Range], now_ms: int) -> list[Range] | None:
         """The offsets that this ledger has and history lacks, which become gaps. None if it is of another input."""
         own = self.root.ledger
         if kept.source is None:
@@ -100,7 +115,8 @@ class History:
             if (first := counted.get(where, 0)) < end:
                 own.gaps.append(Range(*where, first, end))
                 own.next_offsets.setdefault(where[0], {})[where[1]] = end
-        own.gaps = _without(own.gaps, given_up)
+        if (left := _without(own.gaps, given_up)) != own.gaps:
+            own.gaps, self.root.lost_input_ms = left, now_ms
         return _without(own.gaps, kept.gaps)
 
     def names(self) -> Names:
@@ -116,9 +132,21 @@ class History:
         self.root, self.names_changed = root, False
         self._unsaved, self._unsaved_bytes = MemoryStorage(), 0
 
+    def _must_recount(self, counts: Counts, panes: Iterable[Span]) -> bool:
+        """A counter that keeps no history puts late events in an archive pane, which would cost the stored days.
+
+        Its offsets are left as a gap instead. Once there are many, so are all its others, and the gaps grow together.
+        """
+        root = self.root
+        if counts.recounted or not root.pages:
+            return False
+        if len(root.ledger.gaps) > _MOST_GAPS and not (counts.windows and counts.windows.history_ms):
+            return True
+        return any(_is_archive(pane) and pane.end_ms > self.from_ms for pane in panes)
+
     def _keeps(self, pane: Span) -> bool:
         """An archive pane does not say when its events were, so history is no longer complete before its end."""
-        if pane.start_ms // DAY != (pane.end_ms - 1) // DAY:
+        if _is_archive(pane):
             self.root.from_ms = max(self.root.from_ms, pane.end_ms)
         return pane.end_ms > self.root.from_ms
 
@@ -152,6 +180,10 @@ class History:
             self._ids[series], self.names_changed = self._next_ids[kind], True
             self._next_ids[kind] += 1
         return self._ids[series]
+
+
+def _is_archive(pane: Span) -> bool:
+    return pane.start_ms // DAY != (pane.end_ms - 1) // DAY
 
 
 def _without(parts: Iterable[Range], others: Iterable[Range]) -> list[Range]:

@@ -98,7 +98,7 @@ class HistoryWriter:
             Resumption(self._store, state.history.length_ms, stable=False).join(state, deltas)
         self._topic_id, self._end_offset = topic_id or self._topic_id, end_offset
         state.check_history()
-        update, history_is_stored = Update(state, self._topic), bool(state.history.root.delta_topic_id)
+        update, history_is_stored = Update(state, self._topic, end_offset), bool(state.history.root.delta_topic_id)
         update.root.delta_topic_id, update.root.next_delta_offset = deltas.topic.id or NO_TOPIC_ID, deltas.next_offset
         if end_offset and not history_is_stored:
             update.root.litter = (0, end_offset)
@@ -110,8 +110,9 @@ class HistoryWriter:
 class Update:
     """One attempt. History itself changes only once `records` are committed."""
 
-    def __init__(self, state: GroupState, topic: HistoryTopic) -> None:
+    def __init__(self, state: GroupState, topic: HistoryTopic, end_offset: int = 0) -> None:
         assert state.history
+        self._end_offset = end_offset
         self._lock, self._history = state.lock, (history := state.history)
         self._topic, self._confirmed_ms, self._length_ms = topic, history.confirmed_ms, history.length_ms
         with self._lock:
@@ -136,9 +137,9 @@ class Update:
             for number in sorted(touched | root.pages.keys()):
                 if number in touched or root.purge or (self._has_time() and self._is_due(number)):
                     self._update_page(number, arrivals, read)
-        root.purge = False
-        if root.litter and self._has_time():
-            self._clear_litter(*root.litter)
+            root.purge = False
+            if root.litter and self._has_time():
+                self._clear_litter(self._keys_in_use(read))
 
     def records(self) -> Iterator[Outgoing]:
         """Each level holds the offsets of the one before it, so it waits for their delivery."""
@@ -174,6 +175,7 @@ class Update:
                 page = PAGE.unseal(read(entry.address))
             except Unreadable as damage:
                 self._give_up(page_span(number), damage)
+                root.litter = (0, self._end_offset)  # Only the page knew where its pieces are.
         for day_number in range(number * DAYS_PER_PAGE, (number + 1) * DAYS_PER_PAGE):
             span, day = day_span(day_number), page.days.pop(day_number, None) or Day([])
             if span.end_ms <= root.from_ms:
@@ -263,15 +265,28 @@ class Update:
     def _discard(self, pieces: Iterable[Piece]) -> None:
         self._dead += [key for piece in pieces for key in piece.address.record_keys]
 
-    def _clear_litter(self, first_offset: int, end_offset: int) -> None:
-        """Delete what an earlier history has left. Its root is gone, so its records are found by reading them."""
-        self.root.litter = None
+    def _keys_in_use(self, read: Read) -> set[bytes]:
+        root, pages = self.root, list(self._pages.values())
+        for number, entry in list(root.pages.items()):
+            try:
+                pages.append(PAGE.unseal(read(entry.address)))
+            except Unreadable:
+                self._update_page(number, {}, read)  # Which gives it up.
+                pages += filter(None, [self._pages.get(number)])
+        addresses = [piece.address for page in pages for day in page.days.values() for piece in day.pieces]
+        addresses += filter(None, [root.names, *(entry.address for entry in root.pages.values())])
+        return {key for address in addresses for key in address.record_keys}
+
+    def _clear_litter(self, in_use: set[bytes]) -> None:
+        """Delete what an earlier history or a damaged page has left. Nothing lists it, so it is found by reading."""
+        assert self.root.litter
+        (first_offset, end_offset), self.root.litter = self.root.litter, None
         for offset, key, size in self._topic.scan(first_offset, end_offset):
             if offset >= end_offset or not self._has_time():
                 self.root.litter = (offset, end_offset) if offset < end_offset else None
                 return
             self._merged_bytes += size // 8  # Reading is far quicker than merging.
-            if _OWN_KEY.fullmatch(key):
+            if _OWN_KEY.fullmatch(key) and key not in in_use:
                 self._dead.append(key)
 
     def _store(self, value: bytes) -> Address:
