@@ -27,7 +27,7 @@ from streameval.monitor.judging import Judgement, LiveJudge
 from streameval.monitor.restore import restore, stored_options
 from streameval.monitor.state import GroupState
 from streameval.monitor.store import Store
-from streameval.outputs import destination
+from streameval.outputs import destination, doubts
 from streameval.periods.steps import Steps
 from streameval.units import format_duration
 
@@ -70,6 +70,7 @@ def _write_period(kept: KeptPanes, config: Config, chosen: SeriesFilter) -> None
     destination.write(kept.step_views()._replace(shown=chosen.shown), config.outputs)
     for remark in kept.remarks():
         log.warning("%s", remark)
+    doubts.warn(kept.total().histograms, config.results.mapping)
 
 
 def _write_windows(store: Store, config: Config, chosen: SeriesFilter) -> None:
@@ -87,6 +88,7 @@ def _write_windows(store: Store, config: Config, chosen: SeriesFilter) -> None:
     if config.outputs.shows_findings:
         steps = steps._replace(findings=_findings(store, state, views, at_ms, config, chosen))
     destination.write(steps, config.outputs)
+    doubts.warn(steps.total().histograms, config.results.mapping)
 
 
 def _findings(

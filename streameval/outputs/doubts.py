@@ -1,10 +1,12 @@
 """Signs in a model's histogram that the mapping misreads its events, each with the option that would mend it."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator
 
 from streameval.config.settings import FieldMapping
-from streameval.core.histogram import grid
+from streameval.core.histogram import grid, targets
+from streameval.core.histogram.sparse import SparseHistogram
 from streameval.core.metrics import uncertainty
 from streameval.core.metrics.rates import Goals
 from streameval.core.metrics.sweep import Sweep
@@ -12,16 +14,24 @@ from streameval.core.windows.panes import Histograms
 from streameval.core.windows.series import Series
 from streameval.outputs.hints import model_names
 
+log = logging.getLogger(__name__)
+
 _FEWEST_SCORES = 8  # Distinct ones, for their range to say anything.
 _FEWEST_LABELS = 10  # Fewer may well be tied, or all ranked the wrong way, by chance.
 
 
+def warn(histograms: Histograms, mapping: FieldMapping) -> None:
+    for doubt in about(histograms, mapping):
+        log.warning("%s", doubt)
+
+
 def about(histograms: Histograms, mapping: FieldMapping) -> Iterator[str]:
     """Each doubt once, with the models that raise it if others do not."""
-    totals = [series for series in histograms if not series.segment and not mapping.targets]
+    totals = [series for series in histograms if not series.segment]
     raised_by: dict[str, list[Series]] = defaultdict(list)
     for series in totals:
-        for doubt in _doubts(Sweep(histograms[series], Goals()), mapping):
+        cells = histograms[series]
+        for doubt in _misordered(cells, mapping) if mapping.targets else _doubts(Sweep(cells, Goals()), mapping):
             raised_by[doubt].append(series)
     for doubt, models in raised_by.items():
         yield doubt if len(models) == len(totals) else f"{model_names(models)}: {doubt}"
@@ -31,8 +41,7 @@ def of_series(series: Series, sweep: Sweep, mapping: FieldMapping) -> list[str]:
     """The mapping is judged by a model's total. Of one segment or target, it only says what is odd."""
     if not series.segment and not mapping.targets:
         return list(_doubts(sweep, mapping))
-    is_inverted = min(sweep.positives, sweep.negatives) >= _FEWEST_LABELS and lead(sweep) < 0
-    return [*_tied(sweep), *(["The ranking is inverted here: its AUC is under 0.5."] if is_inverted else [])]
+    return [*_tied(sweep), *(["The ranking is inverted here: its AUC is under 0.5."] if _is_inverted(sweep) else [])]
 
 
 def lead(sweep: Sweep) -> int:
@@ -57,6 +66,11 @@ def _doubts(sweep: Sweep, mapping: FieldMapping) -> Iterator[str]:
         )
     elif sweep.roc_auc < 0.5:
         yield _inverted(sweep, mapping)
+    elif mapping.score_of == "negative" and highest < 0:
+        yield (
+            "Every score is over 1, so it is no probability, yet --score-of negative puts results and --threshold in "
+            "terms of 1 - score. To keep your own units, give --positive-when low instead."
+        )
     yield from (f"{sign} Check --score, and that the model is not giving a default." for sign in _tied(sweep))
     if sweep.positives and sweep.unlabelled_events and not sweep.negatives:
         yield (
@@ -72,6 +86,20 @@ def _doubts(sweep: Sweep, mapping: FieldMapping) -> Iterator[str]:
             f"{'is' if outside == 1 else 'are'} outside 0 to 1, such as {end}. If that marks a failed prediction, it "
             "distorts the AUC too: leave such events out with --where, or write them with no score."
         )
+
+
+def _misordered(cells: SparseHistogram, mapping: FieldMapping) -> Iterator[str]:
+    """Classes compete for probability, so one that is given another's score has an AUC under a half."""
+    parts = zip(mapping.targets, targets.split(cells, len(mapping.targets)), strict=True)
+    if names := [name for name, part in parts if _is_inverted(Sweep(part, Goals()))]:
+        yield (
+            f"The AUC is under 0.5 for {', '.join(names)}. If the scores are an array, or the labels are indexes, "
+            "give --classes in the model's own order, such as scikit-learn's classes_."
+        )
+
+
+def _is_inverted(sweep: Sweep) -> bool:
+    return min(sweep.positives, sweep.negatives) >= _FEWEST_LABELS and lead(sweep) < 0
 
 
 def _tied(sweep: Sweep) -> Iterator[str]:

@@ -6,6 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from streameval.errors import UsageError
 from tests.files.test_real_shapes import LABELS, SCORES, assert_the_twelve, table_as_lines, table_as_parquet
+from tests.support import classes
 
 
 @pytest.mark.parametrize(
@@ -15,6 +16,7 @@ from tests.files.test_real_shapes import LABELS, SCORES, assert_the_twelve, tabl
         ("hf_top1.jsonl", ["--label", "truth"], "--score-of predicted --predicted FIELD"),
         ("proto3.jsonl", [], "add --negative null"),
         ("credit.csv", [], "add --positive-when low"),
+        ("credit.csv", ["--score-of", "negative", "--threshold", "600"], "give --positive-when low instead"),
         (
             "sentinel.csv",
             [],
@@ -59,3 +61,13 @@ def test_the_interval_of_narrow_scores_holds_their_true_auc(inputs, capfd):
     evaluate.main(parser.parse(["evaluate", str(inputs / "narrow.csv")], {})[1])
     auc, _, margin = capfd.readouterr().out.partition("AUC ")[2].split()[:3]
     assert abs(float(auc) - roc_auc_score(labels, scores)) < float(margin)
+
+
+def test_classes_in_another_order_than_their_scores_are_named(evaluate, caplog):
+    labels, scores = classes.sample(600)
+    file = table_as_lines(score=scores.tolist(), label=[classes.NAMES[label] for label in labels])
+    evaluate(file, "--classes", classes.CLASSES)
+    assert not caplog.messages
+    evaluate(file, "--classes", "fine,abuse,spam,adult,scam")
+    [message] = caplog.messages
+    assert message.startswith("The AUC is under 0.5 for fine, spam.")

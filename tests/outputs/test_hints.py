@@ -58,15 +58,6 @@ def test_evaluate_names_unknown_labels_and_the_option_for_a_page(tmp_path):
     assert "--report" in streameval("evaluate", "-", "--output", tmp_path / "r.html", stdin=b"", status=2).stderr
 
 
-def test_evaluate_points_out_a_ranking_that_is_clearly_upside_down():
-    def card(labels):
-        rows = "".join(f"{score},{label}\n" for score, label in enumerate(labels))
-        return streameval("evaluate", "-", stdin=f"score,label\n{rows}".encode()).stdout
-
-    assert "Positives score lower" in card([1, 1, 1, 0] * 10 + [0] * 40)
-    assert "Positives score lower" not in card([1, 0] * 40)
-
-
 def test_evaluate_says_what_it_wrote(tmp_path):
     output = tmp_path / "results.json"
     said = streameval("evaluate", "-", "--output", output, stdin=b'{"score": 1, "label": 1}').stderr

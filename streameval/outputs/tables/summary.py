@@ -87,8 +87,6 @@ def _card(row: Row, goals: Goals) -> Iterator[str]:
     if auc is None:
         remedy = "" if values["labels_pending"] and values["negatives"] == 0 else "; check --label and --positive"
         yield from ("", f"  Ranking needs both classes{remedy}.")
-    elif margin is not None and auc + margin < 0.5:
-        yield from ("", "  Positives score lower than negatives; check --positive and --score-of.")
     elif (error_bound := values["roc_auc_error_bound"] or 0) > _NOTABLE_ERROR_BOUND:
         yield from ("", f"  Many scores share a bin. Unless they are equal, the AUC may be off by {error_bound:.4f}.")
     if positives or negatives:
