@@ -45,7 +45,7 @@ def count(panes: PastPanes, reader: FileReader, jobs: int, starts: PieceStarts |
                 matches.add_labels(piece)
                 read += len(piece.ids) + len(piece.deletes.ids)
             # Spark and others write a null by leaving its field out. Only a file with no label at all is at fault.
-            if read and (without := rejected.pop("missing_label", 0)):
+            if matches.labels_read and (without := rejected.pop("missing_label", 0)):
                 log.info("passed over %s rows of --labels that have no label", f"{without:,}")
                 read += without
             check_rejected(rejected, read, examples, panes.period.max_rejected, REASONS)
@@ -82,7 +82,7 @@ class _Matches:
         self._rows = 0
         self._labels: dict[tuple[int, Truth], int] = {}  # A number for each class, or set of classes, that was seen.
         self._shape: Batch | None = None  # No rows, but the columns that the events have.
-        self._labels_read = 0
+        self.labels_read = 0
         self.waiting = 0  # Events that will turn negative unless a label comes within their horizon.
 
     def add_events(self, piece: Identified) -> None:
@@ -107,7 +107,7 @@ class _Matches:
 
     def add_labels(self, piece: Identified) -> None:
         batch, deletes, (places, deleted_at) = piece.events.batch, piece.deletes, self._places(piece)
-        self._labels_read += int(np.count_nonzero(batch.classes != NO_LABEL))
+        self.labels_read += int(np.count_nonzero(batch.classes != NO_LABEL))
         times_ms = np.full(len(batch), np.nan) if batch.times_ms is None else batch.times_ms
         times_ms = np.concatenate([times_ms, deletes.times_ms])
         numbers = np.where(batch.classes == NO_LABEL, _WITHDRAWN, self._numbers(batch))
@@ -149,20 +149,20 @@ class _Matches:
         if tally.repeats:
             which = "first" if self._settings else "last"
             log.info("left out %s repeated rows; the %s for each id and model counts", f"{tally.repeats:,}", which)
-        if self._labels_read and tally.orphans == self._labels_read:
+        if self.labels_read and tally.orphans == self.labels_read:
             raise Failure(
                 f"none of the {tally.orphans:,} labels has the id of an event; check --id and --label-id. "
                 "Ids are compared as text, so 007 is not 7"
             )
         if tally.orphans:
-            level = logging.WARNING if tally.orphans > self._labels_read / 2 else logging.INFO
+            level = logging.WARNING if tally.orphans > self.labels_read / 2 else logging.INFO
             log.log(
-                level, "%s of %s labels have an id that no event has", f"{tally.orphans:,}", f"{self._labels_read:,}"
+                level, "%s of %s labels have an id that no event has", f"{tally.orphans:,}", f"{self.labels_read:,}"
             )
         if tally.late:
             log.warning(
                 "left out %s of %s labels that are further from their events than --label-horizon %s",
-                f"{tally.late:,}", f"{self._labels_read:,}", format_duration(horizon_ms or 0),
+                f"{tally.late:,}", f"{self.labels_read:,}", format_duration(horizon_ms or 0),
             )  # fmt: skip
 
     def _places(self, piece: Identified) -> tuple[Ints, Ints]:
