@@ -16,10 +16,10 @@ groups:
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
-        Scores are tied, and AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        Scores are tied, and AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -31,9 +31,10 @@ groups:
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalscorestied
   - alert: StreamevalAucDropped
@@ -50,10 +51,10 @@ groups:
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
-        AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -65,9 +66,10 @@ groups:
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalaucdropped
   - alert: StreamevalAucLow
@@ -84,10 +86,10 @@ groups:
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
-        AUC is {{ printf "%.3f" $value }}, under the floor of {{ printf "%.3f" $baseline }},{{ "" -}}
+        AUC is {{ printf "%.3f" $value }}, under the floor of {{ printf "%.3f" $baseline }},{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -99,9 +101,10 @@ groups:
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalauclow
   - alert: StreamevalRecallDropped
@@ -118,10 +121,10 @@ groups:
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
-        Recall fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        Recall fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -133,9 +136,10 @@ groups:
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalrecalldropped
   - alert: StreamevalVolumeFell
@@ -152,10 +156,10 @@ groups:
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
-        Events a second fell from {{ printf "%.5g" $baseline }} to {{ printf "%.5g" $value }}{{ "" -}}
+        Events a second fell from {{ printf "%.5g" $baseline }} to {{ printf "%.5g" $value }}{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -167,9 +171,10 @@ groups:
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalvolumefell
   - alert: StreamevalLabelCoverageFell
@@ -186,10 +191,10 @@ groups:
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
-        Label coverage fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        Label coverage fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -201,9 +206,10 @@ groups:
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevallabelcoveragefell
   - alert: StreamevalAucMissing
@@ -220,10 +226,10 @@ groups:
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
-        There is no AUC: the rarer class fell from {{ printf "%.5g" $baseline }} a second to {{ printf "%.5g" $value }}{{ "" -}}
+        There is no AUC: the rarer class fell from {{ printf "%.5g" $baseline }} a second to {{ printf "%.5g" $value }}{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -235,9 +241,10 @@ groups:
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalaucmissing
   - alert: StreamevalBehindChampion
@@ -254,10 +261,10 @@ groups:
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
-        AUC is {{ printf "%.3f" $value }}, behind the champion's {{ printf "%.3f" $baseline }},{{ "" -}}
+        AUC is {{ printf "%.3f" $value }}, behind the champion's {{ printf "%.3f" $baseline }},{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -269,9 +276,10 @@ groups:
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalbehindchampion
   - alert: StreamevalAucUnresolved
@@ -288,10 +296,10 @@ groups:
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
-        AUC reads {{ printf "%.3f" $value }}, under the floor of {{ printf "%.3f" $baseline }}, with too many scores tied to be sure,{{ "" -}}
+        AUC reads {{ printf "%.3f" $value }}, under the floor of {{ printf "%.3f" $baseline }}, with too many scores tied to be sure,{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -303,9 +311,10 @@ groups:
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalaucunresolved
   - alert: StreamevalMiscalibrated
@@ -322,10 +331,10 @@ groups:
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
-        Predicted over observed positives went from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        Predicted over observed positives went from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -337,9 +346,10 @@ groups:
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalmiscalibrated
   - alert: StreamevalScoreDrift
@@ -354,10 +364,10 @@ groups:
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
-        Scores have drifted, with a PSI of {{ printf "%.3f" $value }},{{ "" -}}
+        Scores have drifted, with a PSI of {{ printf "%.3f" $value }},{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -369,9 +379,10 @@ groups:
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalscoredrift
   - alert: StreamevalEstimatedAucDropped
@@ -388,10 +399,10 @@ groups:
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
-        Estimated AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        Estimated AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -403,9 +414,10 @@ groups:
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalestimatedaucdropped
 - name: streameval-pipeline

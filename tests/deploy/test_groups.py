@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -18,6 +19,9 @@ from streameval.outputs import findings
 from streameval.outputs.prometheus import gauges
 from tests.deploy.queries import assert_shape, panels, results
 from tests.support.classes import NAMES, sample
+from tests.support.prometheus import Prometheus
+
+pytestmark = pytest.mark.xdist_group("deploy-groups")
 
 ODD = 'v1.2 "new" \\ (a|b)'
 QUALITY = {panel["title"]: panel for panel in panels("model-quality")}
@@ -35,51 +39,58 @@ def scrape(groups):
     return (gauges.render(rows) + findings.render(found, {(series, "5m"): 0.9 for series in histograms})).decode()
 
 
-@pytest.fixture
-def serving(prometheus, promtool, tmp_path):
-    """A Prometheus that holds this scrape from two replicas."""
-
-    def start(scraped):
-        now = int(time.time())
-        samples = [line for line in scraped.splitlines() if line[0] != "#"]
-        replicas = [f'{{job="j",instance="{name}",pod="{name}",' for name in "ab"]
-        text = "".join(f"{line.replace('{', replica, 1)} {now}\n" for replica in replicas for line in samples)
-        (tmp_path / "samples").write_text(f"{text}# EOF\n")
-        promtool("tsdb", "create-blocks-from", "openmetrics", tmp_path / "samples", tmp_path / "data")
-        return prometheus(data_dir=tmp_path / "data")
-
-    return start
+LABELS, SCORES = sample(500)
 
 
-def test_the_row_for_classes(serving):
-    labels, scores = sample(500)
-    counter, truths = DeltaBuilder(None), Coded(labels, range(len(NAMES)))
-    counter.add(Batch(scores, np.ones(500, np.uint8), targets=tuple(NAMES), labels=truths))
+def scrape_of_classes():
+    counter, truths = DeltaBuilder(None), Coded(LABELS, range(len(NAMES)))
+    counter.add(Batch(SCORES, np.ones(500, np.uint8), targets=tuple(NAMES), labels=truths))
     view = View("5m", None, {Series(): next(iter(counter.flush().panes.values()))}, None)
     rows = Reporter(Plan(names={*METRICS, CURVES}, targets=tuple(NAMES))).rows([view])
-    server = serving((gauges.render(rows) + findings.render([], {(row.series, "5m"): 0.9 for row in rows})).decode())
+    return (gauges.render(rows) + findings.render([], {(row.series, "5m"): 0.9 for row in rows})).decode()
+
+
+# By job: its groups, and the choice on the dashboard that leaves the last of them.
+JOBS = {
+    "no fields": ([{}], {}),
+    "two fields": ([{"group": "a", "version": "1"}, {"group": "a", "version": "2"}], {"filter": 'version="2"'}),
+    "odd values": ([{"model": ODD.replace(".", "x")}, {"model": ODD}], {"model": ODD}),
+}
+
+
+@pytest.fixture(scope="module")
+def server(promtool, tmp_path_factory):
+    """It holds a scrape of each job, from two replicas."""
+    scrapes = {job: scrape(groups) for job, (groups, _) in JOBS.items()} | {"classes": scrape_of_classes()}
+    now, directory = int(time.time()), tmp_path_factory.mktemp("groups")
+    samples = [
+        line.replace("{", f'{{job="{job}",instance="{replica}",pod="{replica}",', 1) + f" {now}\n"
+        for job, scraped in scrapes.items()
+        for replica in "ab"
+        for line in scraped.splitlines()
+        if line[0] != "#"
+    ]
+    (directory / "samples").write_text("".join(samples) + "# EOF\n")
+    promtool("tsdb", "create-blocks-from", "openmetrics", directory / "samples", directory / "data")
+    with Prometheus(data_dir=directory / "data") as running:
+        yield running
+
+
+def test_the_row_for_classes(server):
     found = {}
     for panel in [*panels("model-quality", of_classes=True), QUALITY["AUC"], QUALITY["ROC"]]:
-        found[panel["title"]] = results(server, "model-quality", panel)
+        found[panel["title"]] = results(server, "model-quality", panel, job="classes")
         assert_shape(panel, found[panel["title"]])
-    mistakes = Counter((NAMES[a], NAMES[b]) for a, b in zip(labels, scores.argmax(axis=1), strict=True) if a != b)
+    mistakes = Counter((NAMES[a], NAMES[b]) for a, b in zip(LABELS, SCORES.argmax(axis=1), strict=True) if a != b)
     assert {(each["class"], each["predicted"]): count for each, count in found["Commonest confusions"][0]} == mistakes
 
 
-@pytest.mark.parametrize(
-    ("groups", "picked"),
-    [
-        ([{}], {}),
-        ([{"group": "a", "version": "1"}, {"group": "a", "version": "2"}], {"filter": 'version="2"'}),
-        ([{"model": ODD.replace(".", "x")}, {"model": ODD}], {"model": ODD}),
-    ],
-    ids=["none", "two fields", "odd values"],
-)
-def test_each_group_is_shown_once(groups, picked, serving):
-    server = serving(scrape(groups))
+@pytest.mark.parametrize("job", JOBS)
+def test_each_group_is_shown_once(job, server):
+    groups, picked = JOBS[job]
+    shown = partial(results, server, "model-quality", job=job)
     for title, panel in QUALITY.items():
         if len(groups) > 1 or not title.startswith("Challenger"):
-            assert_shape(panel, results(server, "model-quality", panel))
-    events = results(server, "model-quality", QUALITY["Events in the window"])[0]
-    assert sum(value for _, value in events) == 1000 * len(groups)
-    assert [labels for labels, _ in results(server, "model-quality", QUALITY["AUC"], **picked)[0]] == groups[-1:]
+            assert_shape(panel, shown(panel))
+    assert sum(value for _, value in shown(QUALITY["Events in the window"])[0]) == 1000 * len(groups)
+    assert [labels for labels, _ in shown(QUALITY["AUC"], **picked)[0]] == groups[-1:]

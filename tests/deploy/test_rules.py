@@ -161,7 +161,8 @@ def series(job, name, labels, values):
 def check(promtool, tmp_path):
     def run(inputs, rule_file=RULES, **expectations):
         test = {"interval": "1m", "input_series": inputs, **expectations}
-        (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(rule_file)], "tests": [test]}))
+        suite = {"rule_files": [str(rule_file)], "evaluation_interval": "5m", "tests": [test]}
+        (tmp_path / "test.yml").write_text(json.dumps(suite))
         assert "SUCCESS" in promtool("test", "rules", tmp_path / "test.yml")
 
     return run
@@ -197,6 +198,12 @@ NOTIFICATIONS = [
         "by.from=eu&model=m&target=cat&segment=country&value=br&since=60",
     ),
     (
+        {"threshold": "1e+20"},
+        {},
+        "AUC fell from 0.900 to 0.800 at threshold 1e+20 on monitor x since 1970-01-01 00:45 UTC",
+        "threshold=1e%2B20&since=2700",
+    ),
+    (
         {"model": ODD, "segment": "s", "value": ODD},
         {},
         "AUC fell from 0.900 to 0.800 for model=TEXT in s=TEXT on monitor x since 1970-01-01 00:45 UTC".replace(
@@ -226,4 +233,4 @@ def test_each_notification_has_its_own_numbers_and_links_to_the_aggregator(check
 def test_a_monitor_that_was_never_scraped_is_missed(check):
     annotations = {"summary": "No replica is exporting results", "runbook": "docs/alerts.md#streamevalnoaggregator"}
     alert = {"exp_labels": {"severity": "critical"}, "exp_annotations": annotations}
-    check([], alert_rule_test=[{"alertname": "StreamevalNoAggregator", "eval_time": "6m", "exp_alerts": [alert]}])
+    check([], alert_rule_test=[{"alertname": "StreamevalNoAggregator", "eval_time": "10m", "exp_alerts": [alert]}])

@@ -22,11 +22,12 @@ Lookup = Callable[[str, Fact], str]  # Gives the lines of a template that set a 
 
 # The rest of a finding's labels are its model's, once those that the scrape added are left out.
 _FOR_EACH_MODEL_LABEL = """{{ range $name, $text := $labels -}}
-{{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+{{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
 """
 # A summary loses control characters, and those with which chat tools write links and mentions.
 _WHERE_AND_WHEN = (
-    """{{ $where := "" }}{{ $word := " for " -}}\n"""
+    """{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
+{{ $where := "" }}{{ $word := " for " -}}\n"""
     + _FOR_EACH_MODEL_LABEL
     + r"""{{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
 {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
@@ -39,6 +40,7 @@ _VIEW = (
     + _FOR_EACH_MODEL_LABEL
     + """{{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
 {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+{{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
 since={{ printf "%.0f" $since }}"""
 )
 
@@ -64,7 +66,7 @@ def templates(alert: Alert, lookup: Lookup, page_url: str) -> dict[str, str]:
     texts = {"summary": summary}
     if alert.kind:
         page = re.sub(r"{(\w+)}", r'{{ index $replica "\1" }}', page_url.rstrip("/"))
-        texts = {"summary": f'{summary}{{{{ "" -}}}}\n{_WHERE_AND_WHEN}', "page": page + _VIEW}
+        texts = {"summary": summary + _WHERE_AND_WHEN, "page": page + _VIEW}
     known = {"value": Fact(alert.query, "Value"), "labels": Fact(alert.query, "Labels")} | facts(alert)
     return {
         name: "".join(lookup(*named) for named in known.items() if f"${named[0]}" in text) + text

@@ -82,10 +82,10 @@ groups:
         {{ $baseline := $values.baseline.Value -}}
         {{ $since := $values.since.Value -}}
         {{ $scrape := $values.scrape.Labels -}}
-        Scores are tied, and AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        Scores are tied, and AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -96,9 +96,10 @@ groups:
         {{ $scrape := $values.scrape.Labels -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalscorestied
   - uid: streameval-aucdropped
@@ -178,10 +179,10 @@ groups:
         {{ $baseline := $values.baseline.Value -}}
         {{ $since := $values.since.Value -}}
         {{ $scrape := $values.scrape.Labels -}}
-        AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -192,9 +193,10 @@ groups:
         {{ $scrape := $values.scrape.Labels -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalaucdropped
   - uid: streameval-auclow
@@ -274,10 +276,10 @@ groups:
         {{ $baseline := $values.baseline.Value -}}
         {{ $since := $values.since.Value -}}
         {{ $scrape := $values.scrape.Labels -}}
-        AUC is {{ printf "%.3f" $value }}, under the floor of {{ printf "%.3f" $baseline }},{{ "" -}}
+        AUC is {{ printf "%.3f" $value }}, under the floor of {{ printf "%.3f" $baseline }},{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -288,9 +290,10 @@ groups:
         {{ $scrape := $values.scrape.Labels -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalauclow
   - uid: streameval-recalldropped
@@ -370,10 +373,10 @@ groups:
         {{ $baseline := $values.baseline.Value -}}
         {{ $since := $values.since.Value -}}
         {{ $scrape := $values.scrape.Labels -}}
-        Recall fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        Recall fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -384,9 +387,10 @@ groups:
         {{ $scrape := $values.scrape.Labels -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalrecalldropped
   - uid: streameval-volumefell
@@ -466,10 +470,10 @@ groups:
         {{ $baseline := $values.baseline.Value -}}
         {{ $since := $values.since.Value -}}
         {{ $scrape := $values.scrape.Labels -}}
-        Events a second fell from {{ printf "%.5g" $baseline }} to {{ printf "%.5g" $value }}{{ "" -}}
+        Events a second fell from {{ printf "%.5g" $baseline }} to {{ printf "%.5g" $value }}{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -480,9 +484,10 @@ groups:
         {{ $scrape := $values.scrape.Labels -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalvolumefell
   - uid: streameval-labelcoveragefell
@@ -562,10 +567,10 @@ groups:
         {{ $baseline := $values.baseline.Value -}}
         {{ $since := $values.since.Value -}}
         {{ $scrape := $values.scrape.Labels -}}
-        Label coverage fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        Label coverage fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -576,9 +581,10 @@ groups:
         {{ $scrape := $values.scrape.Labels -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevallabelcoveragefell
   - uid: streameval-aucmissing
@@ -658,10 +664,10 @@ groups:
         {{ $baseline := $values.baseline.Value -}}
         {{ $since := $values.since.Value -}}
         {{ $scrape := $values.scrape.Labels -}}
-        There is no AUC: the rarer class fell from {{ printf "%.5g" $baseline }} a second to {{ printf "%.5g" $value }}{{ "" -}}
+        There is no AUC: the rarer class fell from {{ printf "%.5g" $baseline }} a second to {{ printf "%.5g" $value }}{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -672,9 +678,10 @@ groups:
         {{ $scrape := $values.scrape.Labels -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalaucmissing
   - uid: streameval-behindchampion
@@ -754,10 +761,10 @@ groups:
         {{ $baseline := $values.baseline.Value -}}
         {{ $since := $values.since.Value -}}
         {{ $scrape := $values.scrape.Labels -}}
-        AUC is {{ printf "%.3f" $value }}, behind the champion's {{ printf "%.3f" $baseline }},{{ "" -}}
+        AUC is {{ printf "%.3f" $value }}, behind the champion's {{ printf "%.3f" $baseline }},{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -768,9 +775,10 @@ groups:
         {{ $scrape := $values.scrape.Labels -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalbehindchampion
   - uid: streameval-aucunresolved
@@ -850,10 +858,10 @@ groups:
         {{ $baseline := $values.baseline.Value -}}
         {{ $since := $values.since.Value -}}
         {{ $scrape := $values.scrape.Labels -}}
-        AUC reads {{ printf "%.3f" $value }}, under the floor of {{ printf "%.3f" $baseline }}, with too many scores tied to be sure,{{ "" -}}
+        AUC reads {{ printf "%.3f" $value }}, under the floor of {{ printf "%.3f" $baseline }}, with too many scores tied to be sure,{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -864,9 +872,10 @@ groups:
         {{ $scrape := $values.scrape.Labels -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalaucunresolved
   - uid: streameval-miscalibrated
@@ -946,10 +955,10 @@ groups:
         {{ $baseline := $values.baseline.Value -}}
         {{ $since := $values.since.Value -}}
         {{ $scrape := $values.scrape.Labels -}}
-        Predicted over observed positives went from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        Predicted over observed positives went from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -960,9 +969,10 @@ groups:
         {{ $scrape := $values.scrape.Labels -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalmiscalibrated
   - uid: streameval-scoredrift
@@ -1041,10 +1051,10 @@ groups:
         {{ $labels := $values.A.Labels -}}
         {{ $since := $values.since.Value -}}
         {{ $scrape := $values.scrape.Labels -}}
-        Scores have drifted, with a PSI of {{ printf "%.3f" $value }},{{ "" -}}
+        Scores have drifted, with a PSI of {{ printf "%.3f" $value }},{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -1055,9 +1065,10 @@ groups:
         {{ $scrape := $values.scrape.Labels -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalscoredrift
   - uid: streameval-estimatedaucdropped
@@ -1137,10 +1148,10 @@ groups:
         {{ $baseline := $values.baseline.Value -}}
         {{ $since := $values.since.Value -}}
         {{ $scrape := $values.scrape.Labels -}}
-        Estimated AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ "" -}}
+        Estimated AUC fell from {{ printf "%.3f" $baseline }} to {{ printf "%.3f" $value }}{{ with index $labels "threshold" }} at threshold {{ . }}{{ end -}}
         {{ $where := "" }}{{ $word := " for " -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ $where = print $where $word $name "=" $text }}{{ $word = ", " }}{{ end }}{{ end -}}
         {{ with index $labels "segment" }}{{ $where = print $where " in " . "=" (index $labels "value") }}{{ end -}}
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
@@ -1151,9 +1162,10 @@ groups:
         {{ $scrape := $values.scrape.Labels -}}
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
-        {{ if not (or (eq $name "kind" "segment" "value") (index $scrape $name)) -}}
+        {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
         {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
+        {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
       runbook: docs/alerts.md#streamevalestimatedaucdropped
 - name: streameval-pipeline
