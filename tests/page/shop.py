@@ -64,6 +64,7 @@ def check_printed(pdf):
         for word in sheet:
             words.append((word.text, number, *(float(word.get(side)) for side in ("xMin", "xMax", "yMin", "yMax"))))
     words = pd.DataFrame(words, columns=["text", "sheet", "left", "right", "top", "bottom"])
+    words.text = words.text.str.normalize("NFKC")  # Firefox prints ligatures.
     assert {NORTH, SOUTH, UNLUCKY, LUCKY, "=1+1", "Total", "Deciles", "Calibration", "Drift"} <= set(words.text)
     assert not {"PNG", "CSV"} & set(words.text) and 520 < words.right.max() < 570
 
