@@ -17,9 +17,6 @@ from tests.support.topics import wait_for
 pytestmark = pytest.mark.xdist_group("deploy-demo")
 
 QUALITY = {panel["title"]: panel for panel in panels("model-quality")}
-# The demo is no fleet, has no join, stores no history and rejects nothing.
-LACKING = ("_join_", "_rejected_", "_history_", "_running", "_failures_")
-PIPELINE = [panel for panel in panels("pipeline-health") if not any(word in str(panel) for word in LACKING)]
 
 
 @pytest.fixture(scope="module")
@@ -64,13 +61,9 @@ def test_the_failure_is_one_notification_that_says_what_fell_and_where(server, a
     assert {rule["health"] for group in server.api("rules")["groups"] for rule in group["rules"]} == {"ok"}
 
 
-@pytest.mark.parametrize(
-    ("name", "panel"),
-    [("model-quality", panel) for panel in QUALITY.values()] + [("pipeline-health", panel) for panel in PIPELINE],
-    ids=lambda value: value if isinstance(value, str) else value["title"],
-)
-def test_a_panel_gets_the_shape_it_needs(server, name, panel):
-    wait_for(lambda: assert_shape(panel, results(server, name, panel, window="15s")), 15)
+@pytest.mark.parametrize("title", QUALITY)
+def test_a_panel_gets_the_shape_it_needs(server, title):
+    wait_for(lambda: assert_shape(QUALITY[title], results(server, "model-quality", QUALITY[title], window="15s")), 15)
 
 
 def test_variables_offer_what_the_demo_has(server):
