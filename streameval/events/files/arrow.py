@@ -153,7 +153,8 @@ def floats(array: Any) -> Floats:
 def moments(array: Any) -> Any:
     """Of timestamps or dates, as datetime64."""
     unit = getattr(array.type, "unit", "D" if pa.types.is_date32(array.type) else "ms")
-    return _filled(array, values(array).astype(np.int64, copy=False).view(f"M8[{unit}]"), np.datetime64("NaT", unit))
+    counts = _filled(array, values(array).astype(np.int64, copy=False), np.iinfo(np.int64).min)  # That is NaT.
+    return counts.view(f"M8[{unit}]")
 
 
 def coded(array: Any) -> Coded:
