@@ -10,9 +10,11 @@ groups:
       severity: critical
     annotations:
       summary: |-
-        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="scores_tied"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $baseline := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_baseline{%skind="scores_tied"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="scores_tied"})` -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="scores_tied"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -25,7 +27,9 @@ groups:
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
         {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
       page: |-
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="scores_tied"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="scores_tied"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -45,9 +49,11 @@ groups:
       severity: critical
     annotations:
       summary: |-
-        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="auc_dropped"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $baseline := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_baseline{%skind="auc_dropped"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_dropped"})` -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="auc_dropped"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -60,7 +66,9 @@ groups:
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
         {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
       page: |-
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_dropped"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="auc_dropped"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -80,9 +88,11 @@ groups:
       severity: critical
     annotations:
       summary: |-
-        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="auc_low"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $baseline := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_baseline{%skind="auc_low"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_low"})` -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="auc_low"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -95,7 +105,9 @@ groups:
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
         {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
       page: |-
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_low"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="auc_low"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -115,9 +127,11 @@ groups:
       severity: critical
     annotations:
       summary: |-
-        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="recall_dropped"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $baseline := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_baseline{%skind="recall_dropped"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="recall_dropped"})` -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="recall_dropped"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -130,7 +144,9 @@ groups:
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
         {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
       page: |-
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="recall_dropped"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="recall_dropped"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -150,9 +166,11 @@ groups:
       severity: warning
     annotations:
       summary: |-
-        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="volume_fell"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $baseline := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_baseline{%skind="volume_fell"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="volume_fell"})` -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="volume_fell"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -165,7 +183,9 @@ groups:
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
         {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
       page: |-
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="volume_fell"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="volume_fell"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -185,9 +205,11 @@ groups:
       severity: warning
     annotations:
       summary: |-
-        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="label_coverage_fell"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $baseline := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_baseline{%skind="label_coverage_fell"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="label_coverage_fell"})` -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="label_coverage_fell"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -200,7 +222,9 @@ groups:
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
         {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
       page: |-
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="label_coverage_fell"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="label_coverage_fell"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -220,9 +244,11 @@ groups:
       severity: warning
     annotations:
       summary: |-
-        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="auc_missing"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $baseline := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_baseline{%skind="auc_missing"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_missing"})` -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="auc_missing"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -235,7 +261,9 @@ groups:
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
         {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
       page: |-
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_missing"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="auc_missing"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -255,9 +283,11 @@ groups:
       severity: warning
     annotations:
       summary: |-
-        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="behind_champion"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $baseline := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_baseline{%skind="behind_champion"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="behind_champion"})` -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="behind_champion"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -270,7 +300,9 @@ groups:
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
         {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
       page: |-
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="behind_champion"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="behind_champion"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -290,9 +322,11 @@ groups:
       severity: warning
     annotations:
       summary: |-
-        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="auc_unresolved"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $baseline := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_baseline{%skind="auc_unresolved"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_unresolved"})` -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="auc_unresolved"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -305,7 +339,9 @@ groups:
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
         {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
       page: |-
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="auc_unresolved"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="auc_unresolved"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -325,9 +361,11 @@ groups:
       severity: warning
     annotations:
       summary: |-
-        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="miscalibrated"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $baseline := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_baseline{%skind="miscalibrated"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="miscalibrated"})` -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="miscalibrated"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -340,7 +378,9 @@ groups:
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
         {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
       page: |-
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="miscalibrated"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="miscalibrated"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -360,7 +400,9 @@ groups:
       severity: warning
     annotations:
       summary: |-
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="score_drift"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="score_drift"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -373,7 +415,9 @@ groups:
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
         {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
       page: |-
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="score_drift"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="score_drift"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -393,9 +437,11 @@ groups:
       severity: warning
     annotations:
       summary: |-
-        {{ $baseline := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_baseline{kind="estimated_auc_dropped"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $baseline := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_baseline{%skind="estimated_auc_dropped"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $baseline = .Value }}{{ end }}{{ end -}}
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="estimated_auc_dropped"})` -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="estimated_auc_dropped"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}
@@ -408,7 +454,9 @@ groups:
         {{ reReplaceAll `[\pC<>\[\]]` "?" $where }}{{ with index $labels "monitor" }} on monitor {{ . }}{{ end -}}
         {{ (toTime $since).Format " since 2006-01-02 15:04 MST" }}
       page: |-
-        {{ $since := 0.0 }}{{ range query `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{kind="estimated_auc_dropped"})` -}}
+        {{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+        {{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+        {{ $since := 0.0 }}{{ range query (printf `max without (instance, pod, window) (streameval_finding_since_timestamp_seconds{%skind="estimated_auc_dropped"})` $matchers) -}}
         {{ if eq (printf "%q" .Labels) (printf "%q" $labels) }}{{ $since = .Value }}{{ end }}{{ end -}}
         {{ $scrape := $labels }}{{ range query `max without (instance, pod) (streameval_aggregator)` -}}
         {{ if and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor) }}{{ $scrape = .Labels }}{{ end }}{{ end -}}

@@ -1,6 +1,6 @@
 """What a notification says, as Go templates. Prometheus and Grafana differ only in how a template gets its facts.
 
-Label values are users' text. They never become part of a query, and are escaped wherever a template prints them.
+Label values are users' text. They are quoted in a query, and escaped wherever a template prints them.
 """
 
 import re

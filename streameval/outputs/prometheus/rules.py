@@ -10,6 +10,10 @@ DATA_SOURCE = "prometheus"  # Its uid in Grafana.
 _PREFIX = "Streameval"
 _GRACE_MINUTES = 5  # A firing alert outlasts a gap this long, such as a failover leaves.
 _OWN = ("value", "labels")  # The facts that come from the alert's own query.
+# The alert's labels narrow each query, or each alert of a wide outage would read all the others.
+_MATCHERS = r"""{{ $matchers := "" }}{{ range $name, $text := $labels }}{{ if match `^\w+$` $name -}}
+{{ $matchers = printf "%s%s=%q, " $matchers $name $text }}{{ end }}{{ end -}}
+"""
 
 
 def for_prometheus(page_url: str) -> dict[str, Any]:
@@ -58,12 +62,13 @@ def _shared(alert: Alert, lookup: Lookup, page_url: str) -> dict[str, Any]:
 def _queried(name: str, fact: Fact) -> str:
     """A Prometheus template runs the query itself. A value is that of the same finding, and labels of its monitor."""
     if name in _OWN:
-        return ""
+        return _MATCHERS if name == "labels" else ""
+    query = f"(printf `{fact.query.replace('{', '{%s')}` $matchers)" if "{" in fact.query else f"`{fact.query}`"
     same_finding = 'eq (printf "%q" .Labels) (printf "%q" $labels)'
     same_monitor = "and (eq .Labels.job $labels.job) (eq .Labels.monitor $labels.monitor)"
     unknown, matches = ("0.0", same_finding) if fact.part == "Value" else ("$labels", same_monitor)
     return (
-        f"{{{{ ${name} := {unknown} }}}}{{{{ range query `{fact.query}` -}}}}\n"
+        f"{{{{ ${name} := {unknown} }}}}{{{{ range query {query} -}}}}\n"
         f"{{{{ if {matches} }}}}{{{{ ${name} = .{fact.part} }}}}{{{{ end }}}}{{{{ end -}}}}\n"
     )
 
