@@ -53,7 +53,7 @@ def _of_fields(mapping: FieldMapping) -> dict[str, str]:
         "Time": "Kafka's" if mapping.time == "" else mapping.time or "",
         "Models by": ", ".join(mapping.by) if mapping.by_required else "",
         "Segments by": ", ".join(mapping.segment),
-        "Filter": " and ".join(f"{field} is {_either(values)}" for field, values in where.items()) or "none",
+        "Filter": ", and ".join(f"{field} is {_either(values)}" for field, values in where.items()) or "none",
     }
 
 
