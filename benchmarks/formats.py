@@ -1,119 +1,156 @@
-"""Avro and Protobuf: payloads to a batch of valid events, against a plain loop over confluent-kafka's deserializer.
+"""The same events as JSON, Avro and Protobuf: from payloads in memory to a batch of valid events, in CPU time.
 
-Both sides start from the same payloads in memory, with the schema already fetched, and are timed in CPU seconds.
-The loop only collects the five mapped fields; streameval also checks them and builds its columns.
+The schemas are already fetched from the registry. A damaged payload is cut short, or has junk after it or all through.
 """
 
+import functools
+import json
 import statistics
 import tempfile
 import time
 from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
 
-import numpy as np
-from confluent_kafka.schema_registry.avro import AvroDeserializer
-from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
-from confluent_kafka.serialization import MessageField, SerializationContext
-
-from benchmarks.measure import Failed, interleave, new_parser, print_table, spread
+from benchmarks.measure import Failed, interleave, new_parser, print_table
 from streameval.config import Config
 from streameval.events.reader import Reader
 from streameval.kafka.reading import BATCH_SIZE
 from tests.schemas.standin import StandIn
 from tests.schemas.writers import AVRO_EVENT, Writers, as_message, avro_record, message_class
 
-FEATURES = {"6 fields": 0, "46 fields": 40}  # A quarter of the further fields are text, and the rest doubles.
-DISTINCT = 2000
-CONTEXT = SerializationContext("events", MessageField.VALUE)
-PROTO = """syntax = "proto3"; import "google/protobuf/timestamp.proto";
-message Event {{ string id = 1; google.protobuf.Timestamp timestamp = 2; string model = 3; string region = 4;
-double score = 5; optional int32 label = 6; {} }}"""
+FORMATS = ("json", "avro", "protobuf")
+DISTINCT = 2000  # Events, which a batch repeats in a random order.
+DAMAGE = (lambda payload: payload[:-7], lambda payload: payload + b"\xff", lambda payload: payload[:5] + b"\xff" * 40)
+PROTO = 'syntax = "proto3"; import "google/protobuf/timestamp.proto"; message Event {{ {} }}'
+PROTO_FIELDS = """string id = 1; google.protobuf.Timestamp timestamp = 2; string model = 3; string region = 4;
+double score = 5; optional int32 label = 6;"""
 
 
-def generate(features):
-    rng = np.random.default_rng(0)
-    now_ms = int(time.time() * 1000)
-    return [
+class Shape(NamedTuple):
+    avro: dict
+    proto: str  # The body of its message.
+    event: Any  # From the usual event and a source of chance, to one of this shape.
+    options: dict
+
+
+def flat(width):
+    """A quarter of the fields beyond the usual six are text, and the rest doubles."""
+    kinds = {f"feature{n}": "double" if n % 4 else "string" for n in range(width - 6)}
+    return Shape(
+        AVRO_EVENT | {"fields": AVRO_EVENT["fields"] + avro_record(**kinds)["fields"]},
+        PROTO_FIELDS + " ".join(f"{kind} {name} = {n};" for n, (name, kind) in enumerate(kinds.items(), 7)),
+        lambda event, rng: (
+            event
+            | {name: rng.random() if kind == "double" else f"kind-{rng.randrange(50)}" for name, kind in kinds.items()}
+        ),
+        {"segment": ["region"]},
+    )
+
+
+def nested_event(event, rng):
+    score = round(event["score"], 4)
+    return {
+        "id": event["id"],
+        "timestamp": event["timestamp"],
+        "served": {"name": event["model"], "version": rng.randrange(3)},
+        "tags": {"region": event["region"]} | {key: f"v{rng.randrange(9)}" for key in rng.sample("abcde", 2)},
+        "features": [round(rng.random(), 4) for _ in range(rng.randrange(10, 30))],
+        "probabilities": [round(1 - score, 4), score],
+        "note": rng.choice([None, "réessayé"]),
+        "label": event["label"],
+    }
+
+
+NESTED = Shape(
+    avro_record(
+        id="string",
+        timestamp={"type": "long", "logicalType": "timestamp-millis"},
+        served=["null", avro_record("Served", name="string", version="int")],
+        tags={"type": "map", "values": "string"},
+        features={"type": "array", "items": "float"},
+        probabilities={"type": "array", "items": "float"},
+        note=["null", "string"],
+        label=["null", "int"],
+    ),
+    """message Served { string name = 1; int32 version = 2; }
+    string id = 1; google.protobuf.Timestamp timestamp = 2; Served served = 3; map<string, string> tags = 4;
+    repeated float features = 5; repeated float probabilities = 6; optional string note = 7; optional int32 label = 8;
+    """,
+    nested_event,
+    {"score": ["probabilities[1]"], "by": ["served.name"], "segment": ["tags.region"]},
+)
+SHAPES = {"6-fields": flat(6), "46-fields": flat(46), "nested": NESTED}
+
+
+def events_of(shape, count, now_ms):
+    rng = Random(0)
+    usual = (
         {
             "id": f"event-{n:014d}",
             "timestamp": now_ms - n,
-            "model": ("champion", "challenger")[rng.integers(2)],
-            "region": f"zone-{rng.integers(7)}",
+            "model": rng.choice(["champion", "challenger"]),
+            "region": f"zone-{rng.randrange(7)}",
             "score": rng.random(),
             "label": int(rng.random() < 0.2),
-            **{name: rng.random() if kind == "double" else f"kind-{n % 50}" for name, kind in features.items()},
         }
-        for n in range(DISTINCT)
-    ]
+        for n in range(count)
+    )
+    return [shape.event(event, rng) for event in usual]
 
 
-def avro(writers, features, events):
-    """The payloads, and the plain loop that reads them."""
-    write = writers.avro(AVRO_EVENT | {"fields": AVRO_EVENT["fields"] + avro_record(**features)["fields"]})
-    deserialize = AvroDeserializer(writers.client)
-
-    def loop(payloads):
-        rows = []
-        for payload in payloads:
-            event = deserialize(payload, CONTEXT)
-            rows.append((event["score"], event["label"], event["timestamp"], event["model"], event["region"]))
-        return rows
-
-    return [write(event).value for event in events], loop
-
-
-def protobuf(writers, features, events):
+def writer(format_, shape, registry_url):
+    """From an event to its payload. Avro and Protobuf are written, and registered, by confluent-kafka's serializers."""
+    if format_ == "json":
+        return lambda event: json.dumps(event, separators=(",", ":")).encode()
+    if format_ == "avro":
+        write = Writers(registry_url).avro(shape.avro)
+        return lambda event: write(event).value
     with tempfile.TemporaryDirectory() as root:
-        further = " ".join(f"{kind} {name} = {n};" for n, (name, kind) in enumerate(features.items(), 7))
-        Path(root, "event.proto").write_text(PROTO.format(further))
+        Path(root, "event.proto").write_text(PROTO.format(shape.proto))
         kind = message_class("Event", root, "event.proto")
-    write, deserialize = writers.protobuf(kind), ProtobufDeserializer(kind)
-
-    def loop(payloads):
-        rows = []
-        for payload in payloads:
-            event = deserialize(payload, CONTEXT)
-            rows.append((event.score, event.label, event.timestamp, event.model, event.region))
-        return rows
-
-    return [write(as_message(event, kind)).value for event in events], loop
+    write = Writers(registry_url).protobuf(kind)
+    return lambda event: write(as_message(event, kind)).value
 
 
-FORMATS = {"avro": avro, "protobuf": protobuf}
+def compare(url, shape, options):
+    """For each share of damaged payloads, the nanoseconds an event in each format."""
+    now_ms, rng = int(time.time() * 1000), Random(0)
+    events = events_of(shape, DISTINCT, now_ms)
+    written = {name: list(map(writer(name, shape, url), events)) for name in FORMATS}
+    order = rng.choices(range(DISTINCT), k=options.batch)
 
+    def cost_ns(reader, payloads):
+        batches, started_ns = -(-options.events // len(payloads)), time.process_time_ns()
+        for _ in range(batches):
+            reader.read_payloads(payloads, now_ms)
+        return round((time.process_time_ns() - started_ns) / batches / len(payloads))
 
-def compare(url, prepare, feature_count, options):
-    features = {f"feature{n}": "double" if n % 4 else "string" for n in range(feature_count)}
-    events = generate(features)
-    payloads, loop = prepare(Writers(url), features, events)
-    reader = Reader(Config.of({"schema_registry": [url], "segment": ["region"]}).input)
-
-    def ours(batch):
-        return reader.read_payloads(batch, int(time.time() * 1000))[0]
-
-    wanted, batch = [(event["score"], event["label"]) for event in events], ours(payloads)
-    if not wanted == [row[:2] for row in loop(payloads)] == list(zip(batch.scores, batch.classes, strict=True)):
-        raise Failed("the scores and labels that were read are not those written")
-    payloads = (payloads * (options.events // DISTINCT + 1))[: options.events]
-
-    def rate(read):
-        started_s = time.process_time()
-        for first in range(0, len(payloads), BATCH_SIZE):
-            read(payloads[first : first + BATCH_SIZE])
-        return len(payloads) / (time.process_time() - started_s)
-
-    rates = interleave({"streameval": lambda: rate(ours), "loop": lambda: rate(loop)}, options.runs)
-    ratio = statistics.median(rates["streameval"]) / statistics.median(rates["loop"])
-    return spread(rates["streameval"]), spread(rates["loop"]), f"{ratio:.1f}x"
+    for share in (0, 0.01):
+        bad = {at: rng.choice(DAMAGE) for at in rng.sample(range(len(order)), int(share * len(order)))}
+        cases, results = {}, []
+        for name, distinct in written.items():
+            payloads = [bytes(bytearray(bad.get(at, bytes)(distinct[n]))) for at, n in enumerate(order)]
+            registry = {} if name == "json" else {"schema_registry": [url]}
+            reader = Reader(Config.of(shape.options | registry).input)
+            for _ in range(2):  # The first time, it fetches the schema.
+                batch, rejects = reader.read_payloads(payloads, now_ms)
+            results.append((batch.scores.tolist(), batch.classes.tolist(), batch.times_ms.tolist()))
+            if results[-1] != results[0] or {int(at) for each in rejects.values() for at in each} != bad.keys():
+                raise Failed(f"{name} did not give the events that were written")
+            cases[name] = functools.partial(cost_ns, reader, payloads)
+        yield share, [statistics.median(costs) for costs in interleave(cases, options.runs).values()]
 
 
 def main(argv):
-    parser = new_parser(__name__, __doc__, FORMATS)
+    parser = new_parser(__name__, __doc__, SHAPES)
     parser.add_argument("--events", type=int, default=100_000, help="events in each run")
+    parser.add_argument("--batch", type=int, default=BATCH_SIZE, help="payloads in each batch")
     options = parser.parse_args(argv)
     with StandIn() as registry:
         rows = [
-            (f"{name.title()}, {width}", *compare(registry.url, FORMATS[name], count, options))
+            (name, f"{share:.0%}", *(f"{cost:,.0f}" for cost in costs))
             for name in options.only
-            for width, count in FEATURES.items()
+            for share, costs in compare(registry.url, SHAPES[name], options)
         ]
-    print_table(["Events a CPU second", "streameval", "deserializer loop", "ratio"], rows)
+    print_table(["CPU nanoseconds an event", "Damaged", "JSON", "Avro", "Protobuf"], rows)

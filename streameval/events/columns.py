@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import count
 from operator import itemgetter
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from streameval.core.batch import Coded
 from streameval.core.histogram import grid
 from streameval.core.windows.series import all_spelt
 
-# Decoded values; or, from a table, numbers with NaN for the missing, or a dictionary-encoded column.
+# Decoded values; or, from a table or a scan, numbers with NaN for the missing, or a dictionary-encoded column.
 Column = list[Any] | Floats | Coded
 
 MISSING, INVALID = math.nan, math.inf  # What `numbers` gives where there is no number.
@@ -116,7 +117,67 @@ def take(values: Sequence[Any], positions: Ints) -> list[Any]:
 def rows_of(column: Column, positions: Ints) -> Column:
     if isinstance(column, Coded):
         return Coded(column.codes.take(positions), column.values)
-    return take(column, positions) if isinstance(column, list) else column.take(positions)
+    return take(column, positions) if isinstance(column, list) else column.take(positions, axis=0)
+
+
+def pruned(column: Coded) -> Coded:
+    """Without the values that no row has."""
+    used = np.bincount(column.codes, minlength=len(column.values)) > 0
+    return Coded((used.cumsum() - 1).take(column.codes), take(column.values, used.nonzero()[0]))
+
+
+def rows_or_missing(column: Column, positions: Ints) -> Column:
+    """The position -1 gives a missing value."""
+    if isinstance(column, list):
+        return take([*column, None], positions)
+    rows = (positions >= 0).nonzero()[0]
+    return interleaved(len(positions), [(rows, rows_of(column, positions.take(rows)))])
+
+
+def interleaved(size: int, pieces: Sequence[tuple[Ints, Column]]) -> Column:
+    """One column from pieces, each with the rows that it fills, in order. The other rows are missing."""
+    if len(pieces[0][0]) == size:
+        return pieces[0][1]
+    # The largest piece decides the form, if the others can take it without any value reading differently.
+    largest, columns = max(pieces, key=lambda piece: len(piece[0]))[1], [column for _, column in pieces]
+    if isinstance(largest, np.ndarray) and all(_has_shape(column, largest.shape[1:]) for column in columns):
+        floats = np.full((size, *largest.shape[1:]), MISSING)
+        for rows, column in pieces:
+            floats[rows] = numbers(column)
+        return floats
+    codes, values = np.full(size, -1), list[Any]()
+    for rows, column in pieces:
+        its_codes, its_values = column if isinstance(column, Coded) else (np.arange(len(rows)), listed(column))
+        codes[rows] = its_codes.astype(np.int64) + len(values)
+        values += its_values
+    if codes.min() < 0:
+        codes[codes < 0] = len(values)
+        values.append(None)
+    can_be_coded = isinstance(largest, Coded) and set(map(type, values)) <= {str, int, bool, NoneType}
+    return Coded(codes, values) if can_be_coded else take(values, codes)
+
+
+def _has_shape(column: Column, shape: tuple[int, ...]) -> bool:
+    """Whether each row is just numbers, in this shape."""
+    if isinstance(column, np.ndarray):
+        return column.shape[1:] == shape
+    return not shape and isinstance(column, list) and set(map(type, column)) <= {float, NoneType}
+
+
+def listed(column: Column) -> list[Any]:
+    """With None for the missing."""
+    if isinstance(column, np.ndarray):
+        values = column.tolist()
+        for row in np.isnan(column).all(axis=tuple(range(1, column.ndim))).nonzero()[0].tolist():
+            values[row] = None
+        return list(values)
+    return take(column.values, column.codes) if isinstance(column, Coded) else column
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """The numbers from each start on, one range after another."""
+    ends = lengths.cumsum()
+    return np.arange(lengths.sum()) + (starts - ends + lengths).repeat(lengths)
 
 
 def constant(value: Any, size: int) -> Coded:

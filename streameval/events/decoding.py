@@ -8,7 +8,7 @@ import numpy as np
 
 from streameval.core.arrays import Ints
 from streameval.errors import Failure
-from streameval.events.columns import Column
+from streameval.events.columns import Column, interleaved, ranges, rows_of, rows_or_missing
 from streameval.events.fields import Field
 from streameval.events.reasons import Rejects, added
 
@@ -65,6 +65,67 @@ class Rows(NamedTuple):
             rejects = added(rejects, reason, np.array([at for at, its in faults.items() if its == reason]))
         return self._replace(rejects={reason: found for reason, found in rejects.items() if len(found)})
 
+    @staticmethod
+    def gathered(records: int, parts: Sequence[tuple[Ints, Rows]]) -> Rows:
+        """The rows of that many records. Each part is the positions of some, in order, and the rows that they gave."""
+        if len(parts[0][0]) == records:
+            return parts[0][1]
+        owners = [at if rows.record_of_row is None else at.take(rows.record_of_row) for at, rows in parts]
+        record_of_row = np.concatenate(owners)
+        order = record_of_row.argsort(kind="stable")
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        pieces: dict[Field, list[tuple[Ints, Column]]] = {}
+        rejects: Rejects = {}
+        for (at, rows), theirs in zip(parts, np.split(places, np.cumsum(list(map(len, owners)))[:-1]), strict=True):
+            for field, column in rows.columns.items() if len(theirs) or not len(order) else ():
+                pieces.setdefault(field, []).append((theirs, column))
+            for reason, positions in rows.rejects.items():
+                rejects = added(rejects, reason, at.take(positions))
+        columns = {field: interleaved(len(order), its) for field, its in pieces.items()}
+        return Rows(columns, record_of_row.take(order), rejects)
+
+
+class Spread(NamedTuple):
+    """A column under [*], and how many of its rows each event has."""
+
+    lengths: Ints
+    column: Column
+
+    @staticmethod
+    def interleaved(size: int, pieces: Sequence[tuple[Ints, Spread]]) -> Spread:
+        """As the function of that name, where each piece says which events it has."""
+        whole = Spread(np.zeros(size, np.int64), [])
+        for events, piece in pieces:
+            whole.lengths[events] = piece.lengths
+        columns = [(whole.rows(events), piece.column) for events, piece in pieces]
+        return whole._replace(column=interleaved(int(whole.lengths.sum()), columns))
+
+    def rows(self, events: Ints) -> Ints:
+        return ranges((self.lengths.cumsum() - self.lengths).take(events), self.lengths.take(events))
+
+
+def spread_out(found: Mapping[Field, Column | Spread], record_of_event: Ints | None) -> Rows:
+    """Parallel arrays go together element by element. One that is absent reads as missing values."""
+    spread = {field: part for field, part in found.items() if isinstance(part, Spread)}
+    by_event = Rows({f: column for f, column in found.items() if not isinstance(column, Spread)}, record_of_event, {})
+    if not spread:
+        return by_event
+    lengths = np.max([part.lengths for part in spread.values()], axis=0)
+    even = np.all([(part.lengths == lengths) | (part.lengths == 0) for part in spread.values()], axis=0)
+    # An event with no elements at all keeps one row, so that it is rejected rather than passed over.
+    lengths = np.maximum(lengths, 1) * even
+    events = np.arange(len(lengths)).repeat(lengths)
+    columns = {field: rows_of(column, events) for field, column in by_event.columns.items()}
+    for field, part in spread.items():
+        if (part.lengths == lengths).all():
+            columns[field] = part.column
+        else:
+            rows = ranges(part.lengths.cumsum() - part.lengths, lengths)
+            columns[field] = rows_or_missing(part.column, np.where(part.lengths.take(events) > 0, rows, -1))
+    rejects = {} if even.all() else {"uneven_arrays": by_event.records_of((~even).nonzero()[0])}
+    return Rows(columns, by_event.records_of(events), rejects)
+
 
 class Decoder(Protocol):
     """Made for one FieldTree. A bad payload costs only itself, and None is an empty one."""
@@ -102,6 +163,13 @@ def headers_of(record: Record) -> list[tuple[str, Any]]:
         return list(record.headers() or ())
     except UnicodeDecodeError, SystemError:  # The client cannot give any if one name is not UTF-8.
         return []
+
+
+def have_headers(records: Sequence[Record]) -> bool:
+    try:
+        return any(map(type(records[0]).headers, records))
+    except UnicodeDecodeError, SystemError:
+        return True
 
 
 def id_header(record: Record) -> bytes:

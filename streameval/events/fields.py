@@ -221,6 +221,7 @@ class Node:
         self.is_segment = False
         self.is_whole = False  # Its value may also be an array or a map, of which all is wanted.
         self.required = False  # A value of the wrong type here costs the event.
+        self.tells_null = False  # If a payload lacks it, a field at or under it reads as LEFT_OUT rather than as null.
 
     def __bool__(self) -> bool:
         return bool(self.children or self.fields)
@@ -284,6 +285,7 @@ class FieldTree:
         optional: Iterable[Field] = (),
         segments: Iterable[Field] = (),
         whole: Collection[Field] = (),
+        tells_null: Field | None = None,
     ) -> None:
         """`optional` fields are those that the user did not ask for, so they never cost an event or a mapping.
 
@@ -304,6 +306,7 @@ class FieldTree:
             for step in steps:
                 node = node.children.setdefault(step, Node())
                 node.required |= field not in optional and field not in segments
+                node.tells_null |= field == tells_null
             node.fields.append(field)
             node.is_text, node.is_segment = node.fields[0] in texts, field in segments
             node.is_whole |= field in whole

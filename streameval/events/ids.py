@@ -123,7 +123,7 @@ class IdReader:
 
     def _numbers_in_record(self, rows: Rows, size: int) -> list[int]:
         """Rows that share their record's id are told apart by their order, within each model."""
-        by = [texts(rows.columns[field]).codes.tolist() for field in self._fields.by.values() if field in rows.columns]
+        by = [ids_in(rows.columns[field]) for field in self._fields.by.values() if field in rows.columns]
         seen: Counter[Any] = Counter()
         numbers = []
         for key in zip(rows.records_of(np.arange(size)).tolist(), *by, strict=True):

@@ -18,14 +18,20 @@ import numpy as np
 from streameval.core.arrays import Ints
 from streameval.core.windows.series import OVERFLOW
 from streameval.events import text_values
-from streameval.events.columns import take
-from streameval.events.decoding import LEFT_OUT, PREFIX_LENGTH, Record, Rows, id_header, looks_framed
+from streameval.events.decoding import (
+    LEFT_OUT,
+    PREFIX_LENGTH,
+    Record,
+    Rows,
+    Spread,
+    id_header,
+    looks_framed,
+    spread_out,
+)
 from streameval.events.fields import EACH, Field, FieldTree, Node
 
 _NUMBER: Any = float | str | None
 _SCALAR: Any = str | int | float | bool | None
-
-_Lists = dict[Field, list[Any]]
 
 
 class _BadPayload(Exception):
@@ -33,9 +39,8 @@ class _BadPayload(Exception):
 
 
 class JsonDecoder:
-    def __init__(self, tree: FieldTree, tells_null: Field | None = None) -> None:
-        """Where a payload lacks the field `tells_null`, it reads as LEFT_OUT rather than as null."""
-        self._tree, self._tells_null = tree, tells_null
+    def __init__(self, tree: FieldTree) -> None:
+        self._tree = tree
         self._expect(frozenset())
         # msgspec's message ends in the path of the value at fault. With these endings, the event can be saved.
         self._harmless_endings = tuple(
@@ -43,7 +48,7 @@ class JsonDecoder:
         )
 
     def _expect(self, in_text: frozenset[Node]) -> None:
-        self._in_text, self._event = in_text, _EventType(self._tree, in_text, self._tells_null)
+        self._in_text, self._event = in_text, _EventType(self._tree, in_text)
         event: Any = self._event.type
         self._decode = msgspec.json.Decoder(event if self._tree.is_positional else event | list[event]).decode
 
@@ -166,18 +171,11 @@ def _fits(node: Node, value: Any) -> bool:
     return node.is_text if isinstance(value, bool) else not isinstance(value, list | dict)
 
 
-class _Spread(NamedTuple):
-    """The columns under one [*], and how many of their rows each event has."""
-
-    lengths: Ints
-    columns: _Lists
-
-
 class _EventType:
     """The field tree as a msgspec type, and values of that type as rows."""
 
-    def __init__(self, tree: FieldTree, in_text: frozenset[Node], tells_null: Field | None) -> None:
-        self._root, self._in_text, self._tells_null = tree.root, in_text, tells_null
+    def __init__(self, tree: FieldTree, in_text: frozenset[Node]) -> None:
+        self._root, self._in_text = tree.root, in_text
         self._blanks: dict[Node, Any] = {}  # What stands in for an object or an array that is absent.
         self.type: Any = self._type_of(tree.root).__args__[0]  # Without the None.
         self.blank = self._blanks[tree.root]
@@ -194,7 +192,7 @@ class _EventType:
         types = {position: self._type_of(child) for position, child in _numbered(node)}
         inner, defaults = {}, {}
         for position, child in _numbered(node):
-            if self._tells_null in child.all_fields():
+            if child.tells_null:
                 defaults[position] = msgspec.field(default_factory=partial(self._left_out, child))
             if child in self._in_text:
                 inner[f"f{position}"] = msgspec.json.Decoder(types[position]).decode
@@ -217,38 +215,37 @@ class _EventType:
 
     def rows(self, decoded: list[Any], positions: Ints | None) -> Rows:
         """Each of `decoded` is an event or a list of events. `positions` are their records', if some are left out."""
-        flat: _Lists = {}
-        spread: list[_Spread] = []
+        columns: dict[Field, Any] = {}
         try:
-            self._extract(self._root, decoded, flat, spread)
+            self._extract(self._root, decoded, columns)
         except AttributeError:  # Some records are arrays of events.
             lists = [item if isinstance(item, list) else [item] for item in decoded]
             positions = (np.arange(len(lists)) if positions is None else positions).repeat(list(map(len, lists)))
-            self._extract(self._root, list(chain.from_iterable(lists)), flat, spread)
-        by_event = Rows(flat, positions, {})
-        return _spread_out(by_event, flat, spread) if spread else by_event
+            self._extract(self._root, list(chain.from_iterable(lists)), columns)
+        return spread_out(columns, positions)
 
-    def _extract(self, node: Node, values: list[Any], flat: _Lists, spread: list[_Spread]) -> None:
+    def _extract(self, node: Node, values: list[Any], columns: dict[Field, Any]) -> None:
         if node.is_whole and node.is_text and list in set(map(type, values)):  # As text, a list can be coded.
             values = [json.dumps(value) if type(value) is list else value for value in values]
-        flat.update(dict.fromkeys(node.fields, values))
+        columns.update(dict.fromkeys(node.fields, values))
         if EACH in node.children:
             arrays = [array or () for array in values]
-            inner: _Lists = {}
-            self._extract(node.children[EACH], list(chain.from_iterable(arrays)), inner, [])
-            spread.append(_Spread(np.fromiter(map(len, arrays), np.int64, len(arrays)), inner))
+            inner: dict[Field, Any] = {}
+            self._extract(node.children[EACH], list(chain.from_iterable(arrays)), inner)
+            lengths = np.fromiter(map(len, arrays), np.int64, len(arrays))
+            columns.update({field: Spread(lengths, column) for field, column in inner.items()})
             return
         for position, child in _numbered(node):
             try:
                 found = _getter(position)(values)
             except AttributeError:
                 if values[0] is None and values.count(None) == len(values):  # So all that is under it is absent too.
-                    flat.update(dict.fromkeys(node.all_fields() if node.required else (), values))
+                    columns.update(dict.fromkeys(node.all_fields() if node.required else (), values))
                     return
                 blank = self._blanks[node]
                 values = [blank if value is None else value for value in values]
                 found = _getter(position)(values)
-            self._extract(child, found, flat, spread)
+            self._extract(child, found, columns)
 
 
 def _opener(decoders: Mapping[str, Callable[[str], Any]]) -> Callable[[Any], None]:
@@ -275,20 +272,3 @@ def _getter(position: int) -> Callable[[list[Any]], list[Any]]:
     """The interpreter reads a slot by its literal name in 20 ns; `attrgetter` takes 50."""
     getter: Callable[[list[Any]], list[Any]] = eval(f"lambda rows: [row.f{position:d} for row in rows]")
     return getter
-
-
-def _spread_out(by_event: Rows, flat: _Lists, spread: list[_Spread]) -> Rows:
-    """Parallel arrays go together element by element. One that is absent reads as missing values."""
-    lengths = np.max([part.lengths for part in spread], axis=0)
-    even = np.all([(part.lengths == lengths) | (part.lengths == 0) for part in spread], axis=0)
-    # An event with no elements at all keeps one row, so that it is rejected rather than passed over.
-    lengths = np.maximum(lengths, 1) * even
-    events = np.arange(len(lengths)).repeat(lengths)
-    columns = {field: take(column, events) for field, column in flat.items()}
-    within = np.arange(len(events)) - (lengths.cumsum() - lengths).take(events)
-    for part in spread:
-        starts = part.lengths.cumsum() - part.lengths
-        positions = np.where(part.lengths.take(events) > 0, starts.take(events) + within, -1)
-        columns |= {field: take([*column, None], positions) for field, column in part.columns.items()}
-    rejects = {} if even.all() else {"uneven_arrays": by_event.records_of((~even).nonzero()[0])}
-    return Rows(columns, by_event.records_of(events), rejects)

@@ -25,7 +25,7 @@ from streameval.events.origins import as_ids
 from streameval.events.reasons import REASONS, Rejects
 from streameval.events.record_fields import RecordFields
 from streameval.events.rules import Events, Rules
-from streameval.events.schemas.transcoding import ViaJson
+from streameval.events.schemas.decoder import SchemaDecoder
 from streameval.events.times import KafkaTimes, RecordTimes
 
 
@@ -112,12 +112,12 @@ class Reader:
         if not self._settings.mapping.label_required and is_positional([*fields.numbers, *self._texts]):
             optional.append(fields.label)
         segments = fields.only_segments - set(self._extra)
-        return self._decoder_of(FieldTree(fields.numbers, texts, optional, segments, fields.whole))
+        tells_null = fields.label if fields.kind == "label" else None
+        return self._decoder_of(FieldTree(fields.numbers, texts, optional, segments, fields.whole, tells_null))
 
     def _decoder_of(self, tree: FieldTree, decoding: Decoding | None = None) -> Decoder:
         transcoder = schemas.transcoder(decoding or self._settings.decoding, tree.root)
-        json = JsonDecoder(tree, tells_null=self.fields.label if self.fields.kind == "label" else None)
-        return ViaJson(transcoder, json) if transcoder else json
+        return SchemaDecoder(transcoder, JsonDecoder(tree), tree.root) if transcoder else JsonDecoder(tree)
 
     def _key_decoder_of(self, tree: FieldTree) -> Decoder:
         """A registry has the schemas of keys too, but a --schema file is the payload's."""

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any
 
 import orjson
 
 from streameval.errors import UsageError
-from streameval.events.columns import Column, constant, take
+from streameval.events.columns import Column, constant, rows_or_missing
 from streameval.events.decoding import Decoder, Record, headers_of
 from streameval.events.fields import EACH, KEY, TOPIC, Field, FieldTree
 
@@ -45,12 +44,12 @@ class RecordFields:
                 found[field] = in_key[self._in_key[field]]
         return found
 
-    def _key_columns(self, records: Sequence[Record]) -> dict[Field, list[Any]]:
+    def _key_columns(self, records: Sequence[Record]) -> dict[Field, Column]:
         if not self._key_decoder:
             return {}
         rows = self._key_decoder.decode([record.key() for record in records], None)
         row_of_record = rows.only_row_of_each(len(records))
-        return {path: take([*rows.columns[path], None], row_of_record) for path in self._in_key.values()}
+        return {path: rows_or_missing(rows.columns[path], row_of_record) for path in self._in_key.values()}
 
 
 def _key_text(key: bytes | None) -> str:

@@ -15,7 +15,7 @@ from streameval.config.settings import FieldMapping
 from streameval.core.arrays import Floats
 from streameval.core.batch import NEGATIVE, POSITIVE, Coded
 from streameval.events.classes import LONGEST_CACHED, indexes_of
-from streameval.events.columns import INVALID, MISSING, Column, constant, number_of, numbers, packed
+from streameval.events.columns import INVALID, MISSING, Column, constant, listed, number_of, numbers, packed
 from streameval.events.decoding import Columns
 from streameval.events.fields import MappedFields
 from streameval.events.labels import PredictedClasses, canonical
@@ -53,7 +53,7 @@ class Scores:
     def of_classes(self, column: Column) -> Floats:
         """A row for each value, which is an array, a map, a list of labels with their scores, or the JSON of one."""
         if isinstance(column, np.ndarray):
-            return column if column.ndim == 2 else self.of_classes(column.tolist())
+            return column if column.shape[1:] == (self._width,) else self.of_classes(listed(column))
         if isinstance(column, Coded):
             return self.of_classes(list(column.values)).take(column.codes, axis=0)
         if (kinds := set(map(type, column))) & {str, type(None)}:

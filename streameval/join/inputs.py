@@ -14,7 +14,7 @@ from confluent_kafka import Message
 from streameval.config.settings import Input, Pairs
 from streameval.core.batch import POSITIVE, Batch, Coded
 from streameval.events import reasons
-from streameval.events.columns import take, text_of
+from streameval.events.columns import pruned, take, text_of
 from streameval.events.decoding import payloads_of
 from streameval.events.ids import MAX_ID_BYTES, ROW, Identified, IdReader, before, ids_in
 from streameval.events.ids import REASONS as ID_REASONS
@@ -157,8 +157,4 @@ def _id_in(key: bytes | None) -> bytes:
 
 def _used(columns: dict[str, Coded]) -> dict[str, Coded]:
     """Without the values of rejected rows, which may not be text at all."""
-    found = {}
-    for name, (codes, values) in columns.items():
-        used, codes = np.unique(codes, return_inverse=True)
-        found[name] = Coded(codes, [values[code] for code in used.tolist()])
-    return found
+    return {name: pruned(column) for name, column in columns.items()}

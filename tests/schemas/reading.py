@@ -2,10 +2,12 @@
 
 import random
 from dataclasses import dataclass
+from unittest.mock import patch
 
 from streameval.config import Config
 from streameval.core.batch import CLASS_NAMES
 from streameval.events.reader import Reader
+from streameval.events.schemas import cursor
 from tests.support.topics import Record
 
 NOW_MS = 1_780_000_000_000
@@ -70,3 +72,13 @@ def events(count, now_ms=NOW_MS):
         }
         for n, label in enumerate(labels)
     ]
+
+
+class ReadBothWays(Read):
+    """Few records are never scanned, so these are read again as if they were many."""
+
+    def __init__(self, records, **options):
+        reader = Reader(config(**options).input)
+        super().__init__(records, reader)
+        with patch.object(cursor, "FEW", 1):
+            assert vars(Read(records, reader)) == vars(self)

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaReference
 
-from tests.schemas.reading import NOW_MS, Read
+from tests.schemas.reading import NOW_MS, ReadBothWays
 from tests.schemas.writers import avro_record
 
 MOMENT = datetime(2026, 3, 1, 12, 0, 0, 123456, UTC)
@@ -32,7 +32,7 @@ def array(items):
 def test_logical_times(registry, writers, kind, logical, value, ms):
     write = writers.avro(avro_record(score="double", timestamp=["null", {"type": kind, "logicalType": logical}]))
     records = [write({"score": 0.5, "timestamp": time}) for time in (value, None)]
-    assert Read(records, schema_registry=registry.url).times_ms == [ms, NOW_MS]
+    assert ReadBothWays(records, schema_registry=registry.url).times_ms == [ms, NOW_MS]
 
 
 @pytest.mark.parametrize(
@@ -49,16 +49,16 @@ def test_logical_times(registry, writers, kind, logical, value, ms):
     ],
 )
 def test_a_score_written_as_029_is_029(registry, writers, kind, value):
-    assert Read([writers.avro(avro_record(score=kind))({"score": value})], schema_registry=registry.url).scores == [
-        0.29
-    ]
+    assert ReadBothWays(
+        [writers.avro(avro_record(score=kind))({"score": value})], schema_registry=registry.url
+    ).scores == [0.29]
 
 
 @pytest.mark.parametrize("kind", ["float", "double"])
 def test_a_score_that_is_not_finite_is_bad_and_a_feature_is_harmless(registry, writers, kind):
     write = writers.avro(avro_record(score=["null", kind], feature=kind))
     records = [write({"score": score, "feature": float("nan")}) for score in (float("nan"), float("inf"), None, 0.5)]
-    read = Read(records, schema_registry=registry.url)
+    read = ReadBothWays(records, schema_registry=registry.url)
     assert (read.scores, read.rejects) == ([0.5], {"bad_score": [0, 1], "missing_score": [2]})
 
 
@@ -86,7 +86,7 @@ def test_enums_maps_and_unions_of_records_among_skipped_fields(registry, writers
         write(rest | {"label": "FINE", "served": None, "classes": {"fraud": 0.1}}),
     ]
     options = {"score": "classes.fraud", "positive": "fraud", "by": ["served.name", "served.key"]}
-    read = Read(records, schema_registry=registry.url, **options)
+    read = ReadBothWays(records, schema_registry=registry.url, **options)
     assert (read.scores, read.classes) == ([0.7, 0.1], ["positive", "negative"])
     assert read.by == {"served.name": ["v7", ""], "served.key": [str(key), ""]}
 
@@ -104,7 +104,7 @@ def test_batches(registry, writers):
         ),
     ]
     for schema, value, options in cases:
-        read = Read([writers.avro(schema)(value)], schema_registry=registry.url, **options)
+        read = ReadBothWays([writers.avro(schema)(value)], schema_registry=registry.url, **options)
         assert (read.scores, read.classes) == ([0.1, 0.9], ["negative", "positive"])
 
 
@@ -118,7 +118,7 @@ def test_references_that_share_a_reference(registry, writers):
     both = [register("Output", [number], score="shop.Number"), register("Truth", [number], label="shop.Number")]
     write = writers.avro(avro_record(out="shop.Output", truth="shop.Truth"), both)
     record = write({"out": {"score": {"value": 0.29}}, "truth": {"label": {"value": 1}}})
-    read = Read([record], schema_registry=registry.url, score="out.score.value", label="truth.label.value")
+    read = ReadBothWays([record], schema_registry=registry.url, score="out.score.value", label="truth.label.value")
     assert (read.scores, read.classes) == ([0.29], ["positive"])
 
 
@@ -139,7 +139,7 @@ def test_references_that_share_a_reference(registry, writers):
 def test_endless_lengths_and_depths_cost_only_their_record(registry, writers, kind, value, damage, mapped):
     good = writers.avro(avro_record(other=kind, score="double"))({"other": value, "score": 0.5}).value
     options = {"segment": "other"} if mapped else {}
-    read = Read([good, good[:5] + damage + good[-8:], good], schema_registry=registry.url, **options)
+    read = ReadBothWays([good, good[:5] + damage + good[-8:], good], schema_registry=registry.url, **options)
     assert read.rejects.pop("malformed") == [1]
     assert read.scores == [0.5, 0.5] or (mapped and read.rejects == {"wrong_type": [0, 2]})
 
@@ -147,5 +147,5 @@ def test_endless_lengths_and_depths_cost_only_their_record(registry, writers, ki
 def test_the_limit_of_nesting(registry, writers):
     one = writers.avro(avro_record(parent=["null", "Event"], score="double"))({"parent": None, "score": 0.5}).value
     records = [one[:5] + b"\x02" * (depth - 1) + b"\x00" + one[-8:] * depth for depth in (64, 65)]
-    read = Read(records, schema_registry=registry.url)
+    read = ReadBothWays(records, schema_registry=registry.url)
     assert (read.scores, read.rejects) == ([0.5], {"malformed": [1]})

@@ -8,11 +8,11 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from streameval.errors import UsageError
 from streameval.events.reader import Reader
-from tests.schemas.reading import Read, config, events, messages
+from tests.schemas.reading import ReadBothWays, config, events, messages
 from tests.schemas.writers import AVRO_EVENT, PROTOS, as_message, avro_record, descriptor_set, message_class
 
 EVENTS = events(40)
-EXPECTED = vars(Read([json.dumps(event).encode() for event in EVENTS]))
+EXPECTED = vars(ReadBothWays([json.dumps(event).encode() for event in EVENTS]))
 
 
 def bare(schema, value):
@@ -32,8 +32,11 @@ def saved(tmp_path):
 def test_avro_with_and_without_a_prefix(saved, writers):
     path, write = saved("event.avsc", AVRO_EVENT), writers.avro()
     records = [write(event) if n % 2 else bare(AVRO_EVENT, event) for n, event in enumerate(EVENTS)]
-    assert vars(Read(records, schema=path)) == EXPECTED
-    assert Read([None, b"", b"{}", records[0] + b"x"], schema=path).rejects == {"empty": [0, 1], "malformed": [2, 3]}
+    assert vars(ReadBothWays(records, schema=path)) == EXPECTED
+    assert ReadBothWays([None, b"", b"{}", records[0] + b"x"], schema=path).rejects == {
+        "empty": [0, 1],
+        "malformed": [2, 3],
+    }
 
 
 @pytest.mark.parametrize(
@@ -87,7 +90,7 @@ def test_the_scores_and_labels_of_classes(saved, avro, proto, scores):
 def test_avro_that_reads_both_ways_goes_with_the_others(saved):
     schema = avro_record(a="int", b="int", note="string", score="float")
     values = [{"a": 0, "b": 0, "note": "n\x0a\x02\x02\x02z", "score": 0.5}, {"a": 1, "b": 1, "note": "", "score": 0.1}]
-    read = Read([bare(schema, value) for value in values], schema=saved("event.avsc", schema), by="a")
+    read = ReadBothWays([bare(schema, value) for value in values], schema=saved("event.avsc", schema), by="a")
     assert (read.scores, read.by) == ([0.5, 0.1], {"a": ["0", "1"]})
 
 
@@ -96,21 +99,21 @@ def test_protobuf_with_and_without_a_prefix(saved, writers, compiled):
     path = saved("events.desc", descriptor_set()) if compiled else PROTOS / "shop" / "events.proto"
     write = writers.events()["protobuf"]
     records = [write(event) if n % 2 else as_message(event).SerializeToString() for n, event in enumerate(EVENTS)]
-    assert vars(Read(records, schema=path)) == EXPECTED
+    assert vars(ReadBothWays(records, schema=path)) == EXPECTED
 
 
 @pytest.mark.parametrize("name", ["Item", "shop.Rich.Item"])
 def test_a_named_message(saved, writers, name):
     item = message_class("shop.Rich.Item")
     records = [item(score=0.29).SerializeToString(), b"", None, b'{"score": 1}', writers.protobuf(item)(item(score=1))]
-    read = Read(records, schema=saved("events.desc", descriptor_set()), message=name)
+    read = ReadBothWays(records, schema=saved("events.desc", descriptor_set()), message=name)
     assert (read.scores, read.rejects) == ([0.29, 0, 1], {"empty": [2], "malformed": [3]})
 
 
 def test_proto2_defaults_and_the_types_that_come_with_the_libraries(saved):
     source = b"""syntax = "proto2"; import "google/type/money.proto";
         message E { optional double score = 1 [default = 0.5]; optional google.type.Money money = 2; }"""
-    read = Read([b"\x12\x00", b"\x09" + bytes(8)], schema=saved("e.proto", source))
+    read = ReadBothWays([b"\x12\x00", b"\x09" + bytes(8)], schema=saved("e.proto", source))
     assert (read.scores, read.rejects) == ([0], {"missing_score": [0]})
 
 
@@ -127,12 +130,12 @@ def test_proto2_defaults_and_the_types_that_come_with_the_libraries(saved):
 )
 def test_unusable_files(saved, name, content, options, said):
     with pytest.raises(UsageError, match=said):
-        Read([], schema=saved(name, content), **options)
+        ReadBothWays([], schema=saved(name, content), **options)
 
 
 def test_a_missing_file(tmp_path):
     with pytest.raises(UsageError, match="cannot read the schema"):
-        Read([], schema=tmp_path / "e.avsc")
+        ReadBothWays([], schema=tmp_path / "e.avsc")
 
 
 def test_confluents_decimal(saved):
@@ -144,7 +147,7 @@ def test_confluents_decimal(saved):
     }
     numbers = [Decimal(value=b"\x1d", scale=scale).SerializeToString() for scale in (2, -1, 2**31 - 1)]
     path = saved("e.desc", FileDescriptorSet(file=[file]).SerializeToString())
-    read = Read([bytes([10, len(number)]) + number for number in numbers], schema=path)
+    read = ReadBothWays([bytes([10, len(number)]) + number for number in numbers], schema=path)
     assert (read.scores, read.rejects) == ([0.29, 290], {"bad_score": [2]})
 
 
@@ -152,4 +155,4 @@ def test_an_avro_default_of_the_wrong_type_is_harmless(saved):
     schema = avro_record(score="double")
     payload = bare(schema, {"score": 0.5})
     schema["fields"][0]["default"] = "none"
-    assert Read([payload], schema=saved("e.avsc", schema)).scores == [0.5]
+    assert ReadBothWays([payload], schema=saved("e.avsc", schema)).scores == [0.5]

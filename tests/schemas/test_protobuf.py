@@ -3,7 +3,7 @@ import pytest
 from google.protobuf.json_format import ParseDict
 
 from streameval.events.columns import float32s_as_written
-from tests.schemas.reading import NOW_MS, Read
+from tests.schemas.reading import NOW_MS, ReadBothWays
 from tests.schemas.writers import message_class
 
 
@@ -11,7 +11,9 @@ from tests.schemas.writers import message_class
 def read(registry, writers):
     def read(*values, name="shop.Rich", **options):
         write = writers.protobuf(kind := message_class(name))
-        return Read([write(ParseDict(value, kind())) for value in values], schema_registry=registry.url, **options)
+        return ReadBothWays(
+            [write(ParseDict(value, kind())) for value in values], schema_registry=registry.url, **options
+        )
 
     return read
 
@@ -71,7 +73,7 @@ def test_several_message_types_of_one_file(registry, writers):
     kinds = [message_class(name) for name in ("shop.Rich.Item", "shop.Event", "shop.Rich", "shop.Rich.Item")]
     records = [writers.protobuf(kind)(kind(score=n / 10)) for n, kind in enumerate(kinds, 1)]
     prefix = records[0].value[:5]
-    found = Read([prefix + b"\x02\x70", *records, prefix, prefix + b"\xff" * 99], schema_registry=registry.url)
+    found = ReadBothWays([prefix + b"\x02\x70", *records, prefix, prefix + b"\xff" * 99], schema_registry=registry.url)
     assert (found.scores, found.rejects) == ([0.1, 0.2, 0.3, 0.4], {"malformed": [0, 5, 6]})
 
 
@@ -86,7 +88,7 @@ def test_deep_nesting_and_huge_lengths_cost_only_their_record(registry, writers)
     deep = b""
     for _ in range(2000):
         deep = b"\x6a" + bytes([len(deep) & 0x7F | 0x80, len(deep) >> 7]) + deep
-    found = Read([good, good + deep, good + b"\x6a\xff\xff\xff\xff\x07", good], schema_registry=registry.url)
+    found = ReadBothWays([good, good + deep, good + b"\x6a\xff\xff\xff\xff\x07", good], schema_registry=registry.url)
     assert (found.scores, found.rejects) == ([0.5, 0.5], {"malformed": [1, 2]})
 
 

@@ -1,6 +1,7 @@
 """Avro and Protobuf payloads, by a registry's schemas or by a file's.
 
-Each payload's mapped fields are written out as JSON and read as JSON is, so no format can read differently.
+A scan takes the mapped fields from all the payloads of a batch at once, straight into columns. What it gives up, such
+as a damaged payload, is read by the format's library, written out as JSON and read as JSON is. That way alone rejects.
 """
 
 import re

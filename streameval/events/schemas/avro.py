@@ -1,4 +1,4 @@
-"""Avro to JSON. fastavro reads each payload with a lean schema, which has the writer's bytes but does less work.
+"""Avro. Payloads are read with a lean schema, which has the writer's bytes but does less work.
 
 The lean schema also bounds the work: in it nothing is recursive, and no array's items are of no length.
 """
@@ -6,6 +6,7 @@ The lean schema also bounds the work: in it nothing is recursive, and no array's
 import json
 import uuid
 from collections.abc import Callable, Iterable
+from datetime import date, timedelta
 from functools import partial
 from io import BytesIO
 from typing import Any
@@ -16,13 +17,13 @@ from fastavro.read import LOGICAL_READERS
 from streameval.events.columns import float32_as_written
 from streameval.events.fields import Node
 from streameval.events.schemas import transcoding
-from streameval.events.schemas.transcoding import BadSchema, ToJson, encode, transcode_each
+from streameval.events.schemas.avro_scan import WIDTHS, AvroScan
+from streameval.events.schemas.transcoding import BadSchema, Codec, encode, transcode_each
 
 MAX_DEPTH = 64  # Of records within records. fastavro would recurse until the process crashed.
 
 _UNREADABLE: list[Any] = []  # A union with no branches.
 _SKIPPED = "-"  # No Avro field can have this name. Skipped values overwrite one another under it.
-_WIDTHS = {"null": 0, "boolean": 1, "float": 4, "double": 8}
 
 
 def _decimal(value: bytes, schema: Any, _: object) -> float | str:
@@ -32,6 +33,7 @@ def _decimal(value: bytes, schema: Any, _: object) -> float | str:
 _READERS: dict[str, Callable[..., Any]] = {
     "float-streameval": lambda value, *_: transcoding.double(float32_as_written(value)),
     "double-streameval": transcoding.double,
+    "int-streameval-date": lambda days, *_: str(date(1970, 1, 1) + timedelta(days)),
     "bytes-streameval": transcoding.text,
     "fixed-streameval": transcoding.text,
     "fixed-streameval-uuid": lambda value, *_: str(uuid.UUID(bytes=value)),
@@ -41,9 +43,10 @@ _READERS: dict[str, Callable[..., Any]] = {
 LOGICAL_READERS.update(_READERS)
 
 
-def reader(source: str, references: Iterable[str], wanted: Node) -> tuple[str, ToJson]:
+def reader(source: str, references: Iterable[str], wanted: Node) -> tuple[str, Codec]:
     """The schema's name, and its reader. Each of the references comes after those that it uses."""
     named: dict[str, Any] = {}
+    lean_named: dict[str, Any] = {}
     writer: Any = None
     try:
         for text in (*references, source):
@@ -51,7 +54,8 @@ def reader(source: str, references: Iterable[str], wanted: Node) -> tuple[str, T
             writer = fastavro.parse_schema(json.loads(text), named, _write_hint=False, _ignore_default_error=True)
         lean = _LeanSchema(named).of(writer, wanted, 0)
         # Only a record is marked as parsed, and any other schema would be parsed again for each payload.
-        schema = fastavro.parse_schema({"type": "record", "name": "Root", "fields": [{"name": "root", "type": lean}]})
+        root = {"type": "record", "name": "Root", "fields": [{"name": "root", "type": lean}]}
+        schema = fastavro.parse_schema(root, lean_named)
     except Exception as error:
         raise BadSchema(f"it is not an Avro schema ({type(error).__name__}: {str(error)[:200]})") from None
     read: Any = fastavro.schemaless_reader
@@ -63,9 +67,9 @@ def reader(source: str, references: Iterable[str], wanted: Node) -> tuple[str, T
             raise ValueError("bytes are left over, so another schema wrote them")
         return encode(value)
 
-    return str(writer.get("name", writer["type"])) if isinstance(writer, dict) else "union", partial(
-        transcode_each, to_json
-    )
+    name = str(writer.get("name", writer["type"])) if isinstance(writer, dict) else "union"
+    scan = partial(AvroScan(lean_named, _READERS).payloads, lean, root=wanted)
+    return name, Codec(partial(transcode_each, to_json), scan)
 
 
 class _LeanSchema:
@@ -92,9 +96,7 @@ class _LeanSchema:
         logical = schema.get("logicalType")
         if not wanted:
             return plain if kind == "fixed" else "bytes" if kind == "string" else kind
-        if (kind, logical) == ("int", "date"):
-            return plain | {"logicalType": logical}
-        if (kind, logical) in (("bytes", "decimal"), ("fixed", "decimal"), ("fixed", "uuid")):
+        if f"{kind}-streameval-{logical}" in _READERS:
             return plain | {"logicalType": f"streameval-{logical}", "places": schema.get("scale", 0)}
         # A timestamp stays a number, whose size tells its unit.
         return plain | {"logicalType": "streameval"} if f"{kind}-streameval" in _READERS else kind
@@ -118,7 +120,8 @@ class _LeanSchema:
         fields += [(_SKIPPED, self._fixed(gap))] if gap else []
         if wanted and _SKIPPED in dict(fields):
             fields.append((_SKIPPED, "null"))
-        return {"type": "record", "name": name, "fields": [{"name": n, "type": type_} for n, type_ in fields]}
+        members = [{"name": key, "type": kind} for key, kind in fields]
+        return {"type": "record", "name": name, "doc": schema["name"], "fields": members}
 
     def _width(self, schema: Any, within: tuple[str, ...] = ()) -> int | None:
         """In bytes, if every value has the same."""
@@ -128,12 +131,14 @@ class _LeanSchema:
         if schema["type"] in ("record", "error") and schema["name"] not in within:
             widths = [self._width(field["type"], (*within, schema["name"])) for field in schema["fields"]]
             return None if None in widths else sum(filter(None, widths))
-        return schema["size"] if schema["type"] == "fixed" else _WIDTHS.get(schema["type"])
+        return schema["size"] if schema["type"] == "fixed" else WIDTHS.get(schema["type"])
 
     def _resolved(self, schema: Any) -> Any:
         return self._named.get(schema, {"type": schema}) if isinstance(schema, str) else schema
 
     def _fixed(self, size: int) -> dict[str, Any]:
+        if not isinstance(size, int) or not 0 <= size < 1 << 31:
+            raise ValueError(f"a fixed type has the size {size!r}")
         return {"type": "fixed", "name": self._name(), "size": size}
 
     def _name(self) -> str:

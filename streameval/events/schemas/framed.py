@@ -2,16 +2,19 @@
 
 import logging
 import uuid
-from collections import abc
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streameval.config.settings import Decoding
-from streameval.events.decoding import PREFIX_LENGTH, Record, headers_of, id_header
+from streameval.events.decoding import PREFIX_LENGTH, Record, have_headers, id_header
 from streameval.events.fields import Node
 from streameval.events.schemas import avro, protobuf, protoc
+from streameval.events.schemas.cursor import Buffer, Cursor
 from streameval.events.schemas.registry import NoSuchSchema, RegisteredSchema, Registry
-from streameval.events.schemas.transcoding import BadSchema, ToJson, Transcoded, all_begin_with, gathered
+from streameval.events.schemas.scanning import Found, Part
+from streameval.events.schemas.transcoding import BadSchema, ToJson, Transcoded, gathered
 from streameval.logs import Throttle
 
 log = logging.getLogger(__name__)
@@ -24,6 +27,7 @@ _MOST_MISSES = 5  # For each order of asking, in one batch.
 class _Codec(NamedTuple):
     describe: Callable[[bytes], str]
     to_json: ToJson
+    scan: Callable[[Cursor], Found] | None = None
 
 
 class RegistryTranscoder:
@@ -34,11 +38,20 @@ class RegistryTranscoder:
         self._log = Throttle()
 
     def to_json(self, payloads: list[Any], records: Sequence[Record] | None) -> Transcoded:
-        if records and any(map(headers_of, records)):
-            payloads = list(map(_prefixed, payloads, records, strict=True))
+        payloads = _all_prefixed(payloads, records)
         by_schema = _by_prefix(payloads)
         self._learn({prefix: len(by_schema[prefix]) for prefix in by_schema.keys() - self._codecs.keys()})
         return gathered(len(payloads), ((at, self._read(prefix, payloads, at)) for prefix, at in by_schema.items()))
+
+    def scan(self, payloads: list[Any], records: Sequence[Record] | None) -> tuple[Buffer, list[Part]]:
+        """Only with the schemas that `to_json` has fetched."""
+        buffer = Buffer(_all_prefixed(payloads, records))
+        cursor = buffer.cursor()
+        return buffer, [
+            (rows, codec.scan(cursor.take(rows)))
+            for prefix, rows in cursor.span(np.take(_LENGTHS, cursor.peek("u1"))).groups()
+            if (codec := self._codecs.get(prefix)) and codec.scan
+        ]
 
     def _read(self, prefix: bytes, payloads: list[Any], positions: Sequence[int]) -> Transcoded | str:
         if codec := self._codecs.get(prefix):
@@ -85,17 +98,17 @@ class RegistryTranscoder:
         return True
 
 
-def _by_prefix(payloads: list[Any]) -> abc.Mapping[bytes, Sequence[int]]:
+def _by_prefix(payloads: list[Any]) -> dict[bytes, list[int]]:
     """The positions of the payloads that are not empty."""
-    if payloads and all(payloads):
-        first = payloads[0][: _LENGTHS[payloads[0][0]]]
-        if first and _id_of(first) is not None and all_begin_with(payloads, first):
-            return {first: range(len(payloads))}
     by_schema: dict[bytes, list[int]] = {}
     for position, payload in enumerate(payloads):
         if payload:
             by_schema.setdefault(payload[: _LENGTHS[payload[0]]], []).append(position)
     return by_schema
+
+
+def _all_prefixed(payloads: list[Any], records: Sequence[Record] | None) -> list[Any]:
+    return list(map(_prefixed, payloads, records, strict=True)) if records and have_headers(records) else payloads
 
 
 def _prefixed(payload: Any, record: Record) -> Any:
@@ -116,12 +129,12 @@ def _codec(found: RegisteredSchema, wanted: Node) -> _Codec:
     if found.kind == "JSON":
         return _json("JSON Schema")
     if found.kind == "AVRO":
-        name, to_json = avro.reader(found.source, found.references.values(), wanted)
-        return _Codec(lambda _: f"Avro {name}", to_json)
+        name, codec = avro.reader(found.source, found.references.values(), wanted)
+        return _Codec(lambda _: f"Avro {name}", *codec)
     if found.kind != "PROTOBUF":
         raise BadSchema(f"its type is {found.kind}")
     indexed = protobuf.IndexedMessages(protoc.registered(found.source, found.references), wanted)
-    return _Codec(indexed.describe, indexed.to_json)
+    return _Codec(indexed.describe, indexed.to_json, indexed.scan)
 
 
 def _json(name: str) -> _Codec:

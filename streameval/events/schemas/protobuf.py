@@ -1,16 +1,17 @@
-"""Protobuf to JSON: parsing the messages of a batch in one call, and taking their values.
+"""Protobuf: which message a payload holds, and the way from the library's parsed messages to JSON.
 
 A field that can tell unset from zero is missing when unset; any other has its zero value.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from itertools import chain, compress, islice
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import Any
 
 import msgspec
+import numpy as np
 from google.protobuf import message_factory
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
@@ -18,17 +19,10 @@ from google.protobuf.message import DecodeError
 
 from streameval.events.columns import float32s_as_written
 from streameval.events.fields import EVERYTHING, Node
-from streameval.events.schemas.transcoding import (
-    ToJson,
-    Transcoded,
-    all_begin_with,
-    decimal,
-    double,
-    encode,
-    gathered,
-    text,
-    transcode_each,
-)
+from streameval.events.schemas import protobuf_scan, protobuf_values
+from streameval.events.schemas.cursor import Cursor
+from streameval.events.schemas.scanning import Convert, Found, merged
+from streameval.events.schemas.transcoding import Codec, Transcoded, decimal, double, encode, gathered, transcode_each
 
 Indexes = tuple[int, ...]  # A message type's position in its file.
 
@@ -56,7 +50,7 @@ def split_indexes(body: bytes) -> tuple[Indexes, bytes | None]:
     return (), None
 
 
-def reader(descriptor: Any, wanted: Node) -> ToJson:
+def reader(descriptor: Any, wanted: Node) -> Codec:
     parse = message_factory.GetMessageClass(descriptor).FromString
     of_bytes, of_messages = _lists(descriptor)
     convert = _Converters().of(descriptor, wanted)
@@ -71,7 +65,7 @@ def reader(descriptor: Any, wanted: Node) -> ToJson:
             return [None if message is None else next(texts) for message in parsed], faults
         return list(map(encode, convert(messages))), {}
 
-    return to_json
+    return Codec(to_json, partial(protobuf_scan.message, descriptor, node=wanted))
 
 
 def _lists(descriptor: Any) -> list[Any]:
@@ -88,49 +82,50 @@ def _lists(descriptor: Any) -> list[Any]:
 class IndexedMessages:
     """Reads bodies that begin by saying which of a file's messages they are."""
 
-    def __init__(self, file: Any, wanted: Node) -> None:
-        self._types = types_in(file)
-        self._reader = cache(lambda indexes: reader(self._types[indexes], wanted))
+    def __init__(self, file: Any, wanted: Node, chosen: Codec | None = None) -> None:
+        """If one is `chosen`, it reads them all, whatever they say."""
+        self._types = types = types_in(file)
+        of_type = cache(lambda indexes: reader(types[indexes], wanted))
+        self._codec = lambda indexes: (chosen if indexes else None) or (of_type(indexes) if indexes in types else None)
 
     def describe(self, body: bytes) -> str:
         return f"Protobuf {self._types[split_indexes(body)[0]].full_name}"
 
     def to_json(self, bodies: list[bytes]) -> Transcoded:
-        indexes, rest = split_indexes(bodies[0])
-        start = len(bodies[0]) - len(rest or b"")
-        if indexes in self._types and all_begin_with(bodies, bodies[0][:start]):
-            return self._reader(indexes)(list(map(itemgetter(slice(start, None)), bodies)))
         by_type: dict[Indexes, dict[int, Any]] = {}
         for position, (indexes, rest) in enumerate(map(split_indexes, bodies)):
             by_type.setdefault(indexes, {})[position] = rest
         parts = (
-            (of_type, self._reader(indexes)(list(of_type.values())) if indexes in self._types else "malformed")
+            (of_type, codec.to_json(list(of_type.values())) if (codec := self._codec(indexes)) else "malformed")
             for indexes, of_type in by_type.items()
         )
         return gathered(len(bodies), parts)
 
-
-Convert = Callable[[list[Any]], list[Any]]  # One value out for each that goes in.
+    def scan(self, cursor: Cursor) -> Found:
+        parts, unread = [], np.ones(len(cursor), bool)
+        # The count, and as many bytes as it says: each index below 64 takes one.
+        for head, rows in cursor.span(1 + cursor.peek("u1") // 2).groups():
+            indexes, rest = split_indexes(head)
+            if rest == b"" and (codec := self._codec(indexes)):
+                parts.append((rows, codec.scan(cursor.take(rows))))
+                unread[rows] = False
+        cursor.give_up(unread)
+        return merged(len(cursor), parts)
 
 
 def _doubles(values: list[float]) -> list[Any]:
     return values if math.isfinite(sum(values)) else list(map(double, values))
 
 
-def _texts(values: list[bytes]) -> list[str]:
-    return list(map(text, values))
-
-
 _SCALARS: dict[int, Convert] = {
     FieldDescriptor.TYPE_DOUBLE: _doubles,
     FieldDescriptor.TYPE_FLOAT: lambda values: _doubles(float32s_as_written(values)),
-    FieldDescriptor.TYPE_BYTES: _texts,
+    FieldDescriptor.TYPE_BYTES: protobuf_values.texts,
 }
 _VALUES: dict[str, Convert] = {
-    "google.protobuf.Timestamp": lambda times: [time.seconds * 1000 + time.nanos // 1_000_000 for time in times],
-    "confluent.type.Decimal": lambda numbers: [decimal(number.value, number.scale) for number in numbers],
+    protobuf_values.TIMESTAMP: lambda times: [protobuf_values.epoch_ms(time.seconds, time.nanos) for time in times],
+    protobuf_values.DECIMAL: lambda numbers: [decimal(number.value, number.scale) for number in numbers],
 }
-_CONTAINERS = ("google.protobuf.Struct", "google.protobuf.ListValue")
 
 
 class _Converters:
@@ -152,16 +147,14 @@ class _Converters:
 
     def _message(self, descriptor: Any, wanted: Node) -> Convert:
         name, fields = descriptor.full_name, descriptor.fields
-        if name in _VALUES and not wanted.keys:
-            return _VALUES[name]
-        if name in _CONTAINERS or (descriptor.file.name == "google/protobuf/wrappers.proto" and not wanted.keys):
-            return self._field(fields[0], wanted)
-        if name == "google.protobuf.Value":
+        if name == protobuf_values.ANY_VALUE:
             kinds = [self._field(field, wanted) for field in fields if field.name != "null_value"]
             return lambda messages: [
                 next((value for value in row if value is not None), None)
                 for row in zip(*(kind(messages) for kind in kinds), strict=True)
             ]
+        if protobuf_values.stands_for_a_value(descriptor, wanted):
+            return _VALUES.get(name) or self._field(fields[0], wanted)
         columns = {
             key: self._field(field, wanted.under(key))
             for field in fields
@@ -175,7 +168,7 @@ class _Converters:
 
     def _field(self, field: Any, wanted: Node) -> Convert:
         name, get = field.name, attrgetter(field.name)
-        if field.message_type and field.message_type.GetOptions().map_entry:
+        if protobuf_values.is_map(field):
             return self._map(field, wanted)
         convert = self._value(field, wanted)
 
@@ -212,6 +205,5 @@ class _Converters:
         if field.message_type:
             return self.of(field.message_type, wanted)
         if field.enum_type:
-            names = {value.number: value.name for value in reversed(field.enum_type.values)}
-            return lambda numbers: list(map(names.get, numbers, numbers, strict=True))
+            return protobuf_values.enum_names(field.enum_type)
         return _SCALARS.get(field.type, list)

@@ -1,12 +1,13 @@
 """What the formats share: the way through JSON, and how a value is spelled there."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
-from streameval.events.decoding import Decoder, Record, Rows
+from streameval.events.decoding import Record
+from streameval.events.schemas.cursor import Buffer, Cursor
+from streameval.events.schemas.scanning import Found, Part
 
 Transcoded = tuple[list[Any], dict[int, str]]  # JSON or None for each payload, and the reasons for faults.
 ToJson = Callable[[list[bytes]], Transcoded]  # For one or more payloads of one schema.
@@ -17,23 +18,18 @@ encode = msgspec.json.Encoder().encode  # orjson would hold kilobytes for each s
 class Transcoder(Protocol):
     def to_json(self, payloads: list[Any], records: Sequence[Record] | None) -> Transcoded: ...
 
+    def scan(self, payloads: list[Any], records: Sequence[Record] | None) -> tuple[Buffer, list[Part]]:
+        """A payload that is in no part counts as given up."""
+
     def format_of(self, payload: bytes, record: Record | None) -> str:
         """For people to read. The payload has been through `to_json`."""
 
 
-@dataclass(frozen=True)
-class ViaJson:
-    """A Decoder that has the mapped fields written out as JSON, and reads that."""
+class Codec(NamedTuple):
+    """The two ways to read the payloads of one schema."""
 
-    transcoder: Transcoder
-    json: Decoder
-
-    def decode(self, payloads: list[Any], records: Sequence[Record] | None) -> Rows:
-        texts, faults = self.transcoder.to_json(payloads, records)
-        return self.json.decode(texts, None).with_faults(faults)
-
-    def type_fault(self, payload: bytes | None) -> str:
-        return self.json.type_fault(payload)
+    to_json: ToJson
+    scan: Callable[[Cursor], Found]
 
 
 class BadSchema(Exception):
@@ -67,11 +63,6 @@ def gathered(size: int, parts: Iterable[tuple[Collection[int], Transcoded | str]
                 if n in outcome[1]:
                     faults[position] = outcome[1][n]
     return texts, faults
-
-
-def all_begin_with(payloads: list[bytes], prefix: bytes) -> bool:
-    """All that sort between two with one prefix have it too."""
-    return min(payloads).startswith(prefix) and max(payloads).startswith(prefix)
 
 
 # These two take and ignore what else fastavro passes to the reader of a logical type.
