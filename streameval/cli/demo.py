@@ -17,7 +17,6 @@ from streameval.fleet.routes import FleetRoutes
 from streameval.monitor import judging
 from streameval.monitor.publisher import Publication
 from streameval.monitor.replica import Replica
-from streameval.monitor.store import Store
 from streameval.outputs import findings
 from streameval.outputs.tables.text import quality
 from streameval.service.http import Server
@@ -26,10 +25,9 @@ from streameval.service.workers import Workers
 from streameval.simulation import EmbeddedBroker, EmbeddedCluster
 from streameval.units import SECOND
 
-_TOPIC, _GROUP = "scores", "demo"
+_TOPIC, _NAME = "scores", "demo"
 _DEFAULTS = {
     "topic": [_TOPIC],
-    "group": [_GROUP],
     "score": simulation.SCORES,
     "segment": ["country"],
     "window": ["15s", "5m", "1h"],
@@ -37,8 +35,8 @@ _DEFAULTS = {
     "champion": ["model=champion"],
     "reference": ["all"],
     "sweep_interval": ["1s"],
-    # The embedded broker spends a session timeout, less a second, on each rebalance.
-    "kafka": ["session.timeout.ms=4000"],
+    # The embedded broker keeps only its newest records, so a group that had lost its lease could not be restored.
+    "read_only": ["true"],
 }
 
 
@@ -49,9 +47,7 @@ def main(config: Config) -> None:
     broker, workers = EmbeddedBroker(), Workers()
     config = config.with_defaults({"brokers": [broker.address], **_DEFAULTS})
     cluster = EmbeddedCluster(config.connection)
-    store = Store(cluster, _GROUP)
-    for name in (_TOPIC, store.delta_topic, store.snapshot_topic):
-        broker.create_topic(name)
+    broker.create_topic(_TOPIC)
     with cluster.explained("starting"):
         replica = Replica(config.monitor, cluster, workers)
     model, country = simulation.DEGRADING
@@ -68,7 +64,7 @@ def main(config: Config) -> None:
         stack.callback(stop.set)
         live = stack.enter_context(Live(Text("Starting..."), auto_refresh=False)) if sys.stdout.isatty() else None
         replica.publisher.listeners.append(_Display(live).show)
-        monitor = HostedMonitor(_GROUP, config.monitor, lambda: replica, None, workers)
+        monitor = HostedMonitor(_NAME, config.monitor, lambda: replica, None, workers)
         monitor.run(stop, lambda: server.start(FleetRoutes([monitor], workers, fleet=False)))
 
 

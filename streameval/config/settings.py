@@ -175,6 +175,8 @@ class Outputs:
     files: tuple[str, ...]  # The input, which no output may replace.
     pieces: tuple[tuple[str, int], ...]  # Once the files are read: each piece's file, and its first line's number.
     title: str  # Of the page.
+    from_: int | None
+    to: int | None
     for_prometheus: bool
     window_chosen: bool
     time_zone: tzinfo

@@ -1,6 +1,5 @@
 """What the port answers: each monitor's paths under /monitors/NAME, and at the root those of the whole process."""
 
-import html
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,6 +8,8 @@ from typing import Any
 
 from streameval import logs
 from streameval.fleet.hosted import HostedMonitor
+from streameval.outputs import findings
+from streameval.outputs.page.document import fleet_page
 from streameval.outputs.prometheus.gauges import CONTENT_TYPE
 from streameval.service import exposition, health
 from streameval.service.http import Response, Route, json_response
@@ -47,8 +48,15 @@ class FleetRoutes(Mapping[str, Route]):
 
     def _at_root(self) -> dict[str, Route]:
         monitors = list(self._monitors.values())
-        own = {"/": self._index, **health.health_routes(self._status)} if self._fleet else self._of(monitors[0])
+        own = self._of_fleet() if self._fleet else self._of(monitors[0])
         return own | {"/metrics": self._scrape, "/api/monitors": lambda _: json_response(self._listing())}
+
+    def _of_fleet(self) -> dict[str, Route]:
+        return {
+            "/": lambda _: Response("text/html; charset=utf-8", [fleet_page()]),
+            "/api/findings": self._findings,
+            **health.health_routes(self._status),
+        }
 
     def _of(self, monitor: HostedMonitor) -> dict[str, Route]:
         return {
@@ -88,19 +96,17 @@ class FleetRoutes(Mapping[str, Route]):
             self._began_s = -_START_PATIENCE_S  # The start is over.
         return health.status(trouble, unready=unready, monitors=statuses)
 
-    def _index(self, _: Mapping[str, str]) -> Response:
-        rows = "".join(
-            '<tr><td><a href="{}">{}</a><td>{}<td>{}'.format(
-                *(html.escape(entry[key]) for key in ("path", "name", "role", "status"))
-            )
-            for entry in self._listing()
+    def _findings(self, _: Mapping[str, str]) -> Response:
+        """A monitor is `unavailable` if it is not running, or its aggregator is on another replica."""
+        latest = {name: (replica := each.replica) and replica.publication() for name, each in self._monitors.items()}
+        found = [(finding, name) for name, own in latest.items() if own for finding in own.findings]
+        found.sort(key=lambda pair: pair[0].order)
+        return json_response(
+            {
+                "findings": [{"monitor": name, **findings.as_object(finding)} for finding, name in found],
+                "unavailable": [name for name, own in latest.items() if not own],
+            }
         )
-        page = (
-            '<!doctype html><html lang="en"><title>streameval</title><meta http-equiv="refresh" content="10">'
-            "<style>:root{font-family:system-ui;color-scheme:light dark}td,th{padding:.3em 1em;text-align:left}</style>"
-            f"<h1>Monitors</h1><table><tr><th>Monitor<th>Role<th>Status{rows}</table>"
-        )
-        return Response("text/html; charset=utf-8", [page.encode()])
 
 
 def _not_running(monitor: HostedMonitor, _: Mapping[str, str]) -> Response:

@@ -43,9 +43,9 @@ def deliver(panes: PastPanes, outputs: Outputs, reasons: Mapping[str, str] = REA
             any_step = True
             yield views
 
-    destination.write(destination.StepViews(steps(), panes.total, series, panes.ends()), outputs)
-    for doubt in doubts.about(panes.total().histograms, results.mapping):
-        log.warning("%s", doubt)
+    views = destination.StepViews(steps(), panes.total, series, panes.ends(), between=panes.between)
+    destination.write(views._replace(rejected=panes.rejected), outputs)
+    doubts.warn(panes.total().histograms, results.mapping)
     if series and not any_step:
         log.warning("no whole window with events has ended in the range; try a shorter --step or --window")
 

@@ -3,7 +3,7 @@
 import collections
 import logging
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from typing import BinaryIO, NamedTuple
@@ -44,6 +44,8 @@ class StepViews(NamedTuple):
     partial: bool = False  # Whether any view can have a partial breakdown.
     shown: Callable[[Series], bool] | None = None  # If only some are; the rest are there to be compared with.
     findings: Sequence[Finding] | None = None  # Of a monitor at one moment. Those of steps are found on the way.
+    between: Callable[[Span], View] | None = None  # After the steps: the events from one of their bounds to another.
+    rejected: Mapping[str, int] | None = None  # By reason, if that is known.
 
 
 def check(outputs: Outputs) -> None:
@@ -109,11 +111,13 @@ def _write(views: StepViews, outputs: Outputs, listeners: list[_Listener], into:
     if views.at_ms and not into:
         listeners.append(hints.warn_of_unresolved)
     if outputs.report:
-        from streameval.outputs.page.document import Report
+        from streameval.outputs.page.report import Report
+        from streameval.outputs.page.scope import Scope
 
-        report = Report(reporter, outputs.title)
+        scope = Scope(outputs.title, outputs.results, outputs.from_, outputs.to, views.rejected)
+        report = Report(reporter, scope, _sources(outputs), len(views.series))
         if views.ends:
-            listeners.append(lambda rows: report.add_step(_end_ms(rows), rows))
+            listeners.append(report.timeline.add)
     if outputs.remote_write:
         from streameval.outputs.prometheus.remote_write import Endpoint, Sender
 
@@ -168,7 +172,8 @@ def _write(views: StepViews, outputs: Outputs, listeners: list[_Listener], into:
             )
         if outputs.report:
             windows = [view for view in last_views if view.window != ALL]
-            _save(files, outputs.report, report.html([*windows, views.total()]))
+            judged = found() if step_judge or views.findings is not None else None
+            _save(files, outputs.report, report.html([*windows, views.total()], judged, views.between))
         if outputs.remote_write:
             sender.finish()
 
@@ -203,7 +208,7 @@ def _save(files: ExitStack, path: str, content: bytes) -> None:
 def _write_table(file: BinaryIO, rows: Iterable[Row], views: StepViews, plan: Plan, outputs: Outputs) -> None:
     shown = outputs.show != "results"
     if outputs.show == "mistakes":
-        sheet = mistakes.sheet(rows, mistakes.Sources(outputs.topic, outputs.pieces, bool(outputs.id)))
+        sheet = mistakes.sheet(rows, _sources(outputs))
     else:
         sheet = sheets.of_tables(rows, plan) if shown else sheets.of_rows(rows, plan)
     fields = _fields(views)
@@ -235,6 +240,10 @@ def _write_findings(file: BinaryIO, found: Sequence[Finding], views: StepViews, 
 
 def _write_lines(file: BinaryIO, lines: Iterable[str]) -> None:
     file.writelines(f"{line}\n".encode() for line in lines)
+
+
+def _sources(outputs: Outputs) -> mistakes.Sources:
+    return mistakes.Sources(outputs.topic, outputs.pieces, bool(outputs.id))
 
 
 def _fields(views: StepViews) -> list[str]:

@@ -13,7 +13,7 @@ from streameval.core.windows.schedule import Span
 from streameval.core.windows.series import Series
 from streameval.outputs.prometheus import gauges
 from streameval.outputs.tables.sheets import Kind, Section, Sheet
-from streameval.outputs.terminal import amount, exact, model_name, printable
+from streameval.outputs.terminal import amount, exact, printable
 from streameval.units import format_instant, instant_to_clock
 
 HELP = {
@@ -26,13 +26,18 @@ HELP = {
 
 
 def summary(finding: Finding) -> str:
+    return printable(sentence(finding))
+
+
+def sentence(finding: Finding) -> str:
+    """With names as they are, whatever characters they hold."""
     kind, series, _, value, baseline, threshold = finding.lead
     number = amount if kind.metric.endswith("second") else "{:.3f}".format
     parts = [
         kind.title.format(value=number(value), baseline=number(baseline)),
         None if threshold is None else f"at threshold {exact(threshold)}",
-        series.model and f"for {model_name(series.model)}",
-        series.segment and printable(f"in {series.segment}={series.value}"),
+        series.model and f"for {','.join(map('='.join, series.model))}",
+        series.segment and f"in {series.segment}={series.value}",
     ]
     return " ".join(map(str, filter(None, parts))).removesuffix(",")
 

@@ -62,6 +62,13 @@ class PeriodPanes[S: Storage](PaneStore[S], ABC):
         assert view
         return view._replace(span=None)
 
+    def between(self, span: Span) -> View:
+        """The events from one bound of a step's window to another."""
+        self.move([window := Window("", span)])
+        view = self._judged(window, None, sorted(self.ids_in(window)))
+        assert view
+        return view
+
     def ends(self) -> Span | None:
         """The first step's end, and the latest that the last one's can be."""
         if not self.steps.step_ms:

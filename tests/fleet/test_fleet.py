@@ -69,7 +69,7 @@ def test_a_monitor_moves_in_and_out_with_exact_counts_while_others_fail(brokers,
             assert all("monitor" in s.labels for s in Scrape(text).samples if not s.name.startswith("process_"))
             listed = json.loads(fleet.get("/api/monitors")[1])
             assert [entry["name"] for entry in listed] == [mover.group, late.group, "trial"]
-            assert 'href="monitors/trial/"' in fleet.get("/")[1] and "plotly" in fleet.get("/monitors/trial")[1]
+            assert "all monitors" in fleet.get("/")[1] and "plotly" in fleet.get("/monitors/trial")[1]
             assert fleet.get("/monitors/nobody/api/results")[0] == fleet.get("/api/results")[0] == 404
             fleet.stop()
         mover.send(100)

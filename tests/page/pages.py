@@ -5,12 +5,15 @@ import re
 
 import numpy as np
 
+from streameval.config import Config
 from streameval.core.batch import Batch, Coded
 from streameval.core.metrics.rows import CONFUSION_COUNTS, Plan, Reporter
 from streameval.core.windows.delta import DeltaBuilder
 from streameval.core.windows.panes import View
 from streameval.core.windows.schedule import EVER
-from streameval.outputs.page.document import Report
+from streameval.outputs.page.report import Report
+from streameval.outputs.page.scope import Scope
+from streameval.outputs.tables.mistakes import Sources
 
 UNLABELLED = 2
 
@@ -41,8 +44,12 @@ def view_of(scores, labels, thresholds=(), weights=None, models=None, segments=N
     return View("all", None, histograms, histograms)
 
 
+def report_of(plan, title="scores.csv"):
+    return Report(Reporter(plan), Scope(title, Config.of({}).results), Sources((), (), with_ids=False), series=1)
+
+
 def html_of(view, thresholds=(0.5,), title="scores.csv", **plan):
-    return Report(Reporter(Plan(lambda _: thresholds, **plan)), title).html([view])
+    return report_of(Plan(lambda _: thresholds, **plan), title).html([view])
 
 
 def content_of(html):

@@ -2,16 +2,15 @@
 
 import subprocess
 import sys
-import tracemalloc
 
 import numpy as np
 import pytest
 
-from streameval.core.metrics.rows import Plan, Reporter, Row
+from streameval.core.metrics.rows import Row
+from streameval.core.windows.schedule import Span
 from streameval.core.windows.series import Series
-from streameval.outputs.page import document as report_module
-from streameval.outputs.page.document import Report
-from streameval.outputs.page.timeline import Timeline
+from streameval.outputs.page import report as report_module
+from streameval.outputs.page.timeline import Track
 from tests.page.pages import brute_force, content_of, detail_of, html_of, scored, sigmoid, view_of
 
 SHAPES = {
@@ -69,38 +68,28 @@ def test_the_stops_hold_the_lowest_cost_at_any_prices():
         assert (stops["fp"] + price * np.array(stops["fn"])).min() == lowest
 
 
-def step(auc, series=Series()):  # noqa: B008
-    return Row(series, "1m", None, {"roc_auc": auc, "roc_auc_stderr": 0.01, "roc_auc_error_bound": 0}, [], {})
-
-
 def test_many_steps_make_few_points_that_keep_a_dip():
-    report = Report(Reporter(Plan()), "steps")
-    for number in range(100_000):
-        report.add_step(number * 60_000, [step(0.5 if number == 31_337 else 0.9)])
-    content = content_of(report.html([view_of([0.1, 0.9], [0, 1])]))
-    ends_ms, (aucs, lows, _) = content["timeline"]["ends_ms"], content["series"][0]["history"]["1m"]
-    assert 100 < len(ends_ms) == len(aucs) <= 200 and ends_ms[-1] == 99_999 * 60_000
-    assert set(aucs) == {0.9}
-    assert [at for at, low in enumerate(lows) if low < 0.5] == [np.searchsorted(ends_ms, 31_337 * 60_000)]
-
-
-def test_live_history_forgets_old_points_and_old_series():
-    timeline = Timeline(keep_ms=300)
-    tracemalloc.start()
-    for now in range(10_000):
-        timeline.add(now, [step(0.9, Series((("model", str(now // 5)),)))])
-    held = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    assert 9000 < timeline.axis()["ends_ms"][0] <= 9700
-    assert not timeline.of(Series((("model", "0"),))) and timeline.of(Series((("model", "1999"),)))
-    assert held < 1_000_000
+    track = Track(most=400)
+    for step in range(20_000):
+        values = {"roc_auc": {3137: 0.5, 17_000: 0.99}.get(step, 0.9)}
+        track.add(Row(Series(), "1m", Span(step * 60_000, (step + 1) * 60_000), values, [], {}))
+    points = track.as_object()
+    by_auc = dict(zip(points["columns"]["roc_auc"], points["advance_ms"].cumsum() // 60_000 - 1, strict=True))
+    assert points["thinned"] and 100 <= len(points["length_ms"]) <= 400 and set(points["length_ms"]) == {60_000}
+    assert (by_auc[0.5], by_auc[0.99]) == (3137, 17_000)
 
 
 def test_a_full_file_keeps_the_charts_of_totals_and_the_worst_segments(monkeypatch):
-    monkeypatch.setattr(report_module, "_MOST_CHART_BYTES", 150_000)
+    monkeypatch.setattr(report_module, "_MOST_CONTENT_BYTES", 150_000)
     logits, labels = scored()
+
+    def margin(series):
+        return series["summaries"]["all"]["roc_auc"] - series["summaries"]["all"]["interval"][0]
+
     series = content_of(html_of(view_of(logits, labels, segments=np.arange(5000) % 30)))["series"]
-    charted = [bool(s["details"]) for s in sorted(series[1:], key=lambda s: s["summaries"]["all"]["roc_auc"])]
+    charted = [
+        bool(s["details"]) for s in sorted(series[1:], key=lambda s: s["summaries"]["all"]["roc_auc"] + margin(s))
+    ]
     assert series[0]["details"] and len(series) == 31
     assert charted[0] and not charted[-1] and charted == sorted(charted, reverse=True)
 
@@ -108,9 +97,8 @@ def test_a_full_file_keeps_the_charts_of_totals_and_the_worst_segments(monkeypat
 def test_plotly_is_read_but_not_imported():
     code = """
 import sys
-from streameval.core.metrics.rows import Plan, Reporter
-from streameval.outputs.page.document import Report
-assert b"plotly.js v" in Report(Reporter(Plan()), "").html([])
+from streameval.outputs.page import document, report
+assert b"plotly.js v" in document.plotly_js()
 assert "plotly" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,6 +1,8 @@
 """The page of a running monitor."""
 
 import json
+import signal
+import time
 
 from playwright.sync_api import expect
 
@@ -8,9 +10,11 @@ from tests.page.pages import shown_counts
 from tests.support.replica import QUICK, QUICK_FAILOVER, Replica
 from tests.support.topics import create_topic, produce, unique, wait_for
 
+RATE = 500
 
-def test_the_demo_refreshes_without_disturbing_the_user(page):
-    with Replica("demo") as demo:
+
+def test_the_demo_refreshes_without_disturbing_the_user_and_outlasts_a_suspension(page):
+    with Replica("demo", "--rate", RATE) as demo:
         demo.wait_until_ready()
         page.goto(f"http://{demo.address}/")
         expect(page.locator("#segments tbody tr")).to_have_count(5)
@@ -37,15 +41,30 @@ def test_the_demo_refreshes_without_disturbing_the_user(page):
         page.mouse.up()
         expect(page.locator("#tn")).not_to_have_text(f"{held[1]['tn']:,}")
         assert shown_counts(page)[0] == held[0]
-        expect(page.locator("select option:checked")).to_have_text(["champion", "country = de", "all"])
+        expect(page.locator("#choices :not([hidden]) > select option:checked")).to_have_text(
+            ["champion", "country = de", "all"]
+        )
         expect(page.locator("#fn-cost")).to_have_value("7")
         expect(page.locator("#history .js-line").first).to_be_attached()
         assert all(url.startswith(f"http://{demo.address}/") for url in page.requested)
 
-        answer = json.loads(demo.get("/api/page?model=gone&segment=gone&window=gone&threshold=nan")[1])
-        assert [(s["model_name"], s["segment"]) for s in answer["series"] if s["details"]] == [("challenger", "")]
+        for query in ("page?model=gone", "page?period=2..1", "page?period=1..&compare=x", "timeline?range=-1"):
+            assert demo.get(f"/api/{query}")[0] == 400
+
+        def events():
+            return demo.scrape().total("events", model="champion", window="all")
+
+        before = events()
+        demo.signal(signal.SIGSTOP)
+        time.sleep(10)
+        demo.signal(signal.SIGCONT)
+        wait_for(lambda: events() > before + 12 * RATE)
+        expect(page.locator("#status")).to_have_text("Live")
     expect(page.locator("#notice")).to_contain_text("Cannot reach the monitor")
     expect(page.locator("#status")).to_have_text("Not live")
+    page.select_option("#segment", label="country = us")
+    expect(page.locator("#deciles")).to_be_hidden()
+    assert not page.locator(".detail:visible").count()
 
 
 def test_an_empty_topic_then_events_and_a_replica_that_only_counts(page, brokers):

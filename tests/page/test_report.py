@@ -5,8 +5,9 @@ from playwright.sync_api import expect
 from sklearn.metrics import roc_auc_score
 
 from streameval.core.metrics.rows import Plan, Reporter
-from streameval.outputs.page.document import Report
-from tests.page.pages import UNLABELLED, brute_force, figure, html_of, scored, shown_counts, sigmoid, view_of
+from streameval.core.windows.schedule import Span
+from streameval.units import DAY
+from tests.page.pages import UNLABELLED, brute_force, figure, html_of, report_of, scored, shown_counts, sigmoid, view_of
 
 
 def test_the_threshold_gives_brute_force_counts(page, show):
@@ -66,9 +67,9 @@ def test_names_stay_text_and_choices_select_their_series(page, show):
     worst = (models == model) & (segments == segment)
     logits[worst] *= -1
     view, plan = view_of(logits, labels, models=models, segments=segments), Plan(champion={"model": "old"})
-    report = Report(Reporter(plan), "</title><img src=x onerror='window.hit=1'>")
+    report = report_of(plan, "</title><img src=x onerror='window.hit=1'>")
     for day in range(3):
-        report.add_step(day * 86_400_000, Reporter(plan).rows([view._replace(window="24h")]))
+        report.timeline.add(Reporter(plan).rows([view._replace(window="24h", span=Span(day * DAY, (day + 1) * DAY))]))
     show(report.html([view]))
 
     expect(page.locator("#model option")).to_have_text([model, "old"])
@@ -91,7 +92,7 @@ def test_names_stay_text_and_choices_select_their_series(page, show):
 
 
 def test_no_events(page, show):
-    show(Report(Reporter(Plan()), "empty.csv").html([]))
+    show(report_of(Plan(), "empty.csv").html([]))
     expect(page.locator("#notice")).to_have_text("No events were counted.")
     expect(page.locator("main")).to_be_hidden()
 

@@ -63,7 +63,8 @@ class KeptPanes(PeriodPanes[Selection]):
 
     def step_views(self) -> StepViews:
         partial = bool(partial_in(self.breakdowns, self.steps.needed))
-        return StepViews(self.views(), self.total, list(self.index.names.values()), self.ends(), partial=partial)
+        series = list(self.index.names.values())
+        return StepViews(self.views(), self.total, series, self.ends(), partial=partial, between=self.between)
 
     def first_ms(self, from_ms: int) -> int | None:
         return self._selection.first_ms(from_ms)
@@ -95,10 +96,8 @@ class KeptPanes(PeriodPanes[Selection]):
     def remarks(self) -> Iterator[str]:
         """After the walk: how the results differ from what was asked for."""
         (from_ms, until_ms), asked = self.complete, self.steps.range
-        lost, found_ms = self._catalogue.ledger.lost_records, self._catalogue.lost_input_ms
-        if lost and (found_ms is None or self._selection.whole_panes(self.steps.needed).start_ms < found_ms):
-            before = f" before {format_instant(found_ms)}" if found_ms else ""
-            yield f"results{before} can lack events: {lost:,} input offsets were deleted before they were counted"
+        start_ms = self._selection.whole_panes(self.steps.needed).start_ms
+        yield from about_lost_input(self._catalogue.ledger, self._catalogue.lost_input_ms, start_ms)
         if self._too_coarse:
             effect = "windows are left out" if self.period.for_prometheus else "spans are widened, as their rows show"
             yield f"some {effect}: {_WIDTHS}"
@@ -124,6 +123,13 @@ class KeptPanes(PeriodPanes[Selection]):
             whole.start_ms < start_ms or self.steps.range.end_ms < whole.end_ms
         )
         return whole
+
+
+def about_lost_input(kept: Ledger, found_ms: int | None, start_ms: int) -> Iterator[str]:
+    """For results from `start_ms` on. `found_ms` is when input was last found to be lost, if that is known."""
+    if (lost := kept.lost_records) and (found_ms is None or start_ms < found_ms):
+        before = f" before {format_instant(found_ms)}" if found_ms else ""
+        yield f"results{before} can lack events: {lost:,} input offsets were deleted before they were counted"
 
 
 def counted_until_ms(cluster: Cluster, catalogue: Catalogue) -> int:

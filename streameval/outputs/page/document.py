@@ -13,25 +13,24 @@ from typing import Any
 
 import orjson
 
-from streameval.core.metrics.rows import Plan, Reporter, Row
+from streameval.core.metrics.rows import Plan
 from streameval.core.metrics.table import METRICS
-from streameval.core.windows.panes import View
-from streameval.outputs.page.content import COARSE, FINE, Content, worst_first
-from streameval.outputs.page.names import legible
-from streameval.outputs.page.timeline import Timeline
+from streameval.outputs.page.content import field_order
+from streameval.outputs.page.scope import Scope
+from streameval.outputs.prometheus.gauges import label_name
 
-_SCRIPTS = (
-    "format", "dom", "saving", "tables", "charts",
-    "curves", "threshold", "goals", "standings", "measures", "explain", "headline",
-    "time", "notices", "app",
+_COMMON = ("format", "dom", "saving", "tables", "address", "findings", "monitor")
+_OF_FLEET = (*_COMMON, "fleet")
+_OF_PAGE = (
+    *_COMMON, "charts", "curves", "threshold", "goals", "standings", "measures", "explain", "headline",
+    "classes", "mistakes", "periods", "time", "bars", "file", "notices", "app",
 )  # fmt: skip
 _STYLES = ("page", "navigation")
 _SPELLINGS = {
     "roc auc": "AUC", "ks": "KS", "psi": "PSI", "mcc": "MCC", "f1": "F1", "fpr": "FPR", "stderr": "standard error"
 }  # fmt: skip
 
-_MOST_CHART_BYTES = 16_000_000  # Past this, a series has only its line in the tables.
-_MOST_FINE_CHARTS = 60
+_FLEET_REFRESH_MS = 5000
 
 
 def plotly_js() -> bytes:
@@ -44,32 +43,46 @@ def to_json(value: object) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).replace(b"<", rb"\u003c")
 
 
-def file_page(plan: Plan, title: str, content: dict[str, Any]) -> bytes:
+def file_page(plan: Plan, scope: Scope, fields: Iterable[str], content: dict[str, Any]) -> bytes:
+    """`fields` are those that tell models apart."""
     library = plotly_js().decode()
-    return _page(plan, title, {"content": content}, f"<script>{library}</script>", _digest(library), "'none'")
+    given = _given(plan, scope, fields) | {"content": content}
+    return _document("page", _OF_PAGE, given, "'none'", f"<script>{library}</script>", _digest(library))
 
 
-def live_page(plan: Plan, title: str, refresh_ms: int) -> bytes:
+def live_page(plan: Plan, scope: Scope, fields: Iterable[str], refresh_ms: int) -> bytes:
     """Addresses are relative, so that it works under a proxy's path prefix."""
     library = f'<script src="plotly.min.js?{distribution("plotly").version}"></script>'
-    return _page(plan, title, {"refresh_ms": refresh_ms}, library, "'self'", "'self'")
+    given = _given(plan, scope, fields) | {"refresh_ms": refresh_ms}
+    return _document("page", _OF_PAGE, given, "'self'", library, "'self'")
 
 
-def _page(plan: Plan, title: str, given: dict[str, Any], library: str, library_source: str, connect: str) -> bytes:
-    script = "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in _SCRIPTS)])
+def fleet_page() -> bytes:
+    return _document("fleet", _OF_FLEET, {"goals": {}, "refresh_ms": _FLEET_REFRESH_MS}, "'self'")
+
+
+def _given(plan: Plan, scope: Scope, fields: Iterable[str]) -> dict[str, Any]:
+    return scope.as_object() | {
+        "fields": [(field, label_name(field)) for field in sorted(fields, key=field_order)],
+        "targets": plan.targets,
+        "goals": asdict(plan.goals),
+        "metrics": {name: {"title": _title(name), "help": m.help, "formula": m.formula} for name, m in METRICS.items()},
+    }
+
+
+def _document(
+    name: str, scripts: Iterable[str], given: object, connect: str, library: str = "", library_source: str = ""
+) -> bytes:
+    script = "\n".join(['"use strict";', *(_asset(f"{each}.js") for each in scripts)])
     # Plotly writes style elements of its own.
     policy = (
         f"default-src 'none'; script-src {_digest(script)} {library_source}; connect-src {connect}; "
         "style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
     )
-    given |= {
-        "title": legible(title),
-        "goals": asdict(plan.goals),
-        "metrics": {name: {"title": _title(name), "help": m.help, "formula": m.formula} for name, m in METRICS.items()},
-    }
-    style = "\n".join(_asset(f"{name}.css") for name in _STYLES)
-    parts = {"policy": policy, "style": style, "library": library, "script": script}
-    return Template(_asset("page.html")).substitute(parts, given=to_json(given).decode()).encode()
+    body = Template(_asset(f"{name}.html")).substitute(findings=_asset("findings.html"))
+    style = "\n".join(_asset(f"{each}.css") for each in _STYLES)
+    parts = {"policy": policy, "style": style, "body": body, "library": library, "script": script}
+    return Template(_asset("frame.html")).substitute(parts, given=to_json(given).decode()).encode()
 
 
 def _asset(name: str) -> str:
@@ -83,32 +96,3 @@ def _digest(script: str) -> str:
 def _title(name: str) -> str:
     words = re.sub(rf"\b({'|'.join(_SPELLINGS)})\b", lambda found: _SPELLINGS[found[0]], name.replace("_", " "))
     return words[0].upper() + words[1:]
-
-
-class Report:
-    """The page as a self-contained file, whose size is bounded whatever the number of steps."""
-
-    def __init__(self, reporter: Reporter, title: str) -> None:
-        """`reporter` gives every metric. If it has just swept the last step, that is not swept again."""
-        self._reporter, self._plan = reporter, reporter.plan
-        self._title = title
-        self._timeline = Timeline()
-
-    def add_step(self, end_ms: int, rows: Iterable[Row]) -> None:
-        """Steps come in the order of their ends."""
-        self._timeline.add(end_ms, rows)
-
-    def html(self, views: Iterable[View]) -> bytes:
-        views = self._plan.binary(views)
-        rows = self._reporter.rows(views)
-        content = Content(self._plan, views, rows, self._timeline)
-        room, charted = _MOST_CHART_BYTES, set()
-        rows.sort(key=lambda row: (bool(row.series.segment), bool(row.span), worst_first(row)))
-        for number, row in enumerate(rows):
-            room -= len(to_json(content.add_detail(row, FINE if number < _MOST_FINE_CHARTS else COARSE)))
-            if row.series not in charted:
-                charted.add(row.series)
-                room -= len(to_json(content.add_timeline(row.series)))
-            if room < 0:
-                break
-        return file_page(self._plan, self._title, content.as_object())

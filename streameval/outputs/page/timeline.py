@@ -1,81 +1,83 @@
-"""AUC over time in a fixed number of points, however many steps are added."""
+"""AUC over time. A point is one row as it was measured, so it has a span of its own and no AUCs are averaged."""
 
+from array import array
 from collections import defaultdict
-from collections.abc import Iterable
-from math import inf, nan
+from collections.abc import Sequence
+from math import nan
 from typing import Any
 
 import numpy as np
 
-from streameval.core.metrics.rows import Row
+from streameval.core.arrays import Floats, run_starts
+from streameval.core.metrics.rows import OF_AUC, TOTALS, Row
+from streameval.core.windows.schedule import ALL
 from streameval.core.windows.series import Series
+from streameval.outputs.page.content import comparable
 
-_POINTS = 200
-_HALF = _POINTS // 2
+MEASURES = (*OF_AUC, *TOTALS, "effective_positives", "effective_negatives", "labels_pending")
 
-
-def interval(row: Row) -> tuple[float, float]:
-    """The AUC's 95% interval."""
-    auc, margin = row.values.get("roc_auc"), row.auc_margin
-    if auc is None or margin is None:
-        return nan, nan
-    return max(auc - margin, 0), min(auc + margin, 1)
+_MOST_POINTS, _FEWEST_POINTS = 4000, 400  # Of a track. It gets fewer as there are more series.
+_POINTS_OF_ALL = 2_000_000
+_WIDTH = 2 + len(MEASURES)  # Of a point: its start, its end and its measures.
 
 
-class Timeline:
-    """A point stands for `stride` steps: it has the last one's AUC, and a band around all their intervals.
+class Track:
+    """The points of one series in one window. Past `most`, each stretch of time keeps its lowest and its highest."""
 
-    So a brief dip still shows, and no AUCs are averaged.
-    """
+    def __init__(self, most: int = _MOST_POINTS) -> None:
+        self._most, self._points, self._thinned = most, array("d"), False
 
-    def __init__(self, keep_ms: float = inf) -> None:
-        """Points older than `keep_ms` may be forgotten."""
-        self._keep_ms = keep_ms
-        self._ends_ms: list[int] = []
-        self._stride = self._steps_in_last = 1
-        self._tracks: dict[tuple[Series, str], Any] = defaultdict(lambda: np.full((_POINTS, 3), nan, np.float32))
-        self._windows: dict[str, None] = {}
+    def add(self, row: Row) -> None:
+        """Of a row that is `comparable`."""
+        assert row.span
+        self._points.extend([*row.span, *(nan if value is None else value for value in map(row.values.get, MEASURES))])
+        if len(self._points) > self._most * _WIDTH:
+            self._thin()
 
-    def add(self, end_ms: int, rows: Iterable[Row]) -> None:
-        if self._steps_in_last == self._stride:
-            if len(self._ends_ms) == _POINTS:
-                self._halve()
-            self._ends_ms.append(end_ms)
-            self._steps_in_last = 0
-        self._ends_ms[-1] = end_ms
-        self._steps_in_last += 1
-        at = len(self._ends_ms) - 1
-        for row in rows:
-            self._windows[row.window] = None
-            if (auc := row.values.get("roc_auc")) is not None:
-                track, (low, high) = self._tracks[row.series, row.window], interval(row)
-                _, lowest, highest = track[at].tolist()
-                # `min` and `max` keep their first argument if either is NaN.
-                track[at] = auc, min(min(auc, low), lowest), max(max(auc, high), highest)
+    def _table(self) -> Floats:
+        return np.array(self._points).reshape(-1, _WIDTH)
 
-    def _halve(self) -> None:
-        forget = self._ends_ms[-1] - self._ends_ms[_HALF] >= self._keep_ms
-        self._ends_ms = self._ends_ms[_HALF:] if forget else self._ends_ms[1::2]
-        self._stride *= 1 if forget else 2
-        for key, track in list(self._tracks.items()):
-            track[:_HALF] = track[_HALF:] if forget else _joined(track[::2], track[1::2])
-            track[_HALF:] = nan
-            if np.isnan(track).all():
-                del self._tracks[key]
+    def _thin(self) -> None:
+        points = self._table()
+        ends_ms, aucs = points[:, 1], points[:, 2]
+        stretches = ((ends_ms - ends_ms[0]) * (self._most // 4) // (np.ptp(ends_ms) + 1)).astype(np.int64)
+        firsts = run_starts(stretches)
+        extremes = np.union1d(*(np.lexsort([sign * aucs, stretches])[firsts] for sign in (1, -1)))
+        self._points, self._thinned = array("d", points[extremes].tobytes()), True
 
-    def axis(self) -> dict[str, Any]:
-        return {"ends_ms": list(self._ends_ms), "stride": self._stride, "windows": list(self._windows)}
-
-    def of(self, series: Series) -> dict[str, Any]:
-        """By window, three lists as long as the timeline: the AUC, and the band's lower and upper ends."""
-        found = {window: self._tracks.get((series, window)) for window in self._windows}
+    def as_object(self) -> dict[str, Any]:
+        """Each end is given as its distance from the one before, which takes next to no room when packed."""
+        starts_ms, ends_ms, *measures = self._table().T
+        columns = {
+            name: column.round(6 if name == "roc_auc" else 4) for name, column in zip(MEASURES, measures, strict=True)
+        }
+        for name in ("positives", "negatives"):  # Without weights, they say nothing new.
+            if np.array_equal(columns[name], columns[f"effective_{name}"]):
+                del columns[f"effective_{name}"]
         return {
-            window: track[: len(self._ends_ms)].T.astype(float).round(4).tolist()
-            for window, track in found.items()
-            if track is not None
+            "thinned": self._thinned,
+            "advance_ms": np.diff(ends_ms, prepend=0).astype(np.int64),
+            "length_ms": (ends_ms - starts_ms).astype(np.int64),
+            "columns": columns,
         }
 
 
-def _joined(first: Any, second: Any) -> Any:
-    auc = np.where(np.isnan(second[:, 0]), first[:, 0], second[:, 0])
-    return np.column_stack([auc, np.fmin(first[:, 1], second[:, 1]), np.fmax(first[:, 2], second[:, 2])])
+class Timeline:
+    """The tracks of so many series."""
+
+    def __init__(self, series: int) -> None:
+        most = min(max(_POINTS_OF_ALL // max(series, 1), _FEWEST_POINTS), _MOST_POINTS)
+        self.bounds_ms: set[int] = set()  # Where any point begins or ends.
+        self._tracks: dict[Series, dict[str, Track]] = defaultdict(lambda: defaultdict(lambda: Track(most)))
+
+    def add(self, rows: Sequence[Row]) -> None:
+        """Those of one step. Steps come in the order of their ends."""
+        only_total = all(row.window == ALL for row in rows)  # It hardly moves, so any other window serves better.
+        for row in comparable(rows):
+            if row.span and (row.window != ALL or only_total):
+                self._tracks[row.series][row.window].add(row)
+                self.bounds_ms.update(row.span)
+
+    def of(self, series: Series) -> dict[str, Any]:
+        """By window."""
+        return {name: track.as_object() for name, track in self._tracks.get(series, {}).items()}

@@ -8,18 +8,19 @@ const GOALS = { fp_cost: PRICE, fn_cost: PRICE, max_fpr: SHARE, min_precision: S
 const costAt = ({ fp, fn }, stop) => fp[stop] * goal("fp_cost") + fn[stop] * goal("fn_cost");
 
 // Named as the metrics are. Of equally good stops, the highest.
-function operatingPoints({ stops, values }) {
+function operatingPoints({ stops, values, fromBars }) {
   const best = (merit) => {
     const merits = stops.threshold.map((_, stop) => merit(stop));
     return merits.lastIndexOf(Math.max(...merits));
   };
   const point = (name, value, stop) =>
-    values[name] == null ? {} : { [name]: value, [`${name}_threshold`]: stops.threshold[stop] ?? null };
+    values[name] === null ? {} : { [name]: value, [`${name}_threshold`]: stops.threshold[stop] ?? null };
   const { tp, fp, tn, recall } = stops;
   const cheapest = best((stop) => -costAt(stops, stop));
   const quiet = best((stop) => (fp[stop] / (fp[stop] + tn[stop]) <= goal("max_fpr") ? tp[stop] : 0));
   const precise = best((stop) => (tp[stop] / (tp[stop] + fp[stop]) >= goal("min_precision") ? tp[stop] : 0));
-  const edited = (...names) => names.some((name) => goal(name) !== given.goals[name]);
+  // A period that a file has added up comes without them.
+  const edited = (...names) => fromBars || names.some((name) => goal(name) !== given.goals[name]);
   return {
     ...values,
     ...(edited("fp_cost", "fn_cost") && point("lowest_cost", costAt(stops, cheapest), cheapest)),

@@ -2,9 +2,9 @@
 
 function healthNotice(health) {
   if (health && !health.ready) return `These figures may be behind: ${health.status}.`;
-  return health?.caught_up === 0 && health.consumer_lag_records > 0
-    ? `Catching up: ${amount(health.consumer_lag_records)} records are not counted yet.`
-    : "";
+  if (health?.caught_up !== 0) return "";
+  const lag = health.consumer_lag_records;
+  return `Catching up: ${lag > 0 ? amount(lag) : "some"} records are not counted yet.`;
 }
 
 const partialNotices = (segments, window) =>
@@ -26,3 +26,19 @@ function outageNotice(answer, content) {
   if (answer.role !== "counter") return `The monitor has no results just now (${answer.error}).${kept}`;
   return `This replica is not the aggregator: it only counts. Open the one where streameval_aggregator is 1.${kept}`;
 }
+
+// Why the chosen series has no charts in the window or period of this name. Nothing else is shown in their place.
+function absenceNotice({ total, series }, name) {
+  const { remark } = content.views[name] ?? {};
+  const limit = remark ? `${series.summaries[name] ? "About this period" : "There are no results for this period"}: ${remark}.` : "";
+  const retired = given.content ? "" : " It may have been retired. Choose another, or a past period on its chart.";
+  if (total.absent) return `There is no model "${total.model_name}" here.${retired}`;
+  if (series.absent) return `"${total.model_name}" has no segment "${series.segment_name}". Choose another.`;
+  if (!content.views[name]) return `There is no window "${name}" here. Choose another.`;
+  if (series.details[name] || series.classes?.[name]) return limit;
+  if (!series.summaries[name]) return limit || `No events in this ${choices.period ? "period" : "window"}.`;
+  const remedy = choices.period ? "--where, --from and --to" : "--where";
+  return `To stay small, this file has charts only for totals and the worst segments. Use ${remedy} to report on this one.`;
+}
+
+const flawsNotice = (flaws) => (flaws.length ? `Left out of the address, since it makes no sense: ${flaws.join(", ")}.` : "");

@@ -1,0 +1,1 @@
+"""What the live page asks of the aggregator."""
