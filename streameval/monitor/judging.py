@@ -151,7 +151,7 @@ class Judging:
     def run(self, state_now: Callable[[], GroupState | None], sweeping: threading.Lock, stop: threading.Event) -> None:
         """Reads the past after each sweep, and gives way to the next."""
         while not stop.is_set():
-            if self._swept.wait(1):
+            if self._swept.wait(10):
                 self._swept.clear()
                 self._recall(state_now, sweeping, stop)
             elif not state_now():
