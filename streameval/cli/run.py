@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 _STOP_PATIENCE_S = 25  # Within Kubernetes' default grace period, even for a monitor that is stuck in its start.
 _DESCRIPTORS = 10_240  # Every Kafka client takes some for each broker, and the usual soft limit is 1,024.
+_OF_FILES = ("schema", "message", "label_schema", "label_message", "reference")
 
 
 def main(config: Config) -> None:
@@ -69,32 +70,39 @@ def hosted_monitors(config: Config, workers: Workers) -> list[HostedMonitor]:
 def _hosted(config: Config, workers: Workers, *, fleet: bool) -> HostedMonitor:
     name = config.group or "read-only"
     if fleet and config.read_only:  # Its group is only its name.
-        config = Config.of({option: texts for option, texts in config.given.items() if option != "group"})
+        config = _without(config, "group")
     if config.read_only == bool(config.group):
         raise UsageError("run needs either --group NAME, to store its counts in Kafka, or --read-only")
     join = _join(config) if joining.has_join(config) else None
-    monitor = joining.for_monitor(config)
-    _check(monitor)
-    return HostedMonitor(name, monitor.monitor, partial(_prepare, config, workers, thrifty=fleet), join, workers)
+    # A file that cannot be read fails only its own monitor of a fleet, as that starts.
+    _check(_without(config, *_OF_FILES) if fleet else config)
+    settings = joining.for_monitor(config).monitor
+    return HostedMonitor(name, settings, partial(_prepare, config, workers, fleet=fleet), join, workers)
+
+
+def _without(config: Config, *options: str) -> Config:
+    return Config.of({option: texts for option, texts in config.given.items() if option not in options})
 
 
 def _join(config: Config) -> MakeWork:
-    from streameval.cli import join  # It needs an extra.
-    from streameval.join.replica import JoinReplica
+    from streameval.join.replica import JoinReplica  # It needs an extra.
 
     if config.read_only:
         raise UsageError("--read-only writes nothing, and a join must write; use --group with --label-topic")
     if not config.id:
         raise UsageError("--label-topic needs --id, the field that ties a label to its predictions")
-    join.check(config := joining.for_join(config))
+    config = joining.for_join(config)
     return partial(JoinReplica.open, config.join, config.connection, config.state_dir)
 
 
-def _prepare(given: Config, workers: Workers, *, thrifty: bool) -> Replica:
+def _prepare(given: Config, workers: Workers, *, fleet: bool) -> Replica:
+    if fleet:
+        _check(given)
     config, cluster = joining.for_monitor(given), shared_cluster(given.connection)
     topics = cluster.start_up(lambda: cluster.topics(config.topic))
     own_topics.warn_of_compaction(cluster, config.topic)
-    replica = cluster.start_up(lambda: Replica(_settings(config, cluster), cluster, workers, thrifty=thrifty))
+    new_replica = partial(Replica, cluster=cluster, workers=workers, thrifty=fleet, reads_join=bool(given.label_topic))
+    replica = cluster.start_up(lambda: new_replica(_settings(config, cluster)))
     if joining.has_join(given):
         from streameval.cli import join
 
@@ -116,7 +124,12 @@ def _settings(config: Config, cluster: Cluster) -> Monitor:
     return config.monitor
 
 
-def _check(config: Config) -> None:
+def _check(given: Config) -> None:
+    if joining.has_join(given):
+        from streameval.cli import join
+
+        join.check(joining.for_join(given))
+    config = joining.for_monitor(given)
     if config.dead_letter_topic and config.read_only:
         raise UsageError("--read-only writes nothing; use --group with --dead-letter-topic")
     uses = ["deltas", "snapshots", *(["history"] if config.history else [])]

@@ -15,7 +15,7 @@ from streameval.events import join_fields, notation, times
 from streameval.events.classes import ClassLabels
 from streameval.events.columns import Column, length, names, numbers
 from streameval.events.decoding import Columns, Rows
-from streameval.events.fields import PARSED_TIME, MappedFields, RecordKind
+from streameval.events.fields import PARSED_TIME, Field, MappedFields, RecordKind
 from streameval.events.labels import UNKNOWN, LabelClasses
 from streameval.events.reasons import MAX_NAME_LENGTH, Check, Rejects, added
 from streameval.events.scores import Scores
@@ -140,6 +140,21 @@ class Rules:
             factors = np.where(batch.classes == NEGATIVE, self._negative_weight, 1.0)
             weights = factors if weights is None else weights * factors
         return batch if weights is batch.weights else replace(batch, weights=weights)
+
+    def unjoined_segments(self, events: Events) -> set[str]:
+        """Of a join's output: the segments that it was not given when it read some of these predictions.
+
+        A join spells out a value that is missing, so the field is absent for no other reason.
+        """
+
+        def absent(field: Field) -> Mask:
+            if field not in events.rows.columns:
+                return np.ones(len(events.batch), bool)
+            codes, values = names(events.rows.columns[field])
+            return np.array([not value for value in values], bool).take(codes[events.kept])
+
+        is_new = absent(join_fields.REPLACES)
+        return {name for name, field in self.fields.segments.items() if (absent(field) & is_new).any()}
 
     def wanted(self, columns: Columns) -> Mask:
         """The rows that pass --where, judged on the columns given; at least one must be of its fields."""

@@ -57,6 +57,8 @@ class HostedMonitor:
                 pass
             if not stop.is_set():
                 replica = self._prepare()
+                if join:
+                    replica.join_is_caught_up = lambda: not join.silent and _report(join).caught_up
                 self._running, self._failure = _Running(replica, routes(replica), join), None
                 on_start()
                 replica.run(stop)

@@ -54,6 +54,7 @@ _OUTCOMES = {
 class JoinReport(NamedTuple):
     trouble: str | None  # Why it is not ready.
     metrics: bytes
+    caught_up: bool  # Its shards have joined all that was in the inputs a short while ago.
 
 
 class SkippedRecords:

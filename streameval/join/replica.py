@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _STOP_PATIENCE_S = 15
 _STUCK_S = 15  # Beyond two flush intervals. Even with no input, the router and the matcher commit every 5 s.
+_BEHIND_S = 20  # Beyond two flush intervals of each.
 
 
 class JoinReplica:
@@ -32,6 +33,7 @@ class JoinReplica:
         self._metrics = JoinMetrics(settings, topics.skipped)
         self._router = Router(topics, self._metrics, stop)
         self._matcher = Matcher(topics, store, self._metrics, stop)
+        self._complete_ms = 0
         self._trim_timer = Timer(min(settings.label_horizon / 2, MINUTE))
         self._watch = BrokerWatch(self._refresh_and_trim, min(max(self._flush_s, 0.25), 1))
 
@@ -69,7 +71,11 @@ class JoinReplica:
     def report(self) -> JoinReport:
         shards = None if self._matcher.starts is None else list(self._matcher.progress().values())
         ends = self._router.ends.offsets if self._watch.broker_up else None
-        return JoinReport(self._trouble(), self._metrics.render(shards, self._topics.shard_count, ends))
+        now_ms = self._topics.clock.now_ms()
+        if shards is not None:  # Through a rebalance, what was last known stands.
+            self._complete_ms = min((shard.complete_ms for shard in shards), default=now_ms)
+        caught_up = (now_ms - self._complete_ms) / 1000 < _BEHIND_S + 4 * self._flush_s
+        return JoinReport(self._trouble(), self._metrics.render(shards, self._topics.shard_count, ends), caught_up)
 
     def _trouble(self) -> str | None:
         if not self._watch.broker_up:

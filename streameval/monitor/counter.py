@@ -43,6 +43,7 @@ class Assignment(NamedTuple):
     settings: Monitor
     cluster_type: type[Cluster]
     binding: Binding
+    reads_join: bool = False  # Its input is known to be a join's output.
 
     def connect(self) -> Cluster:
         return shared_cluster(self.settings.connection, self.cluster_type)
@@ -62,7 +63,7 @@ class GroupCounter(TransactionalLoop):
         settings, cluster = assignment.settings, assignment.connect()
         super().__init__("counter", cluster, str(settings.group), settings.input.topic, settings.flush_interval, stop)
         self._start, self._binding, self._store = settings.start, assignment.binding, Store(cluster, self._group)
-        self.intake = Intake(settings)
+        self.intake = Intake(settings, reads_join=assignment.reads_join)
         self._input = settings.input
         self._announced: Offsets = {}  # What the ledger is known to say.
         self._member_id: str | None = None
@@ -149,7 +150,7 @@ class ReadOnlyCounter:
         """`share` is this counter's number, and how many there are."""
         self._settings, self._binding, self._cluster = assignment.settings, assignment.binding, assignment.connect()
         self._counted, (self._job, self._jobs), self._stop, self._send = starts, share, stop, send
-        self.intake = Intake(assignment.settings)
+        self.intake = Intake(assignment.settings, reads_join=assignment.reads_join)
         self.starts: Offsets | None = None
 
     def run(self) -> None:
@@ -202,7 +203,7 @@ class Recounter:
         self._binding, self._cluster, self._gaps, self._stop = assignment.binding, assignment.connect(), gaps, stop
         self._store = Store(self._cluster, str(assignment.settings.group))
         # The first count has written the dead letters.
-        self.intake = Intake(replace(assignment.settings, dead_letter_topic=None))
+        self.intake = Intake(replace(assignment.settings, dead_letter_topic=None), reads_join=assignment.reads_join)
         self.starts: Offsets | None = None
 
     def run(self) -> None:

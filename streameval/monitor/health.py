@@ -27,7 +27,7 @@ HELP = {
     "recount_records": "Input offsets whose counts were lost, and are being counted again",
     "lost_records_total": "Input offsets that were deleted before they could be counted",
     "consumer_lag_records": "Input offsets that the results do not cover yet",
-    "caught_up": "1 if the results cover all that was in the input a few seconds ago",
+    "caught_up": "1 if the results cover all that was in the input, and in that of its own join, a few seconds ago",
     "snapshot_age_seconds": "Time since the state was last stored",
     "history_bytes": "Size of the stored history, without what Kafka has yet to compact away",
     "history_start_timestamp_seconds": "The time from which history holds every counted event",
@@ -62,7 +62,7 @@ class InputEnds:
         return all(counted.get(partition, 0) >= end for partition, end in self._ends[0][1].items())
 
 
-def aggregator_figures(publication: Publication, ends: InputEnds | None) -> dict[str, float | None]:
+def aggregator_figures(publication: Publication, ends: InputEnds | None, caught_up: bool) -> dict[str, float | None]:
     """`ends` is None while Kafka is not answering."""
     kept = publication.ledger
     counted, recount = ledger.counted(kept), sum(gap.size for gap in kept.gaps)
@@ -73,7 +73,7 @@ def aggregator_figures(publication: Publication, ends: InputEnds | None) -> dict
         "lost_records_total": kept.lost_records,
         "recount_records": recount,
         "consumer_lag_records": ends.lag(counted) + recount if ends else None,
-        "caught_up": int(ends is not None and ends.caught_up(counted) and not recount),
+        "caught_up": int(caught_up),
         "sweep_duration_seconds": round(publication.took_s, 4),
         "series": publication.series,
     }

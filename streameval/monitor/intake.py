@@ -11,7 +11,9 @@ from streameval.clock import now_ms
 from streameval.config.settings import Monitor
 from streameval.core.windows.delta import Delta, DeltaBuilder
 from streameval.core.windows.schedule import EVER, Span
+from streameval.core.windows.series import MISSING
 from streameval.events import join_fields
+from streameval.events.fields import named
 from streameval.events.reader import Reader
 from streameval.kafka.ranges import Range
 from streameval.kafka.rejects import DeadLetters, RejectLog
@@ -27,7 +29,7 @@ _CLOCK_SLACK_MS = 2 * MINUTE  # The aggregator can widen a pane but not split on
 
 
 class Intake:
-    def __init__(self, settings: Monitor) -> None:
+    def __init__(self, settings: Monitor, *, reads_join: bool = False) -> None:
         self._reader = Reader(settings.input)
         self._schedule = replace(planning.schedule(settings.results), history_ms=settings.history)
         # Panes are widened by age, so a clock that jumped ahead would blur them for good. Age is therefore judged
@@ -36,6 +38,9 @@ class Intake:
         self._join_wait_ms = 0
         self._before_start: list[Range] = []
         self._segments = settings.stored_mapping.get(SEGMENT, [])
+        self._reads_join = reads_join
+        # A flush is counted without these segments, so that their breakdowns are marked partial, as under old options.
+        self._unjoined: set[str] = set()
         self._founded_with: Source | None = None
         self._builder = DeltaBuilder(
             lambda times: self._schedule.place(times, self._input_ms - _CLOCK_SLACK_MS, for_history=True),
@@ -61,6 +66,8 @@ class Intake:
 
     def take(self, messages: Sequence[Message]) -> None:
         batch, rejects = self._reader.read(messages)
+        if self._reads_join and any(MISSING in column.values for column in batch.segments.values()):
+            self._unjoined.update(self._reader.rules.unjoined_segments(self._reader.events(messages)))
         self._builder.rejected.update({reason: len(positions) for reason, positions in rejects.items()})
         self._reject_log.note(messages, rejects)
         self.dead_letters.add(messages, rejects)
@@ -77,13 +84,16 @@ class Intake:
     def drop(self) -> None:
         self._builder.clear()
         self.dead_letters.clear()
+        self._unjoined.clear()
         self._records = self._events = 0
 
     def flush(self, source: Source, ranges: list[Range], truncated: Sequence[Range] = ()) -> Counts:
-        delta, schedule = self._builder.flush(), self._schedule
+        delta, schedule = self._builder.flush().without(self._unjoined), self._schedule
+        held = [text for text in self._segments if named(text)[0] not in self._unjoined]
+        self._unjoined.clear()
         # Earlier releases add only deltas that have the group's own mapping, so other segments are named apart.
         source = Source(source.topic_ids, (self._founded_with or source).mapping)
-        segments = None if self._segments == source.mapping.get(SEGMENT, []) else self._segments
+        segments = None if held == source.mapping.get(SEGMENT, []) else held
         counts = Counts(
             source, ranges, now_ms(), self._records, truncated=list(truncated), events=self._events,
             input_ms=self._input_ms, windows=Windows.of(schedule, self._input_ms),

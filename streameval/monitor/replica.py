@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import partial
 
 from streameval import logs, planning
@@ -38,9 +38,12 @@ _STOP_PATIENCE_S = 10  # For each role. Both together fit Kubernetes' default gr
 
 
 class Replica:
-    def __init__(self, settings: Monitor, cluster: Cluster, workers: Workers, *, thrifty: bool = False) -> None:
+    def __init__(
+        self, settings: Monitor, cluster: Cluster, workers: Workers, *, thrifty: bool = False, reads_join: bool = False
+    ) -> None:
         """If `thrifty`, it starts with one counter, and adds the usual others only once that is busy."""
         self.settings, self._workers = settings, workers
+        self.join_is_caught_up: Callable[[], bool] = lambda: True  # For whoever runs its join to replace.
         self._thrifty = thrifty and bool(settings.group) and not settings.jobs
         self._judging = Judging(settings.results, self.history, self._is_caught_up)
         self.publisher = Publisher(settings.results, settings.sweep_interval, self._judging)
@@ -50,7 +53,7 @@ class Replica:
             topics, settings.stored_mapping, settings.group, remedy if settings.group else "start the monitor again"
         )
         self._cluster = cluster
-        self._assignment = Assignment(settings, type(cluster), binding)
+        self._assignment = Assignment(settings, type(cluster), binding, reads_join)
         self._jobs = settings.jobs or min(_USUAL_JOBS, cores(), len(partitions_of(topics)))
         self._counters: list[CounterTask] = []
         self._counters_stopped = threading.Event()
@@ -152,7 +155,8 @@ class Replica:
         return HistoryReader(Store(self._cluster, str(self.settings.group)).history, state)
 
     def _is_caught_up(self, kept: Ledger) -> bool:
-        return self._watch.broker_up and self._ends.caught_up(ledger.counted(kept)) and not kept.gaps
+        counted = self._watch.broker_up and self._ends.caught_up(ledger.counted(kept)) and not kept.gaps
+        return counted and self.join_is_caught_up()
 
     def counted_until_ms(self, history: HistoryReader) -> int:
         """Later events may be in the input and not yet counted."""
@@ -179,7 +183,8 @@ class Replica:
             "consumed_records_total": sum(counter.progress.consumed for counter in counters),
         }
         if publication:
-            figures |= aggregator_figures(publication, self._ends if self._watch.broker_up else None)
+            ends = self._ends if self._watch.broker_up else None
+            figures |= aggregator_figures(publication, ends, self._is_caught_up(publication.ledger))
             figures["snapshot_age_seconds"] = aggregator.snapshot_age_s if aggregator else None
             if (state := publication.state()) and (history := state.history):
                 figures["history_bytes"] = history.root.size

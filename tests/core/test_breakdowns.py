@@ -1,14 +1,17 @@
 """Segments that come and go, between replicas that disagree, against a record of every event and correction."""
 
 import collections
+import json
 import random
 from dataclasses import replace
 from functools import partial
 
 import pytest
+from confluent_kafka import Message
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streameval.config import Config
 from streameval.core.metrics.rows import Plan, Reporter
 from streameval.core.windows.breakdowns import Breakdown
 from streameval.core.windows.delta import DeltaBuilder
@@ -20,6 +23,7 @@ from streameval.kafka.ranges import Range
 from streameval.kafka.source import Source
 from streameval.monitor import breakdowns
 from streameval.monitor.formats import ENTRY, Counts, Drop
+from streameval.monitor.intake import Intake
 from streameval.monitor.state import GroupState
 from tests.core.test_corrections import NOW_MS, SCHEDULE, Event, batch_of, restored
 
@@ -108,6 +112,28 @@ def test_adding_removing_and_adding_again_say_when_the_breakdown_is_complete():
     group.add(["country"], 9)
     assert group.complete(0, 10) == Span(hours(9, 10).start_ms, EVER.end_ms)
     assert (group.complete(3, 7), group.complete(9, 10)) == (hours(2, 6), None)
+
+
+def test_events_that_a_join_read_without_the_segment_make_it_partial_and_are_not_missing():
+    settings = Config.of({"brokers": ["b"], "topic": ["joined"], "segment": ["country"]}).monitor
+    group, counter = Group([]), Intake(settings, reads_join=True)
+
+    def count(*events):
+        values = [{"score": 0.9, "label": 1, "timestamp": START_MS + hour * HOUR_MS, **more} for hour, more in events]
+        first, group.offset = group.offset, group.offset + len(values)
+        counter.take([
+            Message("joined", 0, offset, value=json.dumps(value).encode(), timestamp=(1, NOW_MS))
+            for offset, value in enumerate(values, first)
+        ])  # fmt: skip
+        group.state.apply(counter.flush(group.source, [Range("joined", 0, first, group.offset)]))
+
+    correction = {"streameval": {"replaces": "unlabelled", "first_offset": 0}}
+    count((1, {"label": None}), (1, {"country": "de", "label": None}))
+    count((2, {"country": "de"}))
+    count((3, {}), (1, {"country": "de", "streameval": {"replaces": "unlabelled", "first_offset": 1}}))
+    count((5, {"country": "de"}), (5, {"country": "(missing)"}), (1, correction))
+    assert {row.series.value: row.values["positives"] for row in group.rows(0, 9)} == {"": 6, "de": 2, "(missing)": 1}
+    assert group.complete(0, 9) and group.complete(5, 9) is None
 
 
 def test_a_comparison_with_a_partial_span_is_partial():

@@ -6,6 +6,7 @@ from streameval.cli import joining, run
 from streameval.cli.parser import parse
 from streameval.errors import UsageError
 from streameval.service.exposition import merged
+from streameval.service.threads import Stop
 
 FLEET = """
 brokers = "kafka:9092"
@@ -104,6 +105,13 @@ def test_a_monitor_that_shares_a_file_with_a_join_runs_no_join(parsed):
 def test_a_mistake_is_named_before_anything_starts(parsed, arguments, text, message):
     with pytest.raises(UsageError, match=message):
         run.hosted_monitors(parsed(*arguments, text=text), workers=None)
+
+
+@pytest.mark.parametrize("option", ["reference", "schema"])
+def test_a_file_that_cannot_be_read_fails_only_its_monitor(parsed, option):
+    _, ads = run.hosted_monitors(parsed("run", text=FLEET + f'{option} = "absent.avsc"'), workers=None)
+    with pytest.raises(UsageError, match=r"absent\.avsc: No such file"):
+        ads.run(Stop())
 
 
 def test_each_family_comes_once_and_text_stays_text():

@@ -1,10 +1,10 @@
 """The counter turns batches into a delta: the histograms, by pane and series, of all since the last flush."""
 
 import collections
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress, pairwise
 from itertools import count as numbers
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +42,19 @@ class Delta:
     corrections: list[Corrections] = field(default_factory=list)  # They are in the panes too.
     repeats: int = 0  # An event with several scores is counted in several models. These are the counts beyond one.
     hours: Sequence[Mapping[Model, SparseHistogram]] = ()  # Only for a past period without steps: periods/hours.py.
+
+    def without(self, breakdowns: Collection[str]) -> Delta:
+        """As if it had been counted without these."""
+        kept = np.array([series.segment not in breakdowns for series in self.series], bool)
+        if kept.all():
+            return self
+        moves = np.where(kept, kept.cumsum() - 1, -1)
+        return replace(
+            self,
+            series=list(compress(self.series, kept)),
+            panes={pane: cells.renumbered(moves) for pane, cells in self.panes.items()},
+            corrections=[c._replace(series=moves[c.series[:, kept[c.series[0]]]]) for c in self.corrections],
+        )
 
 
 class DeltaBuilder:
