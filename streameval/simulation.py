@@ -42,8 +42,6 @@ class EmbeddedBroker:
 class EmbeddedCluster(Cluster):
     """It has no controller to describe topics or groups."""
 
-    compacts = False
-
     def find(self, name: str) -> Topic:
         return Topic(name, "", len(self.admin.list_topics(name, TIMEOUT_S).topics[name].partitions))
 

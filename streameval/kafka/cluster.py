@@ -60,8 +60,6 @@ def as_offsets(positions: Iterable[TopicPartition]) -> Offsets:
 
 
 class Cluster:
-    compacts = True  # Whether a compacted topic keeps each key's last value for good.
-
     def __init__(self, connection: Connection) -> None:
         self.brokers = connection.brokers
         self._user = settings.user_settings(connection)

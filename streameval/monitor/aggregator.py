@@ -45,8 +45,7 @@ class Aggregator:
     def __init__(self, settings: Monitor, binding: Binding, store: Store, stop: threading.Event) -> None:
         self._settings, self._binding, self._store, self._stop = settings, binding, store, stop
         self._cluster: Cluster = store.cluster
-        # The demo's broker would lose what is written, so there history stays in memory.
-        self._history = HistoryWriter(store) if settings.history and store.cluster.compacts else None
+        self._history = HistoryWriter(store) if settings.history else None
         self._owned: _Owned | None = None
         self._membership: Any = None
         self._snapshot_timer = Timer(settings.snapshot_interval)

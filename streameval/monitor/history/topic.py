@@ -50,7 +50,7 @@ class HistoryTopic:
     def root(self, *, stable: bool) -> bytes | None:
         """It ends each transaction, so look from the end, further back each time."""
         # The aggregator has made the topic, and must not take a broker that does not know it yet for an empty one.
-        if not (self._cluster.compacts and (self._cluster.find if stable else self._cluster.current)(self.name)):
+        if not (self._cluster.find if stable else self._cluster.current)(self.name):
             return None
         (first, end), reach = self._bounds(stable=stable), 2
         while True:

@@ -40,15 +40,15 @@ function addressOf({ model, segment, window, period, compare, range, threshold, 
   ]);
 }
 
-const fieldsOfFinding = ({ group, target }) => Object.entries({ ...group, ...(target != null && { target }) });
-
-const addressOfFinding = (finding) =>
-  encoded([
-    ...modelPairs(fieldsOfFinding(finding)),
-    ...Object.entries(finding.segment ?? {}).flatMap(segmentPairs),
-    ["from", finding.since],
-    ...(finding.until ? [["to", finding.until]] : []),
+// A report of one moment has no periods, so there it names the finding's window.
+function addressOfFinding({ group, target, segment, window, since, until }) {
+  const when = given.content?.bounds_ms.length === 0 ? { window } : { from: since, ...(until && { to: until }) };
+  return encoded([
+    ...modelPairs(Object.entries({ ...group, ...(target != null && { target }) })),
+    ...Object.entries(segment ?? {}).flatMap(segmentPairs),
+    ...Object.entries(when),
   ]);
+}
 
 // Every choice, which is null if it is left open; and the pairs that could not be read.
 function choicesIn(address) {

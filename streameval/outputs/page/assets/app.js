@@ -12,7 +12,8 @@ let outage = ""; // Why the monitor gave no content, when last asked.
 let dragging = false;
 let timer, request, addressTimer;
 
-const notice = (...texts) => fill(byId("notice"), outage || [healthNotice(content.health), ...texts].filter(Boolean).join(" "));
+const notice = (...texts) =>
+  fill(byId("notice"), outage || [healthNotice(content.health), ...texts].filter(Boolean).join(" "));
 
 // Where the address leaves it open, the page opens on the model with the most important finding, and then stays there.
 function settle() {
@@ -21,7 +22,9 @@ function settle() {
   const finding = choices.model || choices.segment || choices.period ? null : content.findings?.[0];
   choices.model ??= finding ? choicesIn(addressOfFinding(finding)).choices.model : totals[0].model;
   if (choices.period) return;
-  choices.window ??= [given.content ? "all" : finding?.window, ...content.windows].find((name) => content.windows.includes(name));
+  choices.window ??= [given.content ? "all" : finding?.window, ...content.windows].find((name) =>
+    content.windows.includes(name),
+  );
 }
 
 // What is chosen but not there has a stand-in without figures, so that the menus still match the address.
@@ -100,7 +103,7 @@ function show() {
   byId("segments-part").hidden = !ranked.length;
   byId("models-part").hidden = !others.some((each) => each !== total);
   byId("standings-card").hidden = byId("segments-part").hidden && byId("models-part").hidden;
-  byId("history-card").hidden = !health && content.bounds_ms.length < 3;
+  byId("history-card").hidden = !health && (content.bounds_ms.length < 3 || Boolean(series.absent));
   showStandings("segment", [...ranked, ...worstFirst([total], name)], name, series);
   showStandings("model", others, name, series);
   showClasses(family, name, series);
@@ -111,7 +114,11 @@ function show() {
   if (byId("history-card").hidden) return;
   const worst = !series.segment && ranked.find((each) => standsOut(each.summaries[name], summary, ranked.length));
   showHistory(summary, [
-    [[series.model_name, series.target, series.segment && series.segment_name].filter(Boolean).join(", "), "accent", series],
+    [
+      [series.model_name, series.target, series.segment && series.segment_name].filter(Boolean).join(", "),
+      "accent",
+      series,
+    ],
     ...(champion ? [[champion.model_name, "faint", champion]] : []),
     ...(worst ? [[`Worst segment: ${worst.segment_name}`, "bad", worst]] : []),
   ]);
@@ -179,8 +186,8 @@ function listen() {
     const link = event.target.closest("a");
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault(); // A finding's link has no threshold or prices, and those should stay.
-    const { model, segment, period } = choicesIn(link.getAttribute("href")).choices;
-    choose({ model, segment, period, range: null });
+    const { model, segment, window, period } = choicesIn(link.getAttribute("href")).choices;
+    choose({ model, segment, window, period, range: null });
   };
   addEventListener("hashchange", () => {
     clearTimeout(addressTimer);

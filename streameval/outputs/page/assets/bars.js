@@ -33,7 +33,10 @@ function sumsOf({ columns: { piece = [], mistakes, pending, partial, ...columns 
 // With DeLong's standard error, given each class's effective size.
 function aucOf(positives, negatives, sizes = []) {
   const [tp, fp] = [positives, negatives].map(flaggedBy);
-  const placements = [fp.map((n, at) => 1 - (n - negatives[at] / 2) / fp[0]), tp.map((p, at) => (p - positives[at] / 2) / tp[0])];
+  const placements = [
+    fp.map((n, at) => 1 - (n - negatives[at] / 2) / fp[0]),
+    tp.map((p, at) => (p - positives[at] / 2) / tp[0]),
+  ];
   const mean = (weights, of) => sumOf(weights.map((weight, at) => weight * of(at))) / sumOf(weights);
   const auc = mean(positives, (at) => placements[0][at]);
   const variances = [positives, negatives].map(
@@ -45,7 +48,9 @@ function aucOf(positives, negatives, sizes = []) {
 function summaryOfBars(tally, sums) {
   const { positives, negatives, events, squared_weights, labels_pending, partial } = sums;
   const [tp, fp] = [positives, negatives].map(flaggedBy);
-  const sizes = [tp[0], fp[0]].map((weight, side) => (tally.weighted ? share(weight ** 2, squared_weights[side]) : weight));
+  const sizes = [tp[0], fp[0]].map((weight, side) =>
+    tally.weighted ? share(weight ** 2, squared_weights[side]) : weight,
+  );
   const untied = positives.map((weight, at) => (tally.tied[at] ? 0 : weight * negatives[at]));
   // A positive lies, on average, halfway through its bar; if the bar's scores tie, at its end.
   const precisions = positives.map((weight, at) => {
@@ -91,14 +96,22 @@ function ratesOf(positives, negatives) {
   return asColumns(rows);
 }
 
-const asColumns = (rows) => Object.fromEntries(Object.keys(rows[0]).map((name) => [name, rows.map((row) => row[name])]));
+const asColumns = (rows) =>
+  Object.fromEntries(Object.keys(rows[0]).map((name) => [name, rows.map((row) => row[name])]));
 
 // The highest stop that flags this share of the labelled events, and the positives among exactly so many.
 function topOf({ tp, fp }, part) {
   const wanted = part * (tp[0] + fp[0]);
-  const stop = Math.max(tp.findLastIndex((each, at) => each + fp[at] >= wanted), 0);
+  const stop = Math.max(
+    tp.findLastIndex((each, at) => each + fp[at] >= wanted),
+    0,
+  );
   const [above, all] = [stop + 1, stop].map((at) => ({ tp: tp[at] ?? 0, flagged: (tp[at] ?? 0) + (fp[at] ?? 0) }));
-  return { stop, wanted, tp: above.tp + (all.tp - above.tp) * share(wanted - above.flagged, all.flagged - above.flagged) };
+  return {
+    stop,
+    wanted,
+    tp: above.tp + (all.tp - above.tp) * share(wanted - above.flagged, all.flagged - above.flagged),
+  };
 }
 
 const tenthsOf = (stops) => Array.from({ length: 11 }, (_, tenth) => topOf(stops, tenth / 10));
@@ -121,7 +134,13 @@ function decilesOf(stops, baseRate) {
 function calibrationOf(stops, { mean_scores }, { positives, negatives }) {
   const weights = positives.map((weight, at) => weight + negatives[at]);
   const scores = weights.map((weight, at) => weight * mean_scores[at]);
-  const bounds = [...tenthsOf(stops).slice(1).reverse().map(({ stop }) => stop), weights.length];
+  const bounds = [
+    ...tenthsOf(stops)
+      .slice(1)
+      .reverse()
+      .map(({ stop }) => stop),
+    weights.length,
+  ];
   const rows = bounds.slice(1).map((end, at) => {
     const [weight, score, observed] = [weights, scores, positives].map((bars) => sumOf(bars.slice(bounds[at], end)));
     return { weight, predicted: share(score, weight), observed: share(observed, weight) };
@@ -132,7 +151,14 @@ function calibrationOf(stops, { mean_scores }, { positives, negatives }) {
 // Each population that has any weight, in the wider bars between `edges`.
 function regrouped({ threshold }, edges, bars) {
   const sums = edges.slice(1).map(() => 0);
-  const barOf = (stop) => Math.min(Math.max(edges.findLastIndex((edge) => edge <= threshold[stop]), 0), sums.length - 1);
+  const barOf = (stop) =>
+    Math.min(
+      Math.max(
+        edges.findLastIndex((edge) => edge <= threshold[stop]),
+        0,
+      ),
+      sums.length - 1,
+    );
   bars.forEach((weight, stop) => (sums[barOf(stop)] += weight));
   return sums;
 }
@@ -148,7 +174,11 @@ function inBars(...columns) {
 }
 
 const eventsInBars = (sums) =>
-  inBars(sums.positive_events ?? sums.positives, sums.negative_events ?? sums.negatives, sums.unlabelled_events ?? sums.unlabelled);
+  inBars(
+    sums.positive_events ?? sums.positives,
+    sums.negative_events ?? sums.negatives,
+    sums.unlabelled_events ?? sums.unlabelled,
+  );
 
 function psiOf(tally, events) {
   const edges = [-Infinity, ...tally.reference.buckets, Infinity];
@@ -167,8 +197,12 @@ function largestGap(...populations) {
 function addDrift(detail, tally, sums) {
   const { events: reference, positive_shares } = tally.reference;
   const now = eventsInBars(sums);
-  const weights = positive_shares.some((each) => each != null) ? inBars(sums.positives, sums.negatives, sums.unlabelled) : now.map(() => 0);
-  const expected = [(at) => positive_shares[at], (at) => 1 - positive_shares[at]].map((of) => weights.map((w, at) => w * of(at)));
+  const weights = positive_shares.some((each) => each != null)
+    ? inBars(sums.positives, sums.negatives, sums.unlabelled)
+    : now.map(() => 0);
+  const expected = [(at) => positive_shares[at], (at) => 1 - positive_shares[at]].map((of) =>
+    weights.map((w, at) => w * of(at)),
+  );
   const { precision, recall } = ratesOf(...expected);
   Object.assign(detail.stops, { estimated_precision: precision, estimated_recall: recall });
   Object.assign(detail.values, {

@@ -44,7 +44,12 @@ function showClasses(family, name, chosen) {
     write: percent,
   });
   const button = ({ target, summaries }) =>
-    element("button", {}, element("bdi", {}, target), isSmall(summaries[name]) && element("small", { class: "tag" }, "small"));
+    element(
+      "button",
+      {},
+      element("bdi", {}, target),
+      isSmall(summaries[name]) && element("small", { class: "tag" }, "small"),
+    );
   const columns = [
     { title: "Class", value: ({ target }) => target, cell: button, kind: "text" },
     metric("roc_auc"),
@@ -63,7 +68,11 @@ function showClassesMatrix(matrix) {
     cell: (actual) => {
       const part = share(matrix[actual][predicted], sumOf(matrix[actual]));
       const colour = `--colour: var(--${actual === predicted ? "negative" : "positive"}); --share: ${Math.sqrt(part)}`;
-      return element("div", { style: colour, title: `${percent(part)} of this class` }, amount(matrix[actual][predicted]));
+      return element(
+        "div",
+        { style: colour, title: `${percent(part)} of this class` },
+        amount(matrix[actual][predicted]),
+      );
     },
   });
   const columns = [{ title: "Actual", value: (actual) => given.targets[actual] }, ...given.targets.map(column)];

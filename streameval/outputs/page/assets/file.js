@@ -37,12 +37,19 @@ const fromFile = {
 // The first piece of a span, and the one after its last. They are the same if it lies outside the file.
 function piecesAround(bounds, from, to) {
   const end = bounds.findIndex((ms) => ms >= to);
-  return [Math.max(bounds.findLastIndex((ms) => ms <= from), 0), end < 0 ? Math.max(bounds.length - 1, 0) : end];
+  return [
+    Math.max(
+      bounds.findLastIndex((ms) => ms <= from),
+      0,
+    ),
+    end < 0 ? Math.max(bounds.length - 1, 0) : end,
+  ];
 }
 
 // By the nearest bounds, since months and local days differ in length.
 function piecesLike(bounds, from, to) {
-  const nearest = (ms) => bounds.reduce((best, each, at) => (Math.abs(each - ms) < Math.abs(bounds[best] - ms) ? at : best), 0);
+  const nearest = (ms) =>
+    bounds.reduce((best, each, at) => (Math.abs(each - ms) < Math.abs(bounds[best] - ms) ? at : best), 0);
   return nearest(from) < nearest(to) ? [nearest(from), nearest(to)] : piecesAround(bounds, from, to);
 }
 
@@ -88,9 +95,14 @@ async function periodOf(series, first, end, [from, to]) {
 
 // The summary of a model's classes follows from theirs.
 function addClasses(series, name, sums, listed, found) {
-  const own = listed.filter((each) => each.whole === series.whole && each.segment === series.segment && each !== series);
+  const own = listed.filter(
+    (each) => each.whole === series.whole && each.segment === series.segment && each !== series,
+  );
   if (!own.every((each) => found.get(each).sums)) return (found.get(series).leftOut = true);
-  const { values, matrix } = classesOf(sums, own.map((each) => each.summaries[name]));
+  const { values, matrix } = classesOf(
+    sums,
+    own.map((each) => each.summaries[name]),
+  );
   series.classes[name] = { values, matrix };
   series.summaries[name] = withInterval(values);
 }

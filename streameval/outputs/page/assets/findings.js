@@ -9,7 +9,8 @@ function showFindings(findings, calm, more = 0) {
   fill(byId("calm"), ...(findings.length ? [] : calm));
   fill(byId("more-findings"), more > 0 && `${amount(more)} less important findings are left out.`);
 
-  const when = ({ since, until }) => (until ? `${moment(since)} to ${moment(until)} UTC` : `since ${moment(since)} UTC`);
+  const when = ({ since, until }) =>
+    until ? `${moment(since)} to ${moment(until)} UTC` : `since ${moment(since)} UTC`;
   const path = ({ monitor }) => (monitor ? `monitors/${monitor}/` : "");
   const link = (finding) =>
     element(

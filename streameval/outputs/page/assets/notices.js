@@ -11,7 +11,9 @@ const partialNotices = (segments, window) =>
   new Set(segments.map((each) => each.summaries[window]?.partial).filter(Boolean));
 
 const pendingNotice = (summary) =>
-  summary?.labels_pending ? "Labels are still coming for this period, so its figures may be biased and will change." : "";
+  summary?.labels_pending
+    ? "Labels are still coming for this period, so its figures may be biased and will change."
+    : "";
 
 function waitingNotice({ rejected }) {
   const reasons = Object.entries(rejected ?? {}).map(([reason, count]) => `${reason} (${amount(count)})`);
@@ -30,7 +32,9 @@ function outageNotice(answer, content) {
 // Why the chosen series has no charts in the window or period of this name. Nothing else is shown in their place.
 function absenceNotice({ total, series }, name) {
   const { remark } = content.views[name] ?? {};
-  const limit = remark ? `${series.summaries[name] ? "About this period" : "There are no results for this period"}: ${remark}.` : "";
+  const limit = remark
+    ? `${series.summaries[name] ? "About this period" : "There are no results for this period"}: ${remark}.`
+    : "";
   const retired = given.content ? "" : " It may have been retired. Choose another, or a past period on its chart.";
   if (total.absent) return `There is no model "${total.model_name}" here.${retired}`;
   if (series.absent) return `"${total.model_name}" has no segment "${series.segment_name}". Choose another.`;
@@ -41,4 +45,5 @@ function absenceNotice({ total, series }, name) {
   return `To stay small, this file has charts only for totals and the worst segments. Use ${remedy} to report on this one.`;
 }
 
-const flawsNotice = (flaws) => (flaws.length ? `Left out of the address, since it makes no sense: ${flaws.join(", ")}.` : "");
+const flawsNotice = (flaws) =>
+  flaws.length ? `Left out of the address, since it makes no sense: ${flaws.join(", ")}.` : "";

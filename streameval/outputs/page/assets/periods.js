@@ -17,7 +17,10 @@ const marginOf = (stderr, bound) => (stderr == null ? NaN : Z_95 * stderr + boun
 
 function withInterval(values) {
   const margin = marginOf(values.roc_auc_stderr, values.roc_auc_error_bound);
-  return { ...values, interval: [Math.max(values.roc_auc - margin, 0), Math.min(values.roc_auc + margin, 1)].map(known) };
+  return {
+    ...values,
+    interval: [Math.max(values.roc_auc - margin, 0), Math.min(values.roc_auc + margin, 1)].map(known),
+  };
 }
 
 // One AUC less another, of different events or at least not known to be the same.
@@ -48,13 +51,20 @@ function showComparison(series, segments) {
   if (byId("compare-row").hidden) return;
   const [before, after] = names.map((name) => series.summaries[name]);
   fill(byId("compare-about"), views[0].span && `with ${spanInWords(views[0].span)}`);
-  const { roc_auc_difference: change, roc_auc_difference_low: low, roc_auc_difference_high: high, kind, sure } = changeOf(series, names);
+  const {
+    roc_auc_difference: change,
+    roc_auc_difference_low: low,
+    roc_auc_difference_high: high,
+    kind,
+    sure,
+  } = changeOf(series, names);
   fill(
     byId("compare-verdict"),
     !before && `There is nothing to compare with: ${views[0].remark || "that period has no events"}.`,
     change != null && element("b", { class: kind }, `AUC ${signed(change)}`),
     low != null && `, 95%: ${signed(low)} to ${signed(high)}. `,
-    change != null && (kind ? "That is beyond chance. " : sure ? "That may be chance. " : " There are too few labels to be sure. "),
+    change != null &&
+      (kind ? "That is beyond chance. " : sure ? "That may be chance. " : " There are too few labels to be sure. "),
     before?.labels_pending && "The earlier period's labels are still coming. ",
     before?.partial,
   );
@@ -69,18 +79,31 @@ function figuresOf(series, name, summary, later) {
   const [own, shown] = [series.details[name], series.details[later]];
   const stop = own && shown && stopFor(own, shown.stops.threshold[stopFor(shown, choices.threshold)]);
   const rates = stop == null ? [] : COMPARED_AT_THRESHOLD.map((rate) => [rate, own.stops[rate][stop]]);
-  return { ...summary, ...(own ?? series.classes?.[name])?.values, ...Object.fromEntries(rates), events: eventsOf(summary) };
+  return {
+    ...summary,
+    ...(own ?? series.classes?.[name])?.values,
+    ...Object.fromEntries(rates),
+    events: eventsOf(summary),
+  };
 }
 
 function showChanges([before, after]) {
   const names = ["events", ...COMPARED, ...COMPARED_AT_THRESHOLD, ...OF_CLASSES];
   const rows = names.filter((name) => before?.[name] != null && after[name] != null);
-  const side = (title, values) => ({ title, value: (name) => values[name], cell: (name) => written(name, values[name]) });
+  const side = (title, values) => ({
+    title,
+    value: (name) => values[name],
+    cell: (name) => written(name, values[name]),
+  });
   const change = (name) => after[name] - before[name];
-  const signedChange = (name) => (change(name) < 0 ? "−" : "+") + written(name, Math.abs(change(name))).replace("%", " pt");
+  const signedChange = (name) =>
+    (change(name) < 0 ? "−" : "+") + written(name, Math.abs(change(name))).replace("%", " pt");
   const title = (name) => (name === "events" ? "Events" : titleOf(name));
   const columns = [
-    { title: "Measure", value: (name) => title(name) + (COMPARED_AT_THRESHOLD.includes(name) ? " at the threshold" : "") },
+    {
+      title: "Measure",
+      value: (name) => title(name) + (COMPARED_AT_THRESHOLD.includes(name) ? " at the threshold" : ""),
+    },
     side("Earlier", before),
     side("This period", after),
     { title: "Change", value: change, cell: signedChange },
@@ -95,13 +118,27 @@ function showChangedSegments(segments, names) {
   const auc = (title, at) => ({ title, value: (each) => each.summaries[names[at]].roc_auc, write: decimal });
   const change = (each) => changes.get(each).roc_auc_difference;
   const button = (each) =>
-    element("button", {}, element("bdi", {}, each.segment_name), !changes.get(each).sure && element("small", { class: "tag" }, "small"));
+    element(
+      "button",
+      {},
+      element("bdi", {}, each.segment_name),
+      !changes.get(each).sure && element("small", { class: "tag" }, "small"),
+    );
   const columns = [
     { title: "Segment", value: (each) => each.segment_name, cell: button, kind: "text" },
     auc("Earlier", 0),
     auc("This period", 1),
-    { title: "Change", value: change, cell: (each) => element("span", { class: changes.get(each).kind }, signed(change(each))) },
+    {
+      title: "Change",
+      value: change,
+      cell: (each) => element("span", { class: changes.get(each).kind }, signed(change(each))),
+    },
   ];
   const attributes = ({ segment }) => choosing({ segment });
-  showTable("compare-segments", columns, segments.sort((a, b) => rank(a) - rank(b)), { attributes, key: (each) => each.segment });
+  showTable(
+    "compare-segments",
+    columns,
+    segments.sort((a, b) => rank(a) - rank(b)),
+    { attributes, key: (each) => each.segment },
+  );
 }

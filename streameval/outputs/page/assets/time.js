@@ -1,7 +1,12 @@
 // AUC over time, and the choice of a period on it. A point is drawn in the middle of the span that it measures.
 
 const RANGES = ["15m", "1h", "6h", "24h", "7d", "30d", "90d", "365d", "all"];
-const COMPARISONS = { previous: "the period before", "1d": "a day earlier", "1w": "a week earlier", "4w": "4 weeks earlier" };
+const COMPARISONS = {
+  previous: "the period before",
+  "1d": "a day earlier",
+  "1w": "a week earlier",
+  "4w": "4 weeks earlier",
+};
 const DOTS_UP_TO = 60; // Points.
 
 const tracks = new Map(); // Those last fetched, by `trackKey`.
@@ -17,14 +22,15 @@ function chosenRange() {
   return RANGES.slice(RANGES.indexOf("24h")).find((name) => !(content.now_ms - from > rangeIn(name).back_ms));
 }
 
-const trackKey = ({ model, segment }) => JSON.stringify([model, segment, given.content ? choices.window : chosenRange()]);
+const trackKey = ({ model, segment }) =>
+  JSON.stringify([model, segment, given.content ? choices.window : chosenRange()]);
 
 // One at a time, and again if the lines have changed meanwhile.
 async function fetchTracks() {
   if (fetching) return;
   fetching = true;
   const fetched = new Set();
-  for (let series; (series = lines.map((each) => each[2]).find((each) => !fetched.has(trackKey(each)))); ) {
+  for (let series; (series = lines.map((each) => each[2]).find((each) => !fetched.has(trackKey(each))));) {
     const key = trackKey(series);
     fetched.add(key);
     const track = await source.track(series, choices.window, rangeIn(chosenRange()));
@@ -67,14 +73,24 @@ function showHistory(summary, chosenLines) {
   const length_ms = given.content ? content.bounds_ms.at(-1) - content.bounds_ms[0] : Infinity;
   const ranges = RANGES.filter((name) => name === "all" || durationIn(name) < length_ms);
   const rangeName = (name) => (name === "all" ? "all that is kept" : name.includes("/") ? "zoomed in" : `last ${name}`);
-  showMenu("range", [...new Set([...ranges, chosenRange()])].map((name) => [name, rangeName(name)]), chosenRange());
-  const comparisons = { "": "nothing", ...(choices.compare && { [choices.compare]: `${choices.compare} earlier` }), ...COMPARISONS };
+  showMenu(
+    "range",
+    [...new Set([...ranges, chosenRange()])].map((name) => [name, rangeName(name)]),
+    chosenRange(),
+  );
+  const comparisons = {
+    "": "nothing",
+    ...(choices.compare && { [choices.compare]: `${choices.compare} earlier` }),
+    ...COMPARISONS,
+  };
   showMenu("comparison", Object.entries(comparisons), choices.compare ?? "");
   byId("period-choices").hidden = !choices.period;
   const bound = summary?.roc_auc_error_bound;
   fill(
     byId("history-note"),
-    given.content && choices.period && bound != null &&
+    given.content &&
+      choices.period &&
+      bound != null &&
       "This file adds up a period from ranges of scores. Counts at a threshold are exact, " +
         `the AUC is within ${(Math.ceil(bound * 1000 || 1) / 1000).toFixed(3)}, and other figures are close.`,
   );
@@ -89,14 +105,18 @@ function drawHistory() {
   const [from, to] = span ?? [until - back_ms, Infinity];
   const inRange = (track) => pointsOf(track).filter((point) => point.span[1] > from && point.span[0] < to);
   points = inRange(own);
-  const drawn = points.some((point) => point.roc_auc != null) ? lines.filter((each) => tracks.get(trackKey(each[2]))?.columns) : [];
+  const drawn = points.some((point) => point.roc_auc != null)
+    ? lines.filter((each) => tracks.get(trackKey(each[2]))?.columns)
+    : [];
   legend("history-legend", drawn);
   const thinned = own?.thinned ? "; of many steps, the lowest and highest" : "";
   fill(byId("history-about"), `with its 95% interval; times in UTC${thinned}`);
   const reason = !own ? "…" : own.error ? `There is no chart: ${own.error}.` : "No AUC in this range.";
   if (blank("history", drawn.length ? "" : reason)) return fill(byId("history-point"));
 
-  const runs = drawn.map(([, , series]) => tracks.get(trackKey(series))).map((track) => (track.thinned ? inRange(track) : withGaps(inRange(track))));
+  const runs = drawn
+    .map(([, , series]) => tracks.get(trackKey(series)))
+    .map((track) => (track.thinned ? inRange(track) : withGaps(inRange(track))));
   const traces = runs.map((run, index) => traceOf(run, drawn[index][1], !index));
   // At least 0.1 high, so that noise does not look like news. A small point's wide interval must not flatten the rest.
   const sure = points.filter((point) => !isSmall(point)).flatMap((point) => intervalOf(point));
@@ -134,7 +154,11 @@ function traceOf(run, colour, isChosen) {
       line: { color: style(colour), width: y.map((_, at) => (pending(at) ? 1.5 : 0)) },
     },
   };
-  return { ...line(run.map(middleOf).map(plotted), y, colour, { width: isChosen ? 2 : 1.25 }), cliponaxis: true, ...marked };
+  return {
+    ...line(run.map(middleOf).map(plotted), y, colour, { width: isChosen ? 2 : 1.25 }),
+    cliponaxis: true,
+    ...marked,
+  };
 }
 
 // One polygon for each unbroken run, so that the band does not bridge a gap.
@@ -163,7 +187,8 @@ function shadesOfPeriods() {
 }
 
 function pointedAt() {
-  const nearest = (ms) => points.reduce((best, each) => (Math.abs(middleOf(each) - ms) < Math.abs(middleOf(best) - ms) ? each : best));
+  const nearest = (ms) =>
+    points.reduce((best, each) => (Math.abs(middleOf(each) - ms) < Math.abs(middleOf(best) - ms) ? each : best));
   const [first, last] = cursor && points.length ? cursor.toSorted((a, b) => a - b).map(nearest) : [];
   return first && { first, last, span: [first.span[0], last.span[1]] };
 }
@@ -172,7 +197,8 @@ function showCursor() {
   const { first, last, span } = pointedAt() ?? {};
   const mark = byId("history").querySelector(".mark");
   mark.hidden = !span;
-  if (!span) return fill(byId("history-point"), "Click a point, or drag across some, to see that period in every card.");
+  if (!span)
+    return fill(byId("history-point"), "Click a point, or drag across some, to see that period in every card.");
   const [from, to] = byId("history").span;
   const place = (ms) => `${100 * Math.min(Math.max((ms - from) / (to - from), 0), 1)}%`;
   mark.style.cssText = `--x: ${place(span[0])}; --end: ${place(span[1])}`;
@@ -200,7 +226,8 @@ function listenToTime() {
     dragging = true;
     point([timeAt(event), timeAt(event)]);
   };
-  area.onpointermove = (event) => point([area.hasPointerCapture(event.pointerId) && cursor ? cursor[0] : timeAt(event), timeAt(event)]);
+  area.onpointermove = (event) =>
+    point([area.hasPointerCapture(event.pointerId) && cursor ? cursor[0] : timeAt(event), timeAt(event)]);
   // A finger that has come to scroll is cancelled, and so picks nothing.
   area.onpointerup = (event) => area.hasPointerCapture(event.pointerId) && pick();
   area.onpointercancel = area.onblur = () => point(null);
