@@ -2,12 +2,13 @@
 
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from tests.kafka import tally
 from tests.support.replica import streameval
-from tests.support.topics import read_all
+from tests.support.topics import create_topic, produce, read_all, wait_for
 
 pytestmark = pytest.mark.xdist_group("secured")
 
@@ -24,6 +25,7 @@ def documented_acls(command):
 
 def grant(broker, site, user, acls):
     for resource, name, prefixed, operations in acls:
+        name = name.replace("LABELS", f"{site.topic}-labels")
         name = name.replace("TOPIC", site.topic).replace("GROUP", site.group).replace("REJECTS", f"{site.topic}-bad")
         operations = [re.sub(r"(?<=[a-z])(?=[A-Z])", "_", operation) for operation in operations]
         broker.allow(user, resource.replace(" ", "_"), name, *operations, prefixed=prefixed)
@@ -62,6 +64,30 @@ def test_the_documented_acls_suffice_for_each_command(secured_broker, site, tmp_
     site.command("drop", "--match", "model=a", "--yes", env=env)
     grant(broker, site, "bob", documented_acls("reset"))
     site.command("reset", "--yes", env=env)
+
+
+def test_they_suffice_for_sending_labels_to_a_join_and_for_its_history(secured_broker, new_site, tmp_path):
+    broker, site = secured_broker, new_site(secured_broker.bootstrap)
+    produce(site.brokers, site.topic, [{"n": 1, "score": 0.5}])
+    create_topic(site.brokers, 1, {"retention.ms": -1}, name=f"{site.group}-join-routed")  # One shard starts sooner.
+    (file := tmp_path / "labels.csv").write_text("n,label\n1,1\n")
+    labels = f"{site.topic}-labels"
+
+    sign_in(broker, site, "SSL", "bob")
+    grant(broker, SimpleNamespace(topic=labels, group=site.group), "bob", documented_acls("send"))
+    streameval("send", file, *site.connection, "--topic", labels)
+
+    sign_in(broker, site, "SSL", "alice")
+    grant(broker, site, "alice", documented_acls("run --group") + documented_acls("run --label-topic"))
+    replica = site.run("--label-topic", labels, "--id", "n")
+    wait_for(lambda: '"positives":1' in replica.get("/api/results?from=1h")[1])
+    wait_for(lambda: tally.health(replica)["caught_up"])
+    replica.stop()
+
+    sign_in(broker, site, "SSL", "bob")
+    grant(broker, site, "bob", documented_acls("query") + documented_acls("reset"))
+    assert site.query("--from", "1h")[0]["positives"] == 1
+    assert "join" in site.command("reset", "--yes").stdout
 
 
 @pytest.mark.parametrize("mechanism", ["SSL", "SCRAM-SHA-256"])
