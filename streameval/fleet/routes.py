@@ -32,7 +32,7 @@ class FleetRoutes(Mapping[str, Route]):
         name, slash, rest = path.removeprefix("/monitors/").partition("/")
         monitor = self._monitors[name]
         if not slash:  # The page's links are relative.
-            return lambda _: Response("text/plain", [], 307, location=f"{name}/")
+            return lambda _: Response("text/plain", [], 307, headers=[("Location", f"{name}/")])
         if self._fleet:
             logs.MONITOR.set(name)
         found = self._of(monitor)

@@ -30,7 +30,6 @@ class Response(NamedTuple):
     parts: Sequence[bytes]
     status: int = 200
     cache: str = "no-store"
-    location: str | None = None  # Of a redirect.
     headers: Sequence[tuple[str, str]] = ()
 
 
@@ -161,8 +160,6 @@ class _Handler(BaseHTTPRequestHandler):
         if sum(map(len, parts)) >= _LEAST_COMPRESSED and _GZIP_ACCEPTED.search(self.headers["Accept-Encoding"] or ""):
             parts = _gzipped(parts)
             self.send_header("Content-Encoding", "gzip")
-        if response.location:
-            self.send_header("Location", response.location)
         for name, value in response.headers:
             self.send_header(name, value)
         self.send_header("Vary", "Accept-Encoding")
