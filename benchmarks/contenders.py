@@ -156,9 +156,9 @@ def python_peer(module, *requirements):
     return [python, "-m", f"benchmarks.peers.{module}"]
 
 
-def streams_peer():
-    """The command for the Kafka Streams peer."""
-    source = PEERS / "streams" / "Histograms.java"
+def streams_peer(name="Histograms"):
+    """The command for a Kafka Streams peer."""
+    source = PEERS / "streams" / f"{name}.java"
     jars = maven_classpath(source.with_name("pom.xml"))
     classes = cached(
         "streams-classes",
@@ -166,4 +166,4 @@ def streams_peer():
         lambda directory: run("javac", "-proc:none", "-cp", jars, "-d", directory, source),
     )
     options = ["-Xmx1g", "-Xmn256m", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
-    return ["java", *options, "-cp", f"{classes}{os.pathsep}{jars}", "Histograms"]
+    return ["java", *options, "-cp", f"{classes}{os.pathsep}{jars}", name]

@@ -1,34 +1,40 @@
-"""`streameval join` beside the same join in Quix Streams, and its memory with many predictions pending.
+"""`streameval join` beside the same join in Kafka Streams and Quix Streams, and its memory with many pending.
 
-Throughput is of a backlog in two unkeyed topics, and every joined event is checked against an offline join.
-streameval is timed from when it begins to join its groups until its last transaction is committed; Quix Streams
-from its first record until its last is handled. The pending case drives the matcher's shards and store as the
-matcher does, in a process of its own but without Kafka, through which it would take too long.
+Each contender first joins the start of two unkeyed topics, to warm up. The rest is then released at once, by
+committing the transaction that holds it, and is timed until the contender's last commit to its output. Every joined
+event is checked against an offline join. The pending case drives the matcher's shards and store as the matcher does,
+in a process of its own but without Kafka, through which it would take too long.
 """
 
-import contextlib
 import functools
 import gc
 import hashlib
 import json
+import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
+
+from confluent_kafka import Producer
 
 from benchmarks import workload
-from benchmarks.contenders import COLUMNS, PEERS, TIMEOUT_S, Result, cells, python_peer
+from benchmarks.contenders import PEERS, TIMEOUT_S, WARM_UP, python_peer, streams_peer
 from benchmarks.measure import (
     STREAMEVAL,
     Child,
     Failed,
     add_against,
+    children_of,
+    cpu_s_in,
     interleave,
     new_parser,
     print_table,
+    proc_files,
+    spread,
     time_command,
     with_revision,
 )
@@ -41,12 +47,13 @@ from streameval.join.matching import Matching, TransactionTotals
 from streameval.join.output import OutputBuffer
 from streameval.join.shard import Shard
 from streameval.join.topics import SHARDS
+from streameval.kafka.cluster import Cluster
 from streameval.units import DAY, HOUR
 from tests.join import offline
-from tests.support.replica import Scrape
-from tests.support.topics import DIRECT, create_topic, free_port, produce, read_all, unique, wait_for
+from tests.support.topics import client_config, create_topic, free_port, read_all, unique
 
 HORIZON_MS = 7 * DAY
+QUIET_S = 4  # With no output for so long, a contender has finished.
 
 
 def id_of(number):
@@ -54,12 +61,21 @@ def id_of(number):
     return hashlib.blake2b(b"%d" % number, digest_size=18).hexdigest()
 
 
-class Backlog(contextlib.AbstractContextManager):
+class Joined(NamedTuple):
+    """The broker's share is known only if the benchmark has started it."""
+
+    events_per_s: float
+    events_per_cpu_s: float
+    cpu_s_per_million: float
+    broker_cpu_s_per_million: float
+    peak_mib: float
+
+
+class Traffic:
     """About `records` records: nine predictions in ten get a label, and one in fifty a copy or a correction."""
 
-    def __init__(self, brokers, records):
-        self.brokers, self.name, random = brokers, unique("bench"), Random(0)
-        count, start_ms, predictions, labels = round(records / 1.94), now_ms() - 2 * HOUR, [], []
+    def __init__(self, records):
+        count, start_ms, predictions, labels, random = round(records / 1.94), now_ms() - 2 * HOUR, [], [], Random(0)
         for number in range(count):
             id_, time_ms = id_of(number), start_ms + number * HOUR // count
             names = {"model": random.choice(workload.MODELS), "region": f"zone-{random.randrange(7)}"}
@@ -67,70 +83,91 @@ class Backlog(contextlib.AbstractContextManager):
             predictions += [prediction] * (1 + (random.random() < 0.02))
             for delay_ms in random.sample(range(HOUR), (random.random() < 0.9) + (random.random() < 0.02)):
                 labels.append({"id": id_, "at": time_ms + delay_ms, "label": int(random.random() < 0.2)})
-        labels.sort(key=lambda label: label["at"])
-        self.records, self.expected = len(predictions) + len(labels), offline.join(predictions, labels, HORIZON_MS)
-        self.predictions, self.labels = self.new_topic(), self.new_topic()
-        produce(brokers, self.predictions, predictions)
-        produce(brokers, self.labels, labels)
-
-    def new_topic(self):
-        return create_topic(self.brokers, SHARDS, name=unique(self.name))
-
-    def verify(self, output):
-        def joined():
-            return offline.fold((record.key(), record.value()) for record in read_all(self.brokers, output))
-
-        wait_for(lambda: joined() == self.expected, interval=2)
-
-    def __exit__(self, *_):
-        workload.delete_topics(self.brokers, self.name)
+        self.expected = offline.join(predictions, labels, HORIZON_MS)
+        events = sorted(predictions + labels, key=lambda event: event.get("at") or event["timestamp"])
+        payloads, cut = [("label" in event, json.dumps(event).encode()) for event in events], int(WARM_UP * len(events))
+        self.warm_up, self.timed = payloads[:cut], payloads[cut:]
 
 
-def timed(child, backlog, output, begin, end):
-    begin()
-    wall_s, cpu_s = time.perf_counter(), child.cpu_s()
-    end()
-    wall_s, cpu_s = time.perf_counter() - wall_s, child.cpu_s() - cpu_s
-    backlog.verify(output)
-    return Result(backlog.records, backlog.records / wall_s, cpu_s / backlog.records * 1e6, child.peak_mib())
+def run_join(command_for, traffic, brokers):
+    """`command_for` is given BROKERS PREDICTIONS LABELS OUTPUT GROUP DIRECTORY."""
+    group, broker = unique("bench"), children_of(os.getpid())
+    *inputs, output = (create_topic(brokers, SHARDS, name=unique(group)) for _ in range(3))
+    cluster = Cluster(Config(brokers=brokers).connection)
+    producer = Producer(client_config(brokers) | {"transactional.id": group, "transaction.timeout.ms": 600_000})
+    producer.init_transactions()
+
+    def hold_back(payloads):
+        producer.begin_transaction()
+        for number, (is_label, payload) in enumerate(payloads):
+            producer.produce(inputs[is_label], payload, partition=number % SHARDS)
+            if number % 50_000 == 0:
+                producer.flush()
+        producer.flush()
+
+    def readings():
+        return time.perf_counter(), child.cpu_s(), cpu_s_in(proc_files(broker, "stat"))
+
+    def written():
+        return cluster.end_offsets([(output, number) for number in range(SHARDS)], stable=True)
+
+    def release():
+        """What the clock, the contender and the broker spend until the last output."""
+        ends, first, last = written(), readings(), None
+        producer.commit_transaction()
+        while not last or time.perf_counter() < last[0] + QUIET_S:
+            if child.poll() is not None or time.perf_counter() > first[0] + TIMEOUT_S:
+                raise child.failure("the contender wrote nothing, or exited")
+            time.sleep(0.05)
+            if ends != (ends := written()):
+                last = readings()
+        return [after - before for before, after in zip(first, last, strict=True)]
+
+    try:
+        with tempfile.TemporaryDirectory() as directory:
+            hold_back(traffic.warm_up)
+            with Child(command_for(brokers, *inputs, output, group, directory), cwd=PEERS.parents[1]) as child:
+                release()
+                hold_back(traffic.timed)
+                (wall_s, cpu_s, broker_s), count, peak_mib = release(), len(traffic.timed), child.peak_mib()
+        if offline.fold((record.key(), record.value()) for record in read_all(brokers, output)) != traffic.expected:
+            raise Failed(f"{child.args[0]} did not give the offline join, or paused for over {QUIET_S} s")
+    finally:
+        workload.delete_topics(brokers, group)
+    return Joined(count / wall_s, count / cpu_s, cpu_s / count * 1e6, broker_s / count * 1e6, peak_mib)
 
 
-def run_streameval(backlog):
-    address, output = f"127.0.0.1:{free_port()}", backlog.new_topic()
-    command = [STREAMEVAL, "join", "--brokers", backlog.brokers, "--topic", backlog.predictions, "--id", "id"]
-    command += ["--label-topic", backlog.labels, "--label-time", "at", "--segment", "region", "--listen", address]
-
-    def scrape():
-        if child.poll() is not None:
-            raise child.failure("streameval exited")
-        with DIRECT.open(f"http://{address}/metrics", timeout=60) as response:
-            return Scrape(response.read().decode())
-
-    def done():
-        page = scrape()
-        matched_all = page.value("join_shards") == SHARDS and page.total("join_lag_records") == 0
-        return matched_all and page.value("join_broker_up") and page.value("join_records_total") == backlog.records
-
-    with (
-        tempfile.TemporaryDirectory() as directory,
-        Child([*command, "--output-topic", output, "--group", unique(backlog.name), "--state-dir", directory]) as child,
-    ):
-        return timed(child, backlog, output, lambda: wait_for(scrape, interval=0.02), lambda: wait_for(done, TIMEOUT_S))
+def streameval(options, brokers, predictions, labels, output, group, directory):
+    command = [STREAMEVAL, "join", "--brokers", brokers, "--topic", predictions, "--id", "id", "--segment", "region"]
+    command += ["--label-topic", labels, "--label-time", "at", "--output-topic", output, "--group", group]
+    return [*command, "--state-dir", directory, "--listen", f"127.0.0.1:{free_port()}", *options]
 
 
-def run_quix(backlog):
-    command, output = python_peer("quix_join", "quixstreams==3.28.1", "msgspec==0.23.0"), backlog.new_topic()
-    command += [backlog.brokers, backlog.predictions, backlog.labels, output, unique(backlog.name), backlog.records]
+CONTENDERS = {
+    "streameval-jobs": functools.partial(streameval, ["--jobs", min(os.process_cpu_count(), SHARDS)]),
+    "streameval": functools.partial(streameval, []),
+    "kafka-streams": lambda *given: [*streams_peer("LabelJoin"), *given],
+    "quix-streams": lambda *given: [*python_peer("quix_join", "quixstreams==3.28.1", "msgspec==0.23.0"), *given],
+}
 
-    def line():
-        if not child.stdout.readline():
-            raise child.failure("Quix Streams exited")
 
-    with (
-        tempfile.TemporaryDirectory() as directory,
-        Child([*command, directory], stdout=subprocess.PIPE, cwd=PEERS.parents[1]) as child,
-    ):
-        return timed(child, backlog, output, line, line)
+def compare(names, args):
+    traffic = Traffic(args.events)
+    gc.freeze()
+    with workload.broker(args.brokers) as brokers:
+        cases = {name: functools.partial(run_join, CONTENDERS[name], traffic, brokers) for name in names}
+        results = interleave(with_revision(cases, args.against, ["streameval"]), args.runs)
+    rates = {name: statistics.median(run.events_per_s for run in runs) for name, runs in results.items()}
+    print(f"{len(traffic.timed):,} predictions and labels are timed. Median (least–greatest) of {args.runs} runs.\n")
+    header = ["events/s", "events per CPU s", "CPU s per million", "the broker's", "peak MiB"]
+    specs = [",.0f", ",.0f", ".2f", ".2f", ",.0f"]
+    print_table(
+        ["contender", *header, f"{names[0]} ÷ this"],
+        [
+            [name, *map(spread, zip(*runs, strict=True), specs, strict=True), f"{rates[names[0]] / rates[name]:.2f}"]
+            for name, runs in results.items()
+        ],
+    )
 
 
 def hold(count, directory):
@@ -175,21 +212,12 @@ def measure_pending(count):
 
 
 def main(argv):
-    contenders = {"streameval": run_streameval, "quix-streams": run_quix}
-    parser = new_parser(__name__, __doc__, [*contenders, "pending"])
-    workload.add_options(parser, events=300_000)
+    parser = new_parser(__name__, __doc__, [*CONTENDERS, "pending"])
+    workload.add_options(parser, events=1_500_000)
     parser.add_argument("--pending", type=int, default=20_000_000, help="predictions in the pending case")
     add_against(parser)
     args = parser.parse_args(argv)
-    if names := [name for name in contenders if name in args.only]:
-        with workload.broker(args.brokers) as brokers, Backlog(brokers, args.events) as backlog:
-            cases = {name: functools.partial(contenders[name], backlog) for name in names}
-            results = interleave(with_revision(cases, args.against, ["streameval"]), args.runs)
-        rates = {name: statistics.median(run.events_per_s for run in runs) for name, runs in results.items()}
-        print(f"{backlog.records:,} predictions and labels. Median (least–greatest) of {args.runs} runs.\n")
-        print_table(
-            ["contender", *COLUMNS, f"{names[0]} ÷ this"],
-            [[name, *cells(runs), f"{rates[names[0]] / rates[name]:.2f}"] for name, runs in results.items()],
-        )
+    if names := [name for name in CONTENDERS if name in args.only]:
+        compare(names, args)
     if "pending" in args.only:
         measure_pending(args.pending)

@@ -55,6 +55,21 @@ def time_command(command, **options):
         return Timed(*json.load(report), done.stdout)
 
 
+def children_of(pid):
+    return [int(word) for word in subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()]
+
+
+def proc_files(pids, file):
+    for pid in pids:
+        with contextlib.suppress(OSError):  # it has just ended
+            yield Path(f"/proc/{pid}/{file}").read_text()
+
+
+def cpu_s_in(stat_files):
+    stats = (text.rpartition(")")[2].split() for text in stat_files)
+    return sum(int(fields[11]) + int(fields[12]) for fields in stats) / os.sysconf("SC_CLK_TCK")
+
+
 class Child(subprocess.Popen):
     """A process to measure while it runs. Leaving its `with` block kills it."""
 
@@ -71,16 +86,12 @@ class Child(subprocess.Popen):
     def _family(self, file):
         """The text of this /proc file for the process and each of its children."""
         if time.monotonic() - self._listed_s > 1:
-            listed = subprocess.run(["pgrep", "-P", str(self.pid)], capture_output=True, text=True)
-            self._children, self._listed_s = listed.stdout.split(), time.monotonic()
-        for pid in (self.pid, *self._children):
-            with contextlib.suppress(OSError):  # it has just ended
-                yield Path(f"/proc/{pid}/{file}").read_text()
+            self._children, self._listed_s = children_of(self.pid), time.monotonic()
+        return proc_files((self.pid, *self._children), file)
 
     def cpu_s(self):
         """User and system time so far, of all threads and children."""
-        stats = (text.rpartition(")")[2].split() for text in self._family("stat"))
-        return sum(int(fields[11]) + int(fields[12]) for fields in stats) / os.sysconf("SC_CLK_TCK")
+        return cpu_s_in(self._family("stat"))
 
     def peak_mib(self):
         """The most resident memory so far, of each process added up."""

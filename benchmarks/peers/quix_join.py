@@ -5,8 +5,7 @@ turn on. `join_asof` and `join_interval` can neither drop a duplicate nor take b
 stateful step does the join. Payloads and state use msgspec.
 Leaves out the end of waits, the forgetting of ids, and checks of the records.
 
-It is given BROKERS PREDICTIONS LABELS OUTPUT GROUP RECORDS DIRECTORY, and prints a line when it has read its
-first record and another when it has joined its last.
+It is given BROKERS PREDICTIONS LABELS OUTPUT GROUP DIRECTORY.
 """
 
 import gc
@@ -17,7 +16,7 @@ from quixstreams import Application
 from quixstreams.models import TopicConfig
 from quixstreams.models.serializers import Deserializer, Serializer
 
-BROKERS, PREDICTIONS, LABELS, OUTPUT, GROUP, RECORDS, DIRECTORY = sys.argv[1:]
+BROKERS, PREDICTIONS, LABELS, OUTPUT, GROUP, DIRECTORY = sys.argv[1:]
 HORIZON_MS = 7 * 86_400_000
 REPLACES = {None: {"replaces": "unlabelled"}, 0: {"replaces": "negative"}, 1: {"replaces": "positive"}}
 
@@ -62,19 +61,13 @@ class Writes(Serializer):
 
 
 encode_case, decode_case = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Case).decode
-started, left = False, int(RECORDS)
 
 
 def key_of(event):
-    global started
-    if not started:
-        started = True
-        print("first", flush=True)
     return event.id.encode()
 
 
 def join(event, state):
-    global left
     stored = state.get_bytes("")
     case = decode_case(stored) if stored else Case()
     if type(event) is Label:
@@ -90,8 +83,6 @@ def join(event, state):
                 joined[-1]["streameval"] = REPLACES[case.sent[model]]
             case.sent[model] = label
     state.set_bytes("", encode_case(case))
-    if not (left := left - 1):
-        print("last", flush=True)
     return joined
 
 
@@ -102,6 +93,7 @@ app = Application(
     processing_guarantee="exactly-once",
     consumer_extra_config={"fetch.queue.backoff.ms": 5, "fetch.wait.max.ms": 10},
     producer_extra_config={"linger.ms": 20},
+    commit_interval=1,
     state_dir=DIRECTORY,
     loglevel="WARNING",
 )
