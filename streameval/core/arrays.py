@@ -10,6 +10,11 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 
+def plain(values: Any) -> Any:
+    """An array as it is, but a single number as Python's own."""
+    return values.item() if getattr(values, "ndim", None) == 0 else values
+
+
 def run_starts(values: Ints) -> Ints:
     """Where each run of equal values begins."""
     begins = np.empty(len(values), bool)

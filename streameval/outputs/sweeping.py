@@ -19,7 +19,7 @@ _ALONE_S = 2.0  # A short run is over before other processes would have started.
 _MOST_JOBS = 6  # As many as one process can slide windows for.
 _TASK_CELLS = 500_000
 _MOST_SHARED_CELLS = 3_000_000  # Each task under way is a copy, so larger steps stay here.
-_CELLS_PER_ROW = 3000  # A row's fixed cost.
+_CELLS_PER_ROW = 500  # A row's fixed cost.
 
 
 def plan_for(outputs: Outputs) -> Plan:
@@ -52,7 +52,7 @@ def swept(steps: Iterable[list[View]], reporter: Reporter, outputs: Outputs) -> 
         if shared:
             yield from chain.from_iterable(processes.in_order(partial(_prepare, outputs), _tasks(run), jobs))
         else:
-            yield from map(reporter.rows, run)
+            yield from chain.from_iterable(map(reporter.steps, _tasks(run)))
 
 
 def _cells(views: list[View], per_row: int) -> int:
@@ -70,5 +70,4 @@ def _tasks(steps: Iterable[list[View]]) -> Iterator[list[list[View]]]:
 
 
 def _prepare(outputs: Outputs) -> Callable[[list[list[View]]], list[list[Row]]]:
-    reporter = Reporter(plan_for(outputs))
-    return lambda task: list(map(reporter.rows, task))
+    return Reporter(plan_for(outputs)).steps

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streameval.core.metrics.sweep import Sweep
+from streameval.core.metrics.rows import Reporter
 from streameval.errors import Failure
 from streameval.outputs import sweeping
 from streameval.outputs.prometheus import remote_write
@@ -27,17 +27,16 @@ def every_output(directory, stub, name="out.json"):
     ("name", "show"), [("out.txt", "results"), ("out.parquet", "results"), ("out.om", "results"), ("out.csv", "gains")]
 )
 def test_each_span_is_swept_once(tmp_path, stub, monkeypatch, name, show):
-    sweeps, sweep = [], Sweep.__init__
+    sweeps, measure = [], Reporter._measure
 
-    def counted(self, histogram, goals):
-        sweeps.append(len(histogram))
-        sweep(self, histogram, goals)
+    def counted(self, batch):
+        sweeps.extend(len(subject.histogram) for subject in batch)
+        return measure(self, batch)
 
-    monkeypatch.setattr(Sweep, "__init__", counted)
+    monkeypatch.setattr(Reporter, "_measure", counted)
     write(*every_output(tmp_path, stub, name), "--show", show, "--jobs", "1")
     spans = 2 * STEPS  # Two windows a step, but those of the first hold the same; and `all`, for the page.
-    charts = 3  # The page draws the last step's windows and `all`.
-    assert np.count_nonzero(sweeps) == len(MODELS) * (spans + charts)
+    assert np.count_nonzero(sweeps) == len(MODELS) * spans
     assert stub.requests
 
 

@@ -17,6 +17,7 @@ from streameval.core.histogram.keys import (
     SERIES_SHIFT,
     SQUARED_ERROR,
     SQUARED_WEIGHT,
+    SUBKEY_MASK,
     SUM_COUNT,
     SUMS,
     UNLABELLED_SCORE,
@@ -83,10 +84,10 @@ def as_cells(totals: Floats) -> SparseHistogram:
     return SparseHistogram((firsts[:, None] + places)[digits != 0], digits[digits != 0])
 
 
-def from_cells(cells: SparseHistogram) -> list[float]:
-    """The sums of one series, given its cells in the region of the sums."""
-    totals = [0.0] * SUM_COUNT
-    for key, digit in zip(cells.keys.tolist(), cells.counts.tolist(), strict=True):
-        which, place = divmod(key - SUMS, PLACES)
-        totals[which] += digit * 2.0 ** min(_DIGIT_BITS * (place - PLACES // 2), 900)
+def from_cells(cells: SparseHistogram, series_count: int) -> Floats:
+    """`totals[sum, series]`, given the cells in the region of the sums."""
+    which, places = np.divmod((cells.keys & SUBKEY_MASK) - SUMS, PLACES)
+    terms = np.ldexp(cells.counts.astype(np.float64), np.minimum(_DIGIT_BITS * (places - PLACES // 2), 900))
+    totals = np.zeros((SUM_COUNT, series_count))
+    np.add.at(totals.ravel(), which * series_count + cells.series, terms)
     return totals

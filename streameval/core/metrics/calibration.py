@@ -1,15 +1,14 @@
 """Whether scores are right as probabilities. All of it is undefined once a score lies outside [0, 1]."""
 
-from math import log, nan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.core.arrays import Floats, Ints
+from streameval.core.arrays import Floats, Ints, plain
 from streameval.core.histogram import grid
 from streameval.core.histogram.keys import LOG_LOSS, SCORE, UNLABELLED_SCORE
-from streameval.core.metrics.rates import ratio
-from streameval.core.metrics.sweep import Sweep, shared
+from streameval.core.metrics.rates import only_if, ratio
+from streameval.core.metrics.sweep import Sweep, running_sum, shared
 
 
 class Reliability(NamedTuple):
@@ -20,27 +19,22 @@ class Reliability(NamedTuple):
     observed: Floats
 
 
-def mean_of(s: Sweep, which: int, per: float | None = None) -> float:
+def mean_of(s: Sweep, which: int, per: Any = None) -> Any:
     """One of the exact sums over labelled events, divided by their weight or by `per`."""
-    total = max(s.sums[which], 0)
-    return (
-        float(ratio(total, s.weight if per is None else per)) if s.holds_probabilities and not s.overdrawn[0] else nan
-    )
+    mean = ratio(np.maximum(s.sums[which], 0), s.weight if per is None else per)
+    return only_if(s.holds_probabilities & ~s.overdrawn[0], mean)
 
 
-def mean_score(s: Sweep) -> float:
+def mean_score(s: Sweep) -> Any:
     """Over all three classes. Scores need not be probabilities, but must lie inside the grid."""
-    if any(s.overdrawn) or s.bin_range[0] == 0 or s.bin_range[1] == grid.BINS - 1:
-        return nan
-    unlabelled = float(s.unlabelled.mass.sum()) if s.unlabelled_events else 0
-    return float(ratio(s.sums[SCORE] + s.sums[UNLABELLED_SCORE], s.weight + unlabelled))
+    lowest, highest = s.bin_range
+    mean = ratio(s.sums[SCORE] + s.sums[UNLABELLED_SCORE], s.weight + s.unlabelled_weight)
+    return only_if(~(s.overdrawn[0] | s.overdrawn[1]) & (lowest > 0) & (highest < grid.BINS - 1), mean)
 
 
-def normalised_entropy(s: Sweep) -> float:
-    if not s.pairs > 0:
-        return nan
-    shares = (s.positive_weight / s.weight, s.negative_weight / s.weight)
-    return float(ratio(mean_of(s, LOG_LOSS), -sum(share * log(share) for share in shares)))
+def normalised_entropy(s: Sweep) -> Any:
+    shares = only_if(s.pairs > 0, ratio(np.array([s.positive_weight, s.negative_weight]), s.weight))
+    return plain(ratio(mean_of(s, LOG_LOSS), -(shares * np.log(shares)).sum(axis=0)))
 
 
 def equal_width(s: Sweep, buckets: int = 10) -> Reliability:
@@ -50,26 +44,24 @@ def equal_width(s: Sweep, buckets: int = 10) -> Reliability:
 @shared
 def equal_weight(s: Sweep, buckets: int = 10) -> Reliability:
     """The better picture of skewed scores, nearly all of which share one equal-width bucket."""
-    return _reliability(s, s.flagged.searchsorted(np.arange(1, buckets) / buckets * s.weight))
+    return _reliability(s, s.rank_reaching(s.flagged, np.multiply.outer(np.arange(1, buckets) / buckets, s.weight)))
 
 
 def _reliability(s: Sweep, ranks: Ints) -> Reliability:
-    bounds = np.concatenate([[0], ranks, [len(s.bins)]])[::-1]
+    bounds = np.insert(ranks, [0, len(ranks)], 0, axis=0)[::-1]
+    bounds[0] = len(s.bins)
 
     def in_buckets(running: Floats) -> Floats:
-        at_bounds = running.take(bounds)
+        at_bounds: Floats = s.pick(running, bounds)
         return at_bounds[:-1] - at_bounds[1:]
 
     weight = in_buckets(s.flagged)
-    if not s.holds_probabilities:
-        return Reliability(weight, weight * nan, weight * nan)
-    scores = np.zeros(len(s.flagged))
-    (s.edges * s.weight_in_bin).cumsum(out=scores[1:])
-    return Reliability(weight, ratio(in_buckets(scores), weight), ratio(in_buckets(s.tp), weight))
+    scores = running_sum(s.edges.clip(0, 1) * s.weight_in_bin)
+    rates = (only_if(s.holds_probabilities, ratio(in_buckets(running), weight)) for running in (scores, s.tp))
+    return Reliability(weight, *rates)
 
 
-def expected_error(s: Sweep) -> float:
-    if not s.holds_probabilities:
-        return nan
+def expected_error(s: Sweep) -> Any:
     weight, predicted, observed = equal_width(s)
-    return float(ratio(float(np.nansum(weight * np.abs(predicted - observed))), s.weight))
+    gaps = np.nan_to_num(weight * np.abs(predicted - observed))
+    return only_if(s.holds_probabilities, ratio(sum(gaps), s.weight))

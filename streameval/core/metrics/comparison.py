@@ -66,12 +66,11 @@ class _Side:
     """One model's events of one class, by bin from the lowest."""
 
     def __init__(self, s: Sweep, class_: int) -> None:
-        cells = s.cell_of[class_]
-        members = (s.labelled.keys.take(cells) & 1 == class_).nonzero()[0][::-1].copy()
+        members = s.counts_of[class_].nonzero()[0][::-1].copy()
         self._sweep, self._class, self._members = s, class_, members
         self.bins = s.bins.take(members)
         # The number of events below each bin, and below each strip.
-        self._below = np.append(0, s.labelled.counts.take(cells.take(members)).cumsum())
+        self._below = np.append(0, s.counts_of[class_].take(members).cumsum())
         self._below_strip = self._below.take(self.bins.searchsorted(STRIP_STARTS))
         size = uncertainty.effective_size(s, class_)
         weight = s.positive_weight if class_ == POSITIVE else s.negative_weight

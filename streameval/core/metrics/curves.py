@@ -1,4 +1,4 @@
-"""Curves and tables read off a sweep, as columns of equal length."""
+"""Curves and tables read off a sweep, as columns of equal length. Only the fixed curves take many series at once."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -71,13 +71,14 @@ class FixedCurve(NamedTuple):
 
 
 def _recall_over(s: Sweep, axis: Floats, points: Floats) -> Floats:
-    recall: Floats = ratio(np.interp(points * axis[-1], axis, s.tp), s.positive_weight if axis[-1] > 0 else 0)
+    tp = s.each(np.interp, np.multiply.outer(points, axis[-1]), axis, s.tp)
+    recall: Floats = ratio(tp, s.positive_weight * (axis[-1] > 0))
     return recall
 
 
 def _precision_at_recall(s: Sweep, points: Floats) -> Floats:
-    ranks = s.tp.searchsorted(points * s.positive_weight)
-    precision: Floats = ratio(s.tp[ranks], s.flagged[ranks])
+    ranks = s.rank_reaching(s.tp, np.multiply.outer(points, s.positive_weight))
+    precision: Floats = ratio(s.pick(s.tp, ranks), s.pick(s.flagged, ranks))
     return precision
 
 

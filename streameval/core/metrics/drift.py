@@ -7,7 +7,7 @@ import numpy as np
 
 from streameval.core.arrays import Floats, Ints
 from streameval.core.histogram import grid
-from streameval.core.metrics.sweep import Ranking, Sweep
+from streameval.core.metrics.sweep import Ranking, Sweep, running_sum
 
 _PSI_BUCKETS = 10
 
@@ -35,29 +35,34 @@ class Scores:
 
 
 class Reference:
+    """It keeps neither the sweep nor its histogram alive."""
+
     def __init__(self, sweep: Sweep) -> None:
-        self._sweep = sweep
         self.scores = Scores(sweep)
+        self.calibration = _calibration(sweep) if sweep.pairs > 0 else None
 
     @cached_property
-    def calibration(self) -> tuple[Floats, Floats] | None:
-        """Scores, ascending, and the share of positives at each: an isotonic fit, joined by straight lines."""
-        s = self._sweep
-        if not s.pairs > 0:
-            return None
-        # Start from buckets of equal weight, and from buckets with equally many of each class,
-        # so that both a rare class and a long tail are followed closely.
-        marks = [total.searchsorted(np.linspace(0, total[-1], 101)) for total in (s.flagged, s.tp, s.fp)]
-        ranks = np.unique(np.concatenate(marks))
-        positions = np.concatenate([[0], (s.bins * s.weight_in_bin).cumsum()])
-        pools: list[Floats] = []
-        for pool in np.diff([s.flagged[ranks], s.tp[ranks], positions[ranks]]).T:
-            # Going down the scores, pool neighbours until the share of positives falls.
-            while pools and pool[1] * pools[-1][0] >= pools[-1][1] * pool[0]:
-                pool = pool + pools.pop()
-            pools.append(pool)
-        weight, positives, position = np.array(pools[::-1]).T
-        return position / weight, positives / weight
+    def buckets(self) -> Ints:
+        """The highest bin of each."""
+        return np.append(self.scores.quantile_bins(_PSI_BUCKETS), grid.BINS)
+
+
+def _calibration(s: Sweep) -> tuple[Floats, Floats]:
+    """Scores, ascending, and the share of positives at each: an isotonic fit, joined by straight lines."""
+    # Start from buckets of equal weight, and from buckets with equally many of each class,
+    # so that both a rare class and a long tail are followed closely.
+    marks = [total.searchsorted(np.linspace(0, total[-1], 101)) for total in (s.flagged, s.tp, s.fp)]
+    ranks = np.unique(np.concatenate(marks))
+    positions = running_sum(s.bins * s.weight_in_bin)
+    pools: list[tuple[float, float, float]] = []
+    for weight, positives, position in np.diff([s.flagged[ranks], s.tp[ranks], positions[ranks]]).T.tolist():
+        # Going down the scores, pool neighbours until the share of positives falls.
+        while pools and positives * pools[-1][0] >= pools[-1][1] * weight:
+            above = pools.pop()
+            weight, positives, position = weight + above[0], positives + above[1], position + above[2]
+        pools.append((weight, positives, position))
+    weight, positives, position = np.array(pools[::-1]).T
+    return position / weight, positives / weight
 
 
 class Drift:
@@ -76,7 +81,7 @@ class Drift:
     def psi(self) -> float:
         if not self._defined:
             return nan
-        bounds = np.append(self._then.quantile_bins(_PSI_BUCKETS), grid.BINS)
+        bounds = self._reference.buckets
         counts = np.diff([self._now.up_to(bounds), self._then.up_to(bounds)], prepend=0)
         # Half an event in each bucket keeps an empty one finite.
         padded = counts[:, counts.any(axis=0)].astype(float) + 0.5
@@ -104,5 +109,5 @@ class Drift:
         bins, at = np.unique(np.concatenate([s.labelled.keys >> 1, s.unlabelled_bins]), return_inverse=True)
         mass = np.bincount(at, np.concatenate([s.labelled.mass, s.unlabelled.mass]))
         positive = mass * np.interp(bins, *calibration)
-        tp, fp = (np.concatenate([[0], part[::-1].cumsum()]) for part in (positive, mass - positive))
+        tp, fp = (running_sum(part[::-1]) for part in (positive, mass - positive))
         return Ranking(bins[::-1], tp, fp, s.goals)

@@ -6,12 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streameval.core.arrays import plain
+
 
 def ratio(top: Any, bottom: Any) -> Any:
     """Of two numbers or arrays; undefined where `bottom` is not positive."""
     if isinstance(bottom, np.ndarray):
         return top / np.where(bottom > 0, bottom, nan)
     return top / bottom if bottom > 0 else top * nan
+
+
+def only_if(defined: Any, values: Any) -> Any:
+    return plain(np.where(defined, values, nan))
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class Confusion(NamedTuple):
     tn: Any
     fn: Any
     goals: Goals = Goals()
-    unresolved: int = 0
+    unresolved: Any = 0
 
     @property
     def total(self) -> Any:

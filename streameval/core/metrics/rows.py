@@ -1,13 +1,17 @@
 """From the histograms of windows to rows of results, which every output format is written from."""
 
 import weakref
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
-from functools import cached_property, partial
-from itertools import chain
+from functools import cache, cached_property, partial
+from itertools import chain, repeat
 from math import isfinite, nan
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple, cast
+
+import numpy as np
 
 from streameval.core.arrays import Floats
 from streameval.core.histogram import pairs, targets
@@ -31,6 +35,9 @@ CURVES, MATRIX = "curves", "confusion_matrix"
 TOTALS = ("positives", "negatives", "unlabelled")
 CONFUSION_COUNTS = ("tp", "fp", "tn", "fn")
 OF_AUC = ("roc_auc", "roc_auc_stderr", "roc_auc_error_bound")  # What a change is computed from.
+
+_BATCH_CELLS = 60_000  # With their padding. Larger batches outgrow the processor's cache.
+_POWERS = np.array([float(10**power) for power in range(23)])  # Those that a double holds exactly.
 
 
 class Row(NamedTuple):
@@ -99,6 +106,15 @@ class _Measured(NamedTuple):
     weighted: bool
 
 
+class _Subject(NamedTuple):
+    """One series in one window."""
+
+    series: Series
+    histogram: SparseHistogram
+    recent: SparseHistogram | None = None  # What drift is measured on,
+    past: SparseHistogram | None = None  # and against.
+
+
 class Reporter:
     """Sweeps a histogram again only if it, or its reference, has changed since the last call."""
 
@@ -106,13 +122,24 @@ class Reporter:
         self.plan = plan
         self._known: dict[Hashable, _Measured] = {}
         self._paired: dict[Hashable, Contest | None] = {}
+        self._references: weakref.WeakKeyDictionary[SparseHistogram, Reference] = weakref.WeakKeyDictionary()
         self._of_window, self._of_contest, self._of_drift, self._of_threshold, self._of_noise, self._of_estimate = (
             [metric for metric in table if metric.name in plan.names] for table in metrics.TABLES
         )
 
     def rows(self, views: Sequence[View]) -> list[Row]:
         """One row per series and window, in the order of the series. A summary comes before its targets."""
-        rows = self._binary_rows(self.plan.binary(views))
+        return self.steps([views])[0]
+
+    def steps(self, steps: Sequence[Sequence[View]]) -> list[list[Row]]:
+        """The rows of each step. To sweep several together is quicker, where each has few series."""
+        binary = list(map(self.plan.binary, steps))
+        earlier = [[view.earlier for view in views if view.earlier] for views in binary]
+        before = self._of_earlier.steps(earlier) if any(earlier) else [[] for _ in steps]
+        rows = map(self._binary_rows, binary, self._measure_all(binary), before, strict=True)
+        return list(map(self._with_summaries, steps, rows, strict=True))
+
+    def _with_summaries(self, views: Sequence[View], rows: list[Row]) -> list[Row]:
         if not (names := self.plan.targets):
             return rows
         of_targets = {(row.series, row.window): row._replace(targets=names) for row in rows}
@@ -153,40 +180,33 @@ class Reporter:
             matrix=lines,
         )
 
-    def _binary_rows(self, views: Sequence[View]) -> list[Row]:
-        measured, windows = self._measure_all(views), {view.window: view for view in views}
+    def _binary_rows(
+        self, views: Sequence[View], measured: Mapping[tuple[Series, str], _Measured], earlier_rows: Sequence[Row]
+    ) -> list[Row]:
+        """With what no one histogram can tell: a contest, whether labels are still coming, and a change."""
+        windows = {view.window: view for view in views}
+        before = {(row.series, row.window): row for row in earlier_rows}
         rivals = self._rivals(measured) if self.plan.champion else {}
+        pending = [_values([metrics.LABELS_PENDING], state) for state in (False, True)]
         rows = []
         known, self._paired = self._paired, {}
         for (series, window), own in measured.items():
-            values, model = own.values, rivals.get(window, {}).get(series.model)
-            if model is not None and (rival := measured.get((series._replace(model=model), window))):
-                paired = self._paired_contest(series, model, windows[window].histograms, known)
-                values = values | _values(self._of_contest, paired or comparison.independent(own.auc, rival.auc))
-            span, complete = windows[window].span, windows[window].partial.get(series.segment)
-            row = Row(series, window, span, values, own.thresholds, own.curves, model, own.table, complete)
-            rows.append(row._replace(weighted=own.weighted))
-        return self._in_time(rows, windows)
-
-    def _in_time(self, rows: list[Row], windows: Mapping[str, View]) -> list[Row]:
-        """With what no one histogram can tell: whether labels are still coming, and the change from an earlier span."""
-        earlier_views = [view.earlier for view in windows.values() if view.earlier]
-        before = (
-            {(row.series, row.window): row for row in self._of_earlier.rows(earlier_views)} if earlier_views else {}
-        )
-        found = []
-        for row in rows:
-            view, earlier = windows[row.window], before.get((row.series, row.window))
-            values = row.values | _values([metrics.LABELS_PENDING], self._whole(row.series.model) in view.pending)
+            view, values, earlier = windows[window], own.values.copy(), before.get((series, window))
+            champion = rivals[window].get(series.model) if window in rivals else None
+            if champion is not None and (rival := measured.get((series._replace(model=champion), window))):
+                paired = self._paired_contest(series, champion, view.histograms, known)
+                values |= _values(self._of_contest, paired or comparison.independent(own.auc, rival.auc))
+            values |= pending[self._whole(series.model) in view.pending]
             if view.earlier and "roc_auc" in values:
                 change = comparison.independent(_auc(values), _auc(earlier.values if earlier else {}))
                 values |= _values(metrics.OF_CHANGE, change)
-            if earlier and earlier.complete and not row.complete:  # Its change rests on a partial span.
-                row = row._replace(complete=earlier.complete)
-            listed = view.mistakes.get(row.series)
+            # A change can rest on a partial span too.
+            complete = view.partial.get(series.segment) or (earlier.complete if earlier else None)
+            listed = view.mistakes.get(series)
             mistakes = listed.worst(negated=self.plan.goals.positive_when_low) if listed else ()
-            found.append(row._replace(values=values, earlier=earlier, zone=view.zone, mistakes=mistakes))
-        return found
+            found = values, own.thresholds, own.curves, champion, own.table, complete, earlier, view.zone, mistakes
+            rows.append(Row(series, window, view.span, *found, weighted=own.weighted))
+        return rows
 
     def _whole(self, model: Model) -> Model:
         return classes.parted(model)[0] if self.plan.targets else model
@@ -220,55 +240,88 @@ class Reporter:
                 labelled.setdefault(window, {})[series.model] = int(count)
         return {window: _closest_champions(self.plan.champion, models) for window, models in labelled.items()}
 
-    def _measure_all(self, views: Sequence[View]) -> dict[tuple[Series, str], _Measured]:
+    def _measure_all(self, steps: Sequence[Sequence[View]]) -> list[dict[tuple[Series, str], _Measured]]:
+        """For each step, by series and window."""
+        known, self._known = self._known, {}
+        keys: list[dict[tuple[Series, str], Hashable]] = [{} for _ in steps]
+        due: dict[Hashable, _Subject] = {}
+        for views, own_keys in zip(steps, keys, strict=True):
+            for window, subject in self._subjects(views):
+                # Weak references: the cache must not keep a second copy of every window alive.
+                key = (subject.series, *[weakref.ref(part) for part in subject[1:] if part is not None])
+                own_keys[subject.series, window] = key
+                if key in known:
+                    self._known[key] = known[key]
+                else:
+                    due[key] = subject
+        del known
+        for batch in self._batches(due):
+            self._known.update(zip(batch, self._measure([due[key] for key in batch]), strict=True))
+        return [{place: self._known[key] for place, key in own_keys.items()} for own_keys in keys]
+
+    def _subjects(self, views: Sequence[View]) -> Iterator[tuple[str, _Subject]]:
         saved = self.plan.reference
         if isinstance(saved, str):
             saved = next((view.histograms for view in views if view.window == saved), None)
-        known, self._known = self._known, {}
-        measured = {}
         for series in sorted({series for view in views for series in view.histograms}):
-            past, reference = self.plan.past_of(series, saved or {}), None
+            past = self.plan.past_of(series, saved) if saved else None
             for view in views:
-                if (histogram := view.histograms.get(series)) is None:
-                    continue
-                recent = None if past is None else (view.recent or {}).get(series)
-                # Weak references: the cache must not keep a second copy of every window alive.
-                key = (series, *[weakref.ref(part) for part in (histogram, recent, past) if part is not None])
-                if key not in known:
-                    if past is not None and reference is None:
-                        reference = Reference(Sweep(past, self.plan.goals))
-                    known[key] = self._measure(series, histogram, recent, reference)
-                measured[series, view.window] = self._known[key] = known[key]
+                if (histogram := view.histograms.get(series)) is not None:
+                    recent = None if past is None else (view.recent or {}).get(series)
+                    yield view.window, _Subject(series, histogram, recent, past)
+
+    def _batches(self, subjects: Mapping[Hashable, _Subject]) -> Iterator[list[Hashable]]:
+        """Those that have the same things reported, and are of about one size so that little is padding."""
+        kind_of = cache(lambda series: (*self.plan.thresholds_of(series), self._has_curves(series)))
+        kinds: dict[Hashable, list[tuple[int, Hashable]]] = defaultdict(list)
+        for key, (series, histogram, _, _) in subjects.items():
+            kinds[kind_of(series), histogram.weights is None].append((len(histogram), key))
+        for sized in kinds.values():
+            sized.sort(key=itemgetter(0))
+            while sized:
+                count = max(_BATCH_CELLS // (sized[-1][0] + 1), 1)
+                yield [key for _, key in sized[-count:]]
+                del sized[-count:]
+
+    def _has_curves(self, series: Series) -> bool:
+        return CURVES in self.plan.names and not series.segment
+
+    def _measure(self, batch: Sequence[_Subject]) -> list[_Measured]:
+        plan, sweep = self.plan, Sweep([subject.histogram for subject in batch], self.plan.goals)
+        totals = dict(zip(TOTALS, (sweep.positives, sweep.negatives, sweep.unlabelled_events), strict=True))
+        values = _by_series(totals | _columns(self._of_window, sweep))
+        thresholds = []
+        for threshold in plan.thresholds_of(batch[0].series):
+            matrix = sweep.at(threshold)
+            found = {"threshold": np.full(len(batch), threshold), **dict(zip(CONFUSION_COUNTS, matrix, strict=False))}
+            found |= _columns(self._of_threshold, matrix) | _columns(self._of_noise, (sweep, threshold))
+            thresholds.append(_by_series(found))
+        wanted = FIXED_CURVES if self._has_curves(batch[0].series) else ()
+        curves = {curve.name: _tidied(curve.compute(sweep, curve.points).T) for curve in wanted}
+        aucs: Iterable[Auc] = repeat(Auc(nan, nan, nan))
+        if plan.champion:
+            of_auc = sweep.roc_auc, uncertainty.auc_stderr(sweep), uncertainty.auc_error_bound(sweep)
+            aucs = map(Auc, *(column.tolist() for column in of_auc), strict=True)
+        weighted = (sweep.mass_of != sweep.counts_of).any(axis=(0, 1)).tolist() if sweep.weighted else repeat(False)
+        measured = []
+        for n, (subject, auc, has_weights) in enumerate(zip(batch, aucs, weighted, strict=False)):
+            own, at = values[n], [each[n] for each in thresholds]
+            if subject.past is not None and subject.recent is not None:
+                drift = Drift(Sweep(subject.recent, plan.goals), self._reference(subject.past))
+                own |= _values(self._of_drift, drift)
+                for each in at:
+                    each |= _values(self._of_estimate, drift.estimate.at(each["threshold"]))
+            table = plan.table(Sweep(subject.histogram, plan.goals)) if plan.table and sweep.weight[n] > 0 else {}
+            if plan.goals.positive_when_low:
+                own, at, table = negated(own), list(map(negated, at)), negated(table)
+            own_curves = {name: lines[n] for name, lines in curves.items()}
+            measured.append(_Measured(own, at, own_curves, table, auc, has_weights))
         return measured
 
-    def _measure(
-        self, series: Series, histogram: SparseHistogram, recent: SparseHistogram | None, reference: Reference | None
-    ) -> _Measured:
-        sweep = Sweep(histogram, self.plan.goals)
-        totals = {"positives": sweep.positives, "negatives": sweep.negatives, "unlabelled": sweep.unlabelled_events}
-        values = {**totals, **_values(self._of_window, sweep)}
-        drift = None
-        if reference and recent is not None:
-            drift = Drift(sweep if recent is histogram else Sweep(recent, self.plan.goals), reference)
-            values |= _values(self._of_drift, drift)
-        thresholds = []
-        for threshold in self.plan.thresholds_of(series):
-            matrix = sweep.at(threshold)
-            found = {"threshold": threshold, **dict(zip(CONFUSION_COUNTS, map(tidy, matrix), strict=False))}
-            found |= _values(self._of_threshold, matrix) | _values(self._of_noise, (sweep, threshold))
-            if drift:
-                found |= _values(self._of_estimate, drift.estimate.at(threshold))
-            thresholds.append(found)
-        wanted = FIXED_CURVES if CURVES in self.plan.names and not series.segment else ()
-        curves = {curve.name: list(map(tidy, curve.compute(sweep, curve.points).tolist())) for curve in wanted}
-        auc = Auc(sweep.roc_auc, nan, nan)
-        if self.plan.champion:
-            auc = Auc(sweep.roc_auc, uncertainty.auc_stderr(sweep), uncertainty.auc_error_bound(sweep))
-        table = self.plan.table(sweep) if self.plan.table and sweep.weight > 0 else {}
-        if self.plan.goals.positive_when_low:
-            values, thresholds, table = negated(values), list(map(negated, thresholds)), negated(table)
-        weighted = sweep.weighted and bool((sweep.labelled.weights != sweep.labelled.counts).any())
-        return _Measured(values, thresholds, curves, table, auc, weighted)
+    def _reference(self, past: SparseHistogram) -> Reference:
+        if past not in self._references:
+            self._references[past] = Reference(Sweep(past, self.plan.goals))
+        return self._references[past]
 
 
 def negated(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -300,7 +353,34 @@ def _auc(values: Values) -> Auc:
 
 
 def _values(table: Iterable[metrics.Metric[Any]], subject: Any) -> Values:
-    return {metric.name: tidy(metric.compute(subject), metric.rounded) for metric in table}
+    return {metric.name: tidy(metric.compute(subject)) for metric in table}
+
+
+def _columns(table: Iterable[metrics.Metric[Any]], subject: Any) -> dict[str, Any]:
+    return {metric.name: metric.compute(subject) for metric in table}
+
+
+def _by_series(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    """The tidy values of each series. A threshold must keep every digit."""
+    floats = [name for name, column in columns.items() if column.dtype.kind == "f"]
+    exact = np.array([name.endswith("threshold") for name in floats], bool)[:, None]
+    tidied = dict(zip(floats, _tidied(np.array([columns[name] for name in floats]), exact), strict=True))
+    lists = [tidied.get(name) or column.tolist() for name, column in columns.items()]
+    return [dict(zip(columns, line, strict=False)) for line in zip(*lists, strict=True)]
+
+
+@np.errstate(all="ignore")
+def _tidied(values: Floats, exact: Any = False) -> list[list[float | None]]:
+    """What `tidy` gives for each, which is asked only where arithmetic could round otherwise than decimal text."""
+    finite = np.isfinite(values)
+    kept = exact | (values == np.rint(values))
+    powers = 11 - np.floor(np.log10(np.abs(values)))
+    scales = _POWERS.take(powers.astype(np.int64), mode="clip")
+    digits = np.rint(scaled := values * scales)
+    found = np.where(kept, values, digits / scales).astype(object)
+    doubtful = finite & ~kept & ((powers < 0) | (powers >= len(_POWERS)) | (np.abs(scaled - digits) > 0.499))
+    found[doubtful], found[~finite] = list(map(tidy, values[doubtful].tolist())), None
+    return cast(list[list[float | None]], found.tolist())
 
 
 def tidy(value: float, rounded: bool = True) -> float | None:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from streameval.core.batch import NEGATIVE, POSITIVE
 from streameval.core.histogram.keys import LOG_LOSS, SCORE, SQUARED_ERROR
 from streameval.core.metrics import calibration, classes, ranking, rates, uncertainty
@@ -22,14 +24,13 @@ class Metric[Subject]:
     formula: str
     compute: Callable[[Subject], Any]
     lean: bool = False  # In the default scrape.
-    rounded: bool = True  # A threshold must keep every digit.
 
 
 def _with_threshold(name: str, what: str, formula: str, find: Finder) -> list[Metric[Sweep]]:
     where = f"The threshold that gives {name}"
     return [
         Metric(name, what, formula, lambda s: find(s).value),
-        Metric(f"{name}_threshold", where, "an edge of the grid", lambda s: find(s).threshold, rounded=False),
+        Metric(f"{name}_threshold", where, "an edge of the grid", lambda s: find(s).threshold),
     ]
 
 
@@ -67,7 +68,7 @@ OF_WINDOW: list[Metric[Sweep]] = [
     Metric("base_rate", "Share of labelled events that are positive", "P / (P + N)",
            lambda s: ratio(s.positive_weight, s.weight), lean=True),
     Metric("majority_accuracy", "Accuracy of always guessing the larger class", "max(P, N) / (P + N)",
-           lambda s: ratio(max(s.positive_weight, s.negative_weight), s.weight), lean=True),
+           lambda s: ratio(np.maximum(s.positive_weight, s.negative_weight), s.weight), lean=True),
     Metric("label_coverage", "Share of events that have a label", "labelled events / events",
            lambda s: ratio(s.positives + s.negatives, s.positives + s.negatives + s.unlabelled_events), lean=True),
     Metric("effective_positives", "Equally weighted positives that would be as informative", "(Σ w)² / Σ w²",

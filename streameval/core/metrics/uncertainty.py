@@ -1,15 +1,14 @@
 """How far a result may lie from the truth: by chance, which depends on the weights, and by binning."""
 
-from math import nan, sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.core.arrays import Floats
+from streameval.core.arrays import Floats, plain
 from streameval.core.batch import NEGATIVE, POSITIVE
 from streameval.core.histogram import grid
 from streameval.core.histogram.keys import SCORE, SQUARED_WEIGHT, WEIGHTED_EVENTS
-from streameval.core.metrics.rates import ratio
+from streameval.core.metrics.rates import only_if, ratio
 from streameval.core.metrics.sweep import Sweep, shared
 
 Z_95 = 1.959963984540054
@@ -24,28 +23,30 @@ def margin(stderr: float, error_bound: float) -> float:
 
 
 @shared
-def auc_error_bound(s: Sweep) -> float:
+def auc_error_bound(s: Sweep) -> Any:
     """Only the pairs that share a bin can be misjudged, each by a half, and not even those if they truly tie."""
-    return float(ratio(float(untied_positives(s) @ s.negatives_in_bin), 2 * s.pairs))
+    return ratio(s.dot(untied_positives(s), s.negatives_in_bin), 2 * s.pairs)
 
 
+@shared
+@np.errstate(invalid="ignore")  # The outermost bins have infinite edges.
 def untied_positives(s: Sweep) -> Floats:
     """Their weight in each bin, but 0 in a bin that is known to hold only one score."""
     positives = s.positives_in_bin
-    if len(s.bins) and s.bins.item(0) >= grid.ONE_BIN:
-        positives = np.where(s.bins == grid.ONE_BIN, 0, positives)
-    if s.pairs > 0 and not s.overdrawn[0] and s.bins.item(0) < grid.BINS - 1 and s.bins.item(-1) > 0:
-        # No score is under its bin's edge. So if the scores add up to what the edges do, each is on its edge, as
-        # ratings and rounded scores are. That shows nothing of a bin so narrow that rounding could hide its spread.
-        edges, weights = s.edges, s.weight_in_bin
-        on_edges = float(edges @ weights)
-        rounding = _SUM_PRECISION * (on_edges if edges.item(-1) >= 0 else float(np.abs(edges) @ weights))
-        if abs(s.sums[SCORE] - on_edges) <= rounding:
-            positives = np.where((grid.EDGES.take(s.bins + 1) - edges) * weights > 100 * rounding, 0, positives)
+    if s.highest_bin.max() >= grid.ONE_BIN:
+        positives = positives * (s.bins != grid.ONE_BIN)
+    # No score is under its bin's edge. So if the scores add up to what the edges do, each is on its edge, as
+    # ratings and rounded scores are. That shows nothing of a bin so narrow that rounding could hide its spread.
+    edges, weights = s.edges, s.weight_in_bin
+    on_edges = s.dot(edges, weights)
+    rounding = _SUM_PRECISION * (on_edges if s.lowest_bin.min() >= grid.ZERO_BIN else s.dot(np.abs(edges), weights))
+    known = ~s.overdrawn[0] & (s.highest_bin < grid.BINS - 1) & (s.lowest_bin > 0)
+    if (rounded := known & (abs(s.sums[SCORE] - on_edges) <= rounding) & (s.pairs > 0)).any():
+        positives = positives * ~(rounded & ((grid.EDGES[s.bins + 1] - edges) * weights > 100 * rounding))
     return positives
 
 
-def effective_size(s: Sweep, class_: int) -> float:
+def effective_size(s: Sweep, class_: int) -> Any:
     """How many events of equal weight would be as informative as this class's (Kish)."""
     if not s.weighted:
         return s.positives if class_ == POSITIVE else s.negatives
@@ -53,18 +54,17 @@ def effective_size(s: Sweep, class_: int) -> float:
 
 
 @shared
-def auc_stderr(s: Sweep) -> float:
+def auc_stderr(s: Sweep) -> Any:
     """DeLong: the variance, within each class, of the share of the other class that an event outranks."""
-    if not s.pairs > 0:
-        return nan
-    return sqrt(sum(_variance_of_mean(s, class_, np.square(placements(s, class_))) for class_ in (POSITIVE, NEGATIVE)))
+    variances = (_variance_of_mean(s, class_, np.square(placements(s, class_))) for class_ in (POSITIVE, NEGATIVE))
+    return plain(np.sqrt(sum(variances)))
 
 
 def placements(s: Sweep, class_: int) -> Floats:
     """By bin, the share of the other class that an event is rightly ranked against, less the AUC."""
     others = s.fp if class_ == POSITIVE else s.tp
     found = others[1:] + others[:-1]
-    found *= (-0.5 if class_ == POSITIVE else 0.5) / others.item(-1)
+    found *= ratio(-0.5 if class_ == POSITIVE else 0.5, others[-1])
     found += (class_ == POSITIVE) - s.roc_auc
     return found
 
@@ -72,47 +72,43 @@ def placements(s: Sweep, class_: int) -> Floats:
 def auc_variances(s: Sweep, class_: int) -> Floats:
     """What this class's events in each bin add to the square of `auc_stderr`, where that is defined."""
     influence, divisor = _influence(s, class_)
-    variances: Floats = influence * np.square(placements(s, class_)) / divisor
+    variances: Floats = ratio(influence * np.square(placements(s, class_)), divisor)
     return variances
 
 
-def recall_stderr(s: Sweep, threshold: float) -> float:
+def recall_stderr(s: Sweep, threshold: float) -> Any:
     """Heavy events on the rarer side of the threshold widen it more than the effective size would say."""
-    if not s.positive_weight > 0:
-        return nan
     tp = s.at(threshold).tp
-    recall = min(tp / s.positive_weight, 1)
+    recall = np.minimum(ratio(tp, s.positive_weight), 1)
     if not s.weighted:
-        return sqrt(ratio(recall * (1 - recall), s.positives - 1))
-    rank = s.rank_of(threshold)
-    deviations = np.full(len(s.bins), recall**2)
-    deviations[:rank] = (1 - recall) ** 2
-    if rank and (missed := s.tp[rank] - tp) > 0:  # The threshold divides the last flagged bin.
-        deviations[rank - 1] += (recall**2 - (1 - recall) ** 2) * missed / max(s.positives_in_bin[rank - 1], missed)
+        return plain(np.sqrt(ratio(recall * (1 - recall), s.positives - 1)))
+    # The share of each bin's positives that is missed. The threshold may divide its own bin.
+    own, missed = grid.bin_of(threshold), s.at_edge(threshold).tp - tp
+    shares = (s.bins < own) + (s.bins == own) * missed / np.maximum(s.positives_in_bin, missed + _TINY)
+    variance = _variance_of_mean(s, POSITIVE, shares * recall**2 + (1 - shares) * (1 - recall) ** 2)
     # No share varies by more than a half, but the estimate can, where a divided bin holds nearly all the weight.
-    return min(sqrt(_variance_of_mean(s, POSITIVE, deviations)), 0.5)
+    return plain(np.minimum(np.sqrt(variance), 0.5))
 
 
-def _variance_of_mean(s: Sweep, class_: int, squared_deviations: Floats) -> float:
+def _variance_of_mean(s: Sweep, class_: int, squared_deviations: Floats) -> Any:
     """Of a mean over one class, given each bin's squared deviation from it."""
-    if not effective_size(s, class_) > 1 + 1e-9:
-        return nan
     influence, divisor = _influence(s, class_)
-    return max(float(influence @ squared_deviations), 0) / divisor
+    variance = ratio(np.maximum(s.dot(influence, squared_deviations), 0), divisor)
+    return only_if(effective_size(s, class_) > 1 + 1e-9, variance)
 
 
-def _influence(s: Sweep, class_: int) -> tuple[Floats, float]:
+def _influence(s: Sweep, class_: int) -> tuple[Floats, Any]:
     """As `Spread.influence`, but over a divisor."""
     if s.weighted:
         return _spread(s, class_).influence, 1
     size = effective_size(s, class_)
-    return s.positives_in_bin if class_ == POSITIVE else s.negatives_in_bin, size * (size - 1)
+    return s.positives_in_bin if class_ == POSITIVE else s.negatives_in_bin, size * (size - 1.0)
 
 
 class Spread(NamedTuple):
     """What unequal weights do to the precision of a mean over one class."""
 
-    effective_size: float
+    effective_size: Any
     influence: Floats  # By bin. Its product with the bins' squared deviations from a mean is that mean's variance.
 
 
@@ -123,22 +119,20 @@ def _spread(s: Sweep, class_: int) -> Spread:
     That depends on the squared weights in each bin, of which only the class's total is stored.
     """
     weights, events = s.mass_of[class_], s.positives if class_ == POSITIVE else s.negatives
-    if not (total := float(weights.sum())) > 0:
-        return Spread(nan, weights)
+    total = s.dot(weights, 1)
     unweighted = events - s.sums[WEIGHTED_EVENTS + class_]  # Each of these weighs 1.
     squared_total = s.sums[SQUARED_WEIGHT + class_] + unweighted
     # A bin's Σ w² is least if its weights are equal. The rest of the total comes from unequal weights within bins,
     # and is shared out as if they varied by the same proportion in each.
-    means = weights / s.labelled.counts.take(s.cell_of[class_])
+    means = weights / np.maximum(s.counts_of[class_], 1)
     squares = means * weights
-    least = float(squares.sum())
+    least = s.dot(squares, 1)
     # Heavy events that were taken back leave rounding error in the stored total, so keep it to what is possible.
-    if rest := max(min(squared_total, float(weights @ weights)) - least, 0):
-        room = squares - np.square(means, out=means)
-        if (all_room := float(room.sum())) > 0:
-            room *= rest / all_room
-            squares += room
+    rest = np.maximum(np.minimum(squared_total, s.dot(weights, weights)) - least, 0)
+    room = squares - np.square(means, out=means)
+    room *= np.nan_to_num(ratio(rest, s.dot(room, 1)))
+    squares += room
     typical = np.minimum(squares / (weights + _TINY), weights)  # The weight of one event of the bin.
     squares /= np.square(total - typical) + _TINY
-    squares *= (events - 1) / events
-    return Spread(total**2 / (least + rest), squares)
+    squares *= ratio(events - 1, events)
+    return Spread(plain(ratio(total**2, least + rest)), squares)
