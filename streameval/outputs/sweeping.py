@@ -17,7 +17,7 @@ from streameval.service import processes
 
 _ALONE_S = 2.0  # A short run is over before other processes would have started.
 _MOST_JOBS = 6  # As many as one process can slide windows for.
-_TASK_CELLS = 500_000
+_TASK_CELLS = 1_500_000
 _MOST_SHARED_CELLS = 3_000_000  # Each task under way is a copy, so larger steps stay here.
 _CELLS_PER_ROW = 500  # A row's fixed cost.
 

@@ -145,15 +145,26 @@ def _add_few(many: SparseHistogram, few: SparseHistogram) -> SparseHistogram:
     """A running sum mostly has the keys already, so look them up rather than sort everything again."""
     at = many.keys.searchsorted(few.keys)
     new = many.keys.take(at, mode="clip") != few.keys
-    gaps = at[new]
     at += new.cumsum() - new
+    kept = np.ones(len(many) + np.count_nonzero(new), bool)
+    kept[at[new]] = False
+
+    def with_room(old: Any) -> Any:
+        if len(old) == len(kept):
+            return old.copy()
+        longer = np.zeros(len(kept), old.dtype)
+        longer[kept] = old
+        return longer
 
     def added(old: Any, more: Any) -> Any:
-        total = np.insert(old, gaps, 0) if len(gaps) else old.copy()
+        total = with_room(old)
         total[at] += more
         return total
 
-    keys = np.insert(many.keys, gaps, few.keys[new]) if len(gaps) else many.keys
+    keys = many.keys
+    if len(keys) < len(kept):
+        keys = with_room(keys)
+        keys[at] = few.keys
     weighted = many.weights is not None or few.weights is not None
     return SparseHistogram(keys, added(many.counts, few.counts), added(many.mass, few.mass) if weighted else None)
 

@@ -17,7 +17,6 @@ from streameval.core.histogram.keys import (
     SERIES_SHIFT,
     SQUARED_ERROR,
     SQUARED_WEIGHT,
-    SUBKEY_MASK,
     SUM_COUNT,
     SUMS,
     UNLABELLED_SCORE,
@@ -84,10 +83,10 @@ def as_cells(totals: Floats) -> SparseHistogram:
     return SparseHistogram((firsts[:, None] + places)[digits != 0], digits[digits != 0])
 
 
-def from_cells(cells: SparseHistogram, series_count: int) -> Floats:
-    """`totals[sum, series]`, given the cells in the region of the sums."""
-    which, places = np.divmod((cells.keys & SUBKEY_MASK) - SUMS, PLACES)
+def from_cells(cells: SparseHistogram, series: Ints, series_count: int) -> Floats:
+    """`totals[sum, series]`, given the subkeys of the sums' digits, and the series of each."""
+    which, places = np.divmod(cells.keys.astype(np.int64) - SUMS, PLACES)
     terms = np.ldexp(cells.counts.astype(np.float64), np.minimum(_DIGIT_BITS * (places - PLACES // 2), 900))
     totals = np.zeros((SUM_COUNT, series_count))
-    np.add.at(totals.ravel(), which * series_count + cells.series, terms)
+    np.add.at(totals.ravel(), which * series_count + series, terms)
     return totals

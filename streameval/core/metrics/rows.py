@@ -36,7 +36,8 @@ TOTALS = ("positives", "negatives", "unlabelled")
 CONFUSION_COUNTS = ("tp", "fp", "tn", "fn")
 OF_AUC = ("roc_auc", "roc_auc_stderr", "roc_auc_error_bound")  # What a change is computed from.
 
-_BATCH_CELLS = 60_000  # With their padding. Larger batches outgrow the processor's cache.
+_BATCH_CELLS = 100_000  # Larger batches outgrow the processor's cache.
+_MOST_PADDING = 20_000  # So many cells take as long as one more batch does.
 _POWERS = np.array([float(10**power) for power in range(23)])  # Those that a double holds exactly.
 
 
@@ -120,6 +121,9 @@ class Reporter:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+        # Once glibc has freed a block this large, it keeps twice as much in hand (see mallopt(3)). Otherwise it gives
+        # each batch's memory back to the system, and to fetch that again takes longer than the sweep.
+        np.empty(16 << 20, np.uint8)
         self._known: dict[Hashable, _Measured] = {}
         self._paired: dict[Hashable, Contest | None] = {}
         self._references: weakref.WeakKeyDictionary[SparseHistogram, Reference] = weakref.WeakKeyDictionary()
@@ -277,11 +281,15 @@ class Reporter:
         for key, (series, histogram, _, _) in subjects.items():
             kinds[kind_of(series), histogram.weights is None].append((len(histogram), key))
         for sized in kinds.values():
-            sized.sort(key=itemgetter(0))
-            while sized:
-                count = max(_BATCH_CELLS // (sized[-1][0] + 1), 1)
-                yield [key for _, key in sized[-count:]]
-                del sized[-count:]
+            sized.sort(key=itemgetter(0), reverse=True)
+            batch, height, padding = list[Hashable](), sized[0][0], 0
+            for size, key in sized:
+                padding += height - size
+                if padding > _MOST_PADDING or len(batch) * height > _BATCH_CELLS:
+                    yield batch
+                    batch, height, padding = [], size, 0
+                batch.append(key)
+            yield batch
 
     def _has_curves(self, series: Series) -> bool:
         return CURVES in self.plan.names and not series.segment
@@ -363,8 +371,9 @@ def _columns(table: Iterable[metrics.Metric[Any]], subject: Any) -> dict[str, An
 def _by_series(columns: dict[str, Any]) -> list[dict[str, Any]]:
     """The tidy values of each series. A threshold must keep every digit."""
     floats = [name for name, column in columns.items() if column.dtype.kind == "f"]
-    exact = np.array([name.endswith("threshold") for name in floats], bool)[:, None]
-    tidied = dict(zip(floats, _tidied(np.array([columns[name] for name in floats]), exact), strict=True))
+    exact = np.array([name.endswith("threshold") for name in floats])[:, None]
+    lines = _tidied(np.array([columns[name] for name in floats]), exact) if floats else []
+    tidied = dict(zip(floats, lines, strict=True))
     lists = [tidied.get(name) or column.tolist() for name, column in columns.items()]
     return [dict(zip(columns, line, strict=False)) for line in zip(*lists, strict=True)]
 

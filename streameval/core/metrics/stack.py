@@ -1,74 +1,79 @@
-"""The cells of a sweep's histograms in one array, so that NumPy is called once for them all."""
+"""Like cells of a sweep's histograms in one array, so that NumPy is called once for them all."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streameval.core.arrays import Ints
-from streameval.core.histogram.keys import SERIES_SHIFT, SUBKEY_MASK
+from streameval.core.histogram.keys import SUBKEY_MASK
 from streameval.core.histogram.sparse import SparseHistogram
 
 LEAST_WEIGHT = 1e-60  # Products of lighter ones could underflow.
 
 
 class Stack(NamedTuple):
-    """Series are numbered from 0. What is found for each has the `shape`: () for one histogram, or else (series,)."""
+    """The subkeys of one series after those of another, so they are sorted only within each."""
 
     cells: SparseHistogram
-    shape: tuple[int, ...]
+    bounds: Ints  # Where each series' cells begin, and then where the last one's end.
+    shape: tuple[int, ...]  # Of what is found for each series: () for a lone histogram.
 
     @classmethod
-    def of(cls, histograms: SparseHistogram | Sequence[SparseHistogram]) -> Stack:
-        if isinstance(histograms, SparseHistogram):
-            return cls(cls.of([histograms]).cells, ())
-        keys = np.concatenate([each.keys for each in histograms], dtype=np.int64)
-        keys &= SUBKEY_MASK
-        keys |= (np.arange(len(histograms)) << SERIES_SHIFT).repeat([len(each.keys) for each in histograms])
-        weighted = any(each.weights is not None for each in histograms)
-        weights = np.concatenate([each.mass for each in histograms]) if weighted else None
-        counts = np.concatenate([each.counts for each in histograms])
-        return cls(SparseHistogram(keys, counts, weights), (len(histograms),))
+    def by_region(cls, histograms: SparseHistogram | Sequence[SparseHistogram], subkeys: Ints) -> list[Stack]:
+        """One for the cells from each of these subkeys up to the next."""
+        listed, shape = (
+            ([histograms], ()) if isinstance(histograms, SparseHistogram) else (histograms, (len(histograms),))
+        )
+        keys, counts = [each.keys for each in listed], [each.counts for each in listed]
+        weights = [each.mass for each in listed] if any(each.weights is not None for each in listed) else None
+        firsts = np.add.outer([own.item(0) & ~SUBKEY_MASK if len(own) else 0 for own in keys], subkeys)
+        places = np.array(list(map(np.ndarray.searchsorted, keys, firsts, strict=True)))
+
+        def region(starts: Ints, ends: Ints) -> Stack:
+            used = (starts < ends).nonzero()[0]
+            parts = list(zip(used.tolist(), starts[used].tolist(), ends[used].tolist(), strict=True)) or [(0, 0, 0)]
+
+            def joined(arrays: Sequence[Any], dtype: type) -> Any:
+                return np.concatenate([arrays[n][a:b] for n, a, b in parts], dtype=dtype, casting="unsafe")
+
+            # A subkey is the low half of its key.
+            cells = joined(keys, np.uint32), joined(counts, np.int64), joined(weights, np.float64) if weights else None
+            return cls(SparseHistogram(*cells), np.concatenate([[0], (ends - starts).cumsum()]), shape)
+
+        return [region(*ends) for ends in pairwise(places.T)]
 
     @property
-    def series_count(self) -> int:
-        return self.shape[0] if self.shape else 1
-
-    @property
-    def bounds(self) -> Ints:
-        """Where each series' cells begin, and then where the last one's end."""
-        return self.cells.keys.searchsorted(np.arange(self.series_count + 1) << SERIES_SHIFT)
-
-    def parted(self, subkey: int) -> tuple[Stack, Stack]:
-        """The cells below this subkey, and the others."""
-        below = self.cells.keys.astype(np.uint32) < subkey
-        return Stack(self.cells[below], self.shape), Stack(self.cells[~below], self.shape)
+    def series(self) -> Ints:
+        """The number of each cell's series, from 0."""
+        return np.arange(len(self.bounds) - 1).repeat(np.diff(self.bounds))
 
     def reduced(self, how: np.ufunc, values: Any, empty: int = 0) -> Any:
         """For each series, the sum, the least or the greatest of these values of its cells."""
-        bounds, found = self.bounds, np.full(self.series_count, empty, values.dtype)
-        has_cells = bounds[:-1] < bounds[1:]
-        found[has_cells] = how.reduceat(values, bounds[:-1][has_cells])
+        starts, ends = self.bounds[:-1], self.bounds[1:]
+        found = np.full(len(starts), empty, np.promote_types(values.dtype, np.int64))
+        if len(values):
+            found[starts < ends] = how.reduceat(values, starts[starts < ends])
         return found.reshape(self.shape)
 
-    def looked_up(self, subkeys: Ints) -> tuple[Any, Any]:
-        """The counts and the weights under these subkeys, for each series. A cell that is absent has 0."""
-        keys = np.add.outer(subkeys, np.arange(self.series_count).reshape(self.shape) << SERIES_SHIFT)
-        at = self.cells.keys.searchsorted(keys)
-        present = at < self.cells.keys.searchsorted(keys, "right")
-        counts, weights = np.zeros(keys.shape, np.int64), np.zeros(keys.shape)
-        found = self.cells[at[present]]
-        counts[present], weights[present] = found.counts, found.mass
-        return counts, weights
+    def looked_up(self, first: int, count: int) -> tuple[Any, Any]:
+        """Each series' counts and weights under so many subkeys from the first. A cell that is absent has 0."""
+        at = ((self.cells.keys >= first) & (self.cells.keys < first + count)).nonzero()[0]
+        found, series = self.cells[at], self.bounds.searchsorted(at, "right") - 1
+        counts, weights = (np.zeros((count, len(self.bounds) - 1), dtype) for dtype in (np.int64, np.float64))
+        counts[found.keys - first, series], weights[found.keys - first, series] = found.counts, found.mass
+        return counts.reshape(count, *self.shape), weights.reshape(count, *self.shape)
 
     def events(self) -> tuple[Stack, Any]:
         """Without what rounding has left of a weight, or events taken back that were never seen; and who had any.
 
         That is judged by counts alone: weights that were added and taken back in another order leave a little.
         """
-        cells, least = self.cells, self.reduced(np.minimum, self.cells.counts, empty=1)
+        cells, bounds, least = self.cells, self.bounds, self.reduced(np.minimum, self.cells.counts, empty=1)
         if least.min() <= 0:
-            cells = cells[cells.counts > 0]
+            kept = (cells.counts > 0).nonzero()[0]
+            cells, bounds = cells[kept], kept.searchsorted(bounds)
         if cells.weights is not None and cells.weights.min(initial=1) < LEAST_WEIGHT:
             cells = SparseHistogram(cells.keys, cells.counts, np.where(cells.weights < LEAST_WEIGHT, 0, cells.weights))
-        return Stack(cells, self.shape), least < 0
+        return Stack(cells, bounds, self.shape), least < 0

@@ -16,11 +16,12 @@ import numpy as np
 from streameval.core.arrays import Floats, Ints, Mask, plain
 from streameval.core.batch import NEGATIVE, POSITIVE
 from streameval.core.histogram import grid, sums
-from streameval.core.histogram.keys import CUTS, SUBKEY_MASK, SUMS, UNLABELLED, first_cut_subkey
+from streameval.core.histogram.keys import CUTS, PAIRS, SUMS, UNLABELLED, first_cut_subkey
 from streameval.core.histogram.sparse import SparseHistogram
 from streameval.core.metrics.rates import Confusion, Goals, ratio
 from streameval.core.metrics.stack import LEAST_WEIGHT, Stack
 
+_REGIONS = np.array([0, UNLABELLED, SUMS, CUTS, PAIRS])
 _PADDING = -1  # In place of a bin.
 
 
@@ -89,10 +90,6 @@ class Ranking:
         return self.bins[:1].max(axis=0, initial=_PADDING)
 
     @cached_property
-    def lowest_bin(self) -> Any:
-        return self.bins.min(axis=0, initial=grid.BINS, where=self.occupied)
-
-    @cached_property
     def roc_auc(self) -> Any:
         """The trapezoids under the ROC curve, which give ties half credit."""
         twice_area = self.dot(self.negatives_in_bin, self.tp[1:] + self.tp[:-1])
@@ -119,8 +116,7 @@ class Sweep(Ranking):
     """The ranking of the labelled events, with the rest of what the histograms hold."""
 
     def __init__(self, histograms: SparseHistogram | Sequence[SparseHistogram], goals: Goals) -> None:
-        labelled, rest = Stack.of(histograms).parted(UNLABELLED)
-        unlabelled, self._rest = rest.parted(SUMS)
+        labelled, unlabelled, self._digits, self._cuts = Stack.by_region(histograms, _REGIONS)
         self._labelled, labelled_overdrawn = labelled.events()
         self._unlabelled, unlabelled_overdrawn = unlabelled.events()
         self.labelled, self.unlabelled = self._labelled.cells, self._unlabelled.cells
@@ -132,7 +128,7 @@ class Sweep(Ranking):
         # The last two are by class, and then by bin.
         bins, self.counts_of, self.mass_of = _in_columns(self._labelled)
         super().__init__(bins, running_sum(self.mass_of[POSITIVE]), running_sum(self.mass_of[NEGATIVE]), goals)
-        self.negatives, self.positives = (plain(counts.sum(axis=0)) for counts in self.counts_of)
+        self.negatives, self.positives = map(plain, self.counts_of.sum(axis=1))
         self.unlabelled_events = plain(self._unlabelled.reduced(np.add, self.unlabelled.counts))
 
     @property
@@ -149,16 +145,20 @@ class Sweep(Ranking):
     @cached_property
     def sums(self) -> Floats:
         """By the numbers that `keys` gives them."""
-        digits = self._rest.parted(CUTS)[0]
-        return sums.from_cells(digits.cells, digits.series_count).reshape(-1, *digits.shape)
+        digits = self._digits
+        return sums.from_cells(digits.cells, digits.series, len(digits.bounds) - 1).reshape(-1, *digits.shape)
 
     @cached_property
     def unlabelled_bins(self) -> Ints:
-        return (self.unlabelled.keys & SUBKEY_MASK) - UNLABELLED
+        return self.unlabelled.keys.astype(np.int64) - UNLABELLED
 
     @property
     def unlabelled_weight(self) -> Any:
         return self._unlabelled.reduced(np.add, self.unlabelled.mass)
+
+    @cached_property
+    def lowest_bin(self) -> Any:
+        return self._labelled.reduced(np.minimum, self.labelled.keys, 2 * grid.BINS) >> 1
 
     @cached_property
     def bin_range(self) -> tuple[Any, Any]:
@@ -183,8 +183,8 @@ class Sweep(Ranking):
         unresolved = 0 * self.positives
         if not grid.is_edge(threshold):
             own = grid.bin_of(threshold)
-            counts, weights = self._labelled.looked_up(2 * own + np.arange(2))
-            cut_counts, cut_weights = self._rest.looked_up(first_cut_subkey(threshold) + np.arange(4))
+            counts, weights = self._labelled.looked_up(2 * own, 2)
+            cut_counts, cut_weights = self._cuts.looked_up(first_cut_subkey(threshold), 4)
             weights -= cut_weights[:2]  # Those below the threshold.
             # By counts, so that no rounding error of a weight is taken for an event.
             flagged = np.where((counts > cut_counts[:2]) & (weights >= LEAST_WEIGHT), weights, 0)
@@ -200,18 +200,19 @@ class Sweep(Ranking):
 def _in_columns(labelled: Stack) -> tuple[Ints, Any, Any]:
     """Each series' occupied bins from the highest; and by class, the counts and the weights in them."""
     cells, bounds = labelled.cells, labelled.bounds
-    bins = cells.keys >> 1  # With their series.
-    seen = np.ones(len(cells) + 1, np.int64)  # How many bins have begun before each cell, and in all.
-    np.not_equal(bins[1:], bins[:-1], out=seen[2:])
-    seen[0] = 0
-    ends = seen.cumsum(out=seen).take(bounds)
-    height = int(np.diff(ends).max())
+    bins = cells.keys >> 1
+    begins = np.ones(len(bins) + 1, bool)
+    np.not_equal(bins[1:], bins[:-1], out=begins[1:-1])
+    begins[bounds] = True
+    places = begins.cumsum()  # The number of each cell's bin, among those of all the series.
+    firsts = places.take(bounds)
+    series_count, height = len(bounds) - 1, int(np.diff(firsts).max())
     # Columns lie one after another in memory, since sums run down them.
-    shape, size = (*labelled.shape, height), labelled.series_count * height
-    places = (np.arange(labelled.series_count) * height + ends[1:]).repeat(np.diff(bounds))
-    places -= seen[1:]
+    shape, size = (*labelled.shape, height), series_count * height
+    places = places[:-1]
+    np.subtract((np.arange(series_count) * height + firsts[1:] - 1).repeat(np.diff(bounds)), places, out=places)
     columns = np.full(size, _PADDING)
-    columns[places] = bins & SUBKEY_MASK >> 1
+    columns[places] = bins
     places += (cells.keys & 1) * size
 
     def by_class(values: Any) -> Any:
@@ -225,6 +226,7 @@ def _in_columns(labelled: Stack) -> tuple[Ints, Any, Any]:
 
 def running_sum(values: Any) -> Floats:
     """The sum of the values before each one, and then of them all."""
-    running = np.zeros((len(values) + 1, *values.shape[1:]), values.dtype, order="F")
+    running = np.empty((len(values) + 1, *values.shape[1:]), values.dtype, order="F")
+    running[0] = 0
     values.cumsum(axis=0, out=running[1:])
     return running.astype(np.float64, copy=False)

@@ -56,7 +56,7 @@ def effective_size(s: Sweep, class_: int) -> Any:
 @shared
 def auc_stderr(s: Sweep) -> Any:
     """DeLong: the variance, within each class, of the share of the other class that an event outranks."""
-    variances = (_variance_of_mean(s, class_, np.square(placements(s, class_))) for class_ in (POSITIVE, NEGATIVE))
+    variances = (_variance_of_mean(s, class_, placements(s, class_) ** 2) for class_ in (POSITIVE, NEGATIVE))
     return plain(np.sqrt(sum(variances)))
 
 

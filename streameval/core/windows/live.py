@@ -47,7 +47,7 @@ class MemoryStorage:
         rolled: dict[Span, list[bytes]] = defaultdict(list)
         for pane, chunks in zip(widened(list(self.panes), place), self.panes.values(), strict=True):
             rolled[pane] += chunks
-        self.panes = {pane: _compacted(chunks) for pane, chunks in rolled.items()}
+        self.panes = {pane: _compacted(chunks) if chunks[1:] else chunks for pane, chunks in rolled.items()}
 
     def drop(self, ids: list[int]) -> None:
         whole = ((pane, Sum(map(unpack, chunks)).total()) for pane, chunks in self.panes.items())

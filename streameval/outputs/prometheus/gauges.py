@@ -5,8 +5,11 @@ The text format is written here too, because prometheus-client takes ten times a
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import compress
+
+import orjson
 
 from streameval.core.metrics.curves import FIXED_CURVES
 from streameval.core.metrics.rows import CONFUSION_COUNTS, MATRIX, Row
@@ -16,7 +19,7 @@ from streameval.core.windows.series import Series
 from streameval.errors import UsageError
 
 Labels = tuple[tuple[str, str], ...]
-Sample = tuple[str, Labels, float]  # The name without its prefix, the further labels, the value.
+Gauge = tuple[str, Labels]  # The name without its prefix, and the labels beyond those of the series and window.
 
 PREFIX, SEGMENT_PREFIX = "streameval_", "streameval_segment_"
 WINDOW_START, WINDOW_END = "window_start_timestamp_seconds", "window_end_timestamp_seconds"
@@ -57,6 +60,7 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
+@lru_cache(1024)
 def label_name(field: str) -> str:
     name = re.sub(r"[^A-Za-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", field)).strip("_").lower()
     return f"by_{name}" if name in _TAKEN or not name[:1].isalpha() else name
@@ -68,64 +72,64 @@ def check_label_names(fields: list[str]) -> None:
             raise UsageError(f"--by {field} and --by {twin} would be the same label; name one with NAME=FIELD")
 
 
-@lru_cache(16_384)
 def series_labels(series: Series, window: str) -> Labels:
+    return (*_own_labels(series), ("window", window))
+
+
+def _own_labels(series: Series) -> Labels:
     segment = (("segment", series.segment), ("value", series.value)) if series.segment else ()
-    return (*((label_name(field), value) for field, value in series.model), *segment, ("window", window))
+    return (*((label_name(field), value) for field, value in series.model), *segment)
 
 
 def prefix(series: Series) -> str:
     return SEGMENT_PREFIX if series.segment else PREFIX
 
 
-def samples(row: Row) -> Iterator[Sample]:
-    """What is undefined is left out: a NaN would poison averages and silence alerts."""
-    for name, labels, value in _samples(row):
-        if name not in BY_COUNT:
-            yield name, labels, value
-        elif row.weighted:  # Or it would only repeat its twin.
-            yield BY_COUNT[name], labels, value
-
-
-def _samples(row: Row) -> Iterator[Sample]:
-    for name, value in row.values.items():
-        if value is not None:
-            yield ("events", _CLASSES[name], value) if name in _CLASSES else (name, (), value)
+def numbers(row: Row) -> list[float | None]:
+    """All of a row's values. Those that are None have no sample: a NaN would poison averages and silence alerts."""
+    found = list(row.values.values())
     for values in row.thresholds:
-        at, of_counts = _threshold_labels(values["threshold"])
-        for name, value in values.items():
-            if value is not None and name != "threshold":
-                yield ("confusion", of_counts[name], value) if name in of_counts else (name, at, value)
-    for name, curve in row.curves.items():
-        for labels, value in zip(_POINTS.get(name) or _matrix_labels(row.targets), curve, strict=True):
-            if value is not None:
-                yield name, labels, value
+        found += values.values()
+    for curve in row.curves.values():
+        found += curve
     if row.complete:
-        yield from completeness_samples(row.complete)
+        found += 1, *(None if ms in EVER else ms / 1000 for ms in row.complete)
+    return found
 
 
-def completeness_samples(complete: Span) -> list[Sample]:
-    values = [1, *(None if ms in EVER else ms / 1000 for ms in complete)]
-    return [(name, (), value) for name, value in zip(COMPLETENESS, values, strict=True) if value is not None]
+def gauges_of(row: Row) -> Iterator[Gauge | None]:
+    """The gauge for each of the row's `numbers`, if it has one."""
+
+    def of_metric(name: str, labels: Labels) -> Gauge | None:
+        # Without weights, a metric by count would only repeat its twin.
+        return None if name in BY_COUNT and not row.weighted else (BY_COUNT.get(name, name), labels)
+
+    yield from (("events", _CLASSES[name]) if name in _CLASSES else of_metric(name, ()) for name in row.values)
+    for values in row.thresholds:
+        at = (("threshold", repr(values["threshold"]).removesuffix(".0")),)
+        others = {"threshold": None} | {count: ("confusion", (*at, ("cell", count))) for count in CONFUSION_COUNTS}
+        yield from (others.get(name, of_metric(name, at)) for name in values)
+    for name in row.curves:
+        yield from ((name, labels) for labels in _POINTS.get(name) or _matrix_labels(row.targets))
+    if row.complete:
+        yield from ((name, ()) for name in COMPLETENESS)
 
 
-def bound_samples(window: str, span: Span) -> list[Sample]:
+def layout(row: Row) -> Hashable:
+    """Rows of one plan that have the same layout have the same prefix and `gauges_of`."""
+    thresholds = [values["threshold"] for values in row.thresholds]
+    return not row.series.segment, row.weighted, not row.complete, *thresholds, *row.values
+
+
+def bound_samples(window: str, span: Span) -> list[tuple[str, Labels, float]]:
     labels = (("window", window),)
     return [(WINDOW_START, labels, span.start_ms / 1000), (WINDOW_END, labels, span.end_ms / 1000)]
 
 
-@lru_cache(128)
 def _matrix_labels(targets: tuple[str, ...]) -> list[Labels]:
     return [(("class", true), ("predicted", top)) for true in targets for top in targets]
 
 
-@lru_cache(1024)
-def _threshold_labels(threshold: float) -> tuple[Labels, dict[str, Labels]]:
-    at = (("threshold", repr(threshold).removesuffix(".0")),)
-    return at, {count: (*at, ("cell", count)) for count in CONFUSION_COUNTS}
-
-
-@lru_cache(32_768)
 def label_text(labels: Labels, lead: str = "") -> str:
     return (lead if labels else "") + ",".join(f'{name}="{value.translate(_ESCAPES)}"' for name, value in labels)
 
@@ -135,26 +139,47 @@ def family_header(prefix: str, name: str, helps: Mapping[str, str] = HELP) -> st
 
 
 def render(rows: Iterable[Row]) -> bytes:
-    families: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    """A gauge at a time, for all the rows that have it."""
+    alike: dict[Hashable, list[Row]] = defaultdict(list)
     for row in rows:
-        lines = families[prefix(row.series)]
-        own = label_text(series_labels(row.series, row.window))
-        for name, labels, value in samples(row):
-            lines[name].append(f"{{{own}{label_text(labels, ',') if labels else ''}}} {value!r}\n")
-    return _text(families)
+        alike[layout(row)].append(row)
+    families: dict[tuple[str, str], list[bytes]] = defaultdict(list)
+    for group in alike.values():
+        own_prefix, owners = (
+            prefix(group[0].series),
+            [_own_text(row.series) + _window_text(row.window) for row in group],
+        )
+        for gauge, values in zip(gauges_of(group[0]), zip(*map(numbers, group), strict=True), strict=True):
+            if gauge and (text := _lines(own_prefix + gauge[0], owners, gauge[1], values)):
+                families[own_prefix, gauge[0]].append(text)
+    return b"".join([text for family, texts in families.items() for text in (family_header(*family).encode(), *texts)])
 
 
 def render_bounds(spans: Mapping[str, Span]) -> bytes:
-    lines = defaultdict(list)
+    families = defaultdict(list)
     for window, span in spans.items():
         for name, labels, value in bound_samples(window, span):
-            lines[name].append(f"{{{label_text(labels)}}} {value!r}\n")
-    return _text({PREFIX: lines})
+            families[name].append(f"{PREFIX}{name}{{{label_text(labels)}}} {value!r}\n")
+    return "".join(family_header(PREFIX, name) + "".join(lines) for name, lines in families.items()).encode()
 
 
-def _text(families: Mapping[str, Mapping[str, list[str]]]) -> bytes:
-    return b"".join(
-        (prefix + name).join([family_header(prefix, name), *lines]).encode()
-        for prefix, by_name in families.items()
-        for name, lines in by_name.items()
-    )
+@lru_cache(65_536)
+def _own_text(series: Series) -> bytes:
+    return (label_text(labels) + "," if (labels := _own_labels(series)) else "").encode()
+
+
+@lru_cache(128)
+def _window_text(window: str) -> bytes:
+    return label_text((("window", window),)).encode()
+
+
+def _lines(name: str, owners: Sequence[bytes], labels: Labels, values: Sequence[float | None]) -> bytes:
+    """A line for each owner, which is the text of its labels. orjson writes numbers far faster than Python does."""
+    if b"null" in (text := orjson.dumps(values)):
+        defined = [value is not None for value in values]
+        owners, text = list(compress(owners, defined)), orjson.dumps(list(compress(values, defined)))
+    if not owners:
+        return b""
+    parts = [f"{name}{{".encode(), b"", f"{label_text(labels, ',')}}} ".encode(), b""] * len(owners)
+    parts[1::4], parts[3::4] = owners, (text[1:-1].replace(b",", b"\n,") + b"\n").split(b",")
+    return b"".join(parts)

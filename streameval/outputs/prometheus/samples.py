@@ -1,9 +1,8 @@
 """Rows as timed Prometheus samples, in arrays. Each time series has a number, and the names that `gauges` gives it."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from itertools import count
-from typing import Any, NamedTuple
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,24 +43,16 @@ class Catalogue:
         self.names: list[Name] = []  # By id.
         self._extra, self._left_out = extra, {gauges.BY_COUNT.get(name, name) for name in left_out}
         self._ids: dict[Name, int] = {}
-        self._layouts: dict[Any, Ints] = {}
+        self._layouts: dict[Hashable, Ints] = {}
 
     def scrape(self, at_ms: int, rows: Sequence[Row]) -> Scrape:
         values: list[float | None] = []
         layouts = []
         for row in rows:
-            values += row.values.values()
-            for at in row.thresholds:
-                values += at.values()
-            for curve in row.curves.values():
-                values += curve
-            if (key := (row.series, row.window, row.weighted, *row.values)) not in self._layouts:
-                self._layouts[key] = self._layout(row)
-            layouts.append(self._layouts[key])
-            if row.complete:
-                marks, own = gauges.completeness_samples(row.complete), gauges.series_labels(row.series, row.window)
-                values += [value for _, _, value in marks]
-                layouts.append(np.array([self._id(gauges.SEGMENT_PREFIX, metric, own) for metric, _, _ in marks]))
+            values += gauges.numbers(row)
+            if (layout := self._layouts.get(key := (row.series, row.window, gauges.layout(row)))) is None:
+                layout = self._layouts[key] = self._layout(row)
+            layouts.append(layout)
         spans = {row.window: row.span for row in rows if row.span}
         bounds = [sample for window, span in spans.items() for sample in gauges.bound_samples(window, span)]
         values += [value for _, _, value in bounds]
@@ -71,21 +62,10 @@ class Catalogue:
         return Scrape(at_ms, ids[defined], numbers[defined])
 
     def _layout(self, row: Row) -> Ints:
-        """The id of each of a row's values, or -1. `gauges` is shown a row that holds each value's position."""
-        positions = count()
-        values: Any = dict(zip(row.values, positions, strict=False))
-        thresholds: Any = [
-            dict(zip(at, positions, strict=False)) | {"threshold": at["threshold"]} for at in row.thresholds
-        ]
-        curves: Any = {name: [next(positions) for _ in curve] for name, curve in row.curves.items()}
-        ids = np.full(next(positions), -1)
-        own = gauges.series_labels(row.series, row.window)
-        for metric, labels, position in gauges.samples(
-            row._replace(values=values, thresholds=thresholds, curves=curves, complete=None)
-        ):
-            if metric not in self._left_out:
-                ids[int(position)] = self._id(gauges.prefix(row.series), metric, own + labels)
-        return ids
+        """The id of each of a row's numbers, or -1."""
+        prefix, own = gauges.prefix(row.series), gauges.series_labels(row.series, row.window)
+        kept = (gauge if gauge and gauge[0] not in self._left_out else None for gauge in gauges.gauges_of(row))
+        return np.array([self._id(prefix, gauge[0], own + gauge[1]) if gauge else -1 for gauge in kept])
 
     def _id(self, prefix: str, metric: str, labels: gauges.Labels) -> int:
         if (name := Name(prefix, metric, labels + self._extra)) not in self._ids:
