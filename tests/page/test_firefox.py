@@ -8,7 +8,6 @@ from selenium import webdriver
 from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.print_page_options import PrintOptions
-from selenium.webdriver.support.select import Select
 
 from tests.page import shop
 from tests.page.pages import brute_force
@@ -42,8 +41,8 @@ def test_typing_saving_printing_and_a_narrow_window(firefox, shop_report, tmp_pa
         find(f"[aria-label='{label}']").click()
         return wait_for(lambda: [file for file in tmp_path.glob(pattern) if file.read_bytes().endswith(ending)])[0]
 
-    firefox.get(shop_report.as_uri())
-    Select(find("#model")).select_by_visible_text("blue")
+    firefox.get(f"{shop_report.as_uri()}#model=blue")
+    wait_for(lambda: find("#threshold").get_property("value"))
     assert find("#segments tbody bdi").text == shop.SOUTH
 
     blue = shop.events().query("model == 'blue'")

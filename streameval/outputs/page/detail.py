@@ -35,8 +35,8 @@ def detail(
     past: Sweep | None,
     goals: Goals,
     points: int,
-    wanted: Sequence[float] = (),
-    mapping: FieldMapping | None = None,
+    wanted: Sequence[float],
+    mapping: FieldMapping,
 ) -> dict[str, Any]:
     """With about `points` stops along the curves, and one at the grid edge at or below each `wanted` score."""
     s = Sweep(view.histograms[row.series], goals)
@@ -71,7 +71,7 @@ def detail(
         columns |= {f"{rate.__name__}_by_count": rate(by_count).round(6) for rate in (precision, recall)}
     found = {
         "values": values,
-        "doubts": doubts.of_series(row.series, s, mapping) if mapping else [],
+        "doubts": doubts.of_series(row.series, s, mapping),
         "configured": configured,
         "round_thresholds": rounds,
         "exact_goals": exact_goals,

@@ -14,7 +14,7 @@ function psiInWords({ values: { score_psi: psi, drift_events }, drift }) {
 function explainDrift({ drift }) {
   fill(
     byId("drift-note"),
-    `The reference is ${given.reference ?? "a saved file"}, with ${amount(drift.reference_events)} events. `,
+    `The reference is ${given.reference}, with ${amount(drift.reference_events)} events. `,
     `By custom, a PSI over ${PSI_SHIFT} is a shift and over ${PSI_LARGE} a large one.`,
   );
 }
