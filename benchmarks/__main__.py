@@ -16,7 +16,6 @@ BENCHMARKS = [
     "fleet",
     "state",
     "history",
-    "history",
     "paired",
     "api",
     "evaluate",

@@ -49,7 +49,7 @@ def idle_share(monitor):
 
 
 def under_load(topic):
-    with Monitor(topic) as monitor:
+    with Monitor(topic, "--max-series", "100000") as monitor:
         scrapes_s, sweeps_s = [], set()
         while monitor.health("consumed_records_total") < len(topic.cells):
             took_s = monitor.look()
@@ -63,7 +63,7 @@ def under_load(topic):
             "sweep and render, during ingest",
             f"{statistics.median(sweeps_s):.1f} s median, {max(sweeps_s):.1f} s most",
         )
-        yield "idle", idle_share(monitor)
+        yield "idle", f"{idle_share(monitor)}, {monitor.peak_mib():,.0f} MiB at most"
 
 
 def at_ease(topic):
@@ -84,12 +84,14 @@ def at_ease(topic):
 
 
 def main(argv):
-    parser = new_parser(__name__, __doc__)
+    parser = new_parser(__name__, __doc__, ["at-ease", "under-load"])
     workload.add_options(parser, events=40_000_000)
+    parser.add_argument("--series", type=int, default=1000, help="under load")
     args = parser.parse_args(argv)
+    cases = {"at-ease": (16, 100_000, at_ease), "under-load": (args.series, args.events, under_load)}
     rows = []
     with workload.broker(args.brokers) as brokers:
-        for series, events, case in ((16, 100_000, at_ease), (1000, args.events, under_load)):
+        for series, events, case in (cases[name] for name in args.only):
             with workload.filled_topic(brokers, workload.Workload(regions=series // 2 - 1), events) as topic:
                 rows += [[f"{series:,} series: {what}", found] for what, found in case(topic)]
     print_table(["case", "result"], rows)

@@ -7,6 +7,7 @@ stands for the compacted topic.
 import json
 import pickle
 import resource
+import statistics
 import sys
 import tempfile
 import time
@@ -28,9 +29,8 @@ from streameval.monitor.state import GroupState
 from streameval.outputs.prometheus import gauges
 from streameval.units import DAY, HOUR, MINUTE, SECOND
 
-CONFIG = Config.of({"segment": ["region"]})
+CONFIG = Config.of({"segment": ["region"], "max_series": ["100000"]})
 SOURCE = Source({}, {})
-DAYS = 30
 START_MS = 20_000 * DAY
 
 
@@ -59,22 +59,22 @@ def peak_mib():
 
 
 def sweep(panes, now_ms, events):
-    """Seconds to advance, sweep and render from nothing cached."""
-    began = time.perf_counter()
+    """CPU seconds to advance, sweep and render from nothing cached."""
+    began = time.process_time()
     rows = Reporter(planning.gauge_plan(CONFIG.results)).rows(list(panes.views(now_ms)))
     gauges.render(rows)
-    took_s = time.perf_counter() - began
+    took_s = time.process_time() - began
     totals = [row.values for row in rows if row.window == "all" and not row.series.segment]
     if sum(values["positives"] + values["negatives"] for values in totals) != events:
         raise Failed("the state lost or doubled events")
     return took_s
 
 
-def month(series, per_hour, path):
+def month(series, per_hour, path, days):
     """A delta comes each hour and a snapshot every six; in the last hour, both come every five minutes."""
     traffic, panes, writer, topic = Traffic(series), planning.live_panes(CONFIG.results), snapshots.SnapshotWriter(), {}
     now_ms, levels = START_MS, {}
-    for step_ms in [HOUR] * (24 * DAYS - 1) + [5 * MINUTE] * 12:
+    for step_ms in [HOUR] * (24 * days - 1) + [5 * MINUTE] * 12:
         now_ms += step_ms
         panes.apply(traffic.counts(per_hour * step_ms // HOUR, now_ms, step_ms).delta(), now_ms)
         if now_ms % (6 * HOUR) and step_ms == HOUR:
@@ -83,53 +83,59 @@ def month(series, per_hour, path):
         topic |= writer.changes(Manifest(now_ms, "", 0, Ledger(), {}, writer.capture(panes)))
         writer.committed()
         topic = {key: value for key, value in topic.items() if value is not None}
-        if (day := (now_ms - START_MS) / DAY) in (2, 10, 20, DAYS):
+        if (day := (now_ms - START_MS) / DAY) in (2, 10, 20, days):
             sweep(panes, now_ms, traffic.events)
             levels[int(day)] = [peak_mib(), sum(map(len, topic.values())) / 2**20, len(topic)]
     Path(path).write_bytes(pickle.dumps((topic, now_ms, traffic.events)))
     return levels
 
 
-def restore(series, per_hour, path):
+def restore(series, path):
     topic, now_ms, events = pickle.loads(Path(path).read_bytes())
-    began, panes = time.perf_counter(), planning.live_panes(CONFIG.results)
+    began, panes = time.process_time(), planning.live_panes(CONFIG.results)
     snapshots.restore(snapshots.manifest_in(topic), topic, panes)
     sweep(panes, now_ms, events)
-    restore_s, traffic = time.perf_counter() - began, Traffic(series)
-    panes.apply(traffic.counts(50_000, now_ms + 5 * SECOND, 5 * SECOND).delta(), now_ms)
-    return restore_s, sweep(panes, now_ms + 5 * SECOND, events + traffic.events), peak_mib()
+    restore_s, traffic = time.process_time() - began, Traffic(series)
+    sweeps_s = []
+    for at_ms in range(now_ms + 5 * SECOND, now_ms + 30 * SECOND, 5 * SECOND):
+        panes.apply(traffic.counts(50_000, at_ms, 5 * SECOND).delta(), at_ms)
+        sweeps_s.append(sweep(panes, at_ms, events + traffic.events))
+    return restore_s, statistics.median(sweeps_s), peak_mib()
 
 
-def absorb(series, per_delta, _):
-    """Counters at full speed flush once a second; the aggregator sweeps after every 100M events."""
+def absorb(series, per_delta, total):
+    """Counters at full speed flush once a second; the aggregator sweeps after `total` events."""
     traffic, state, now_ms = Traffic(series), GroupState(planning.live_panes(CONFIG.results)), time.time_ns() // 10**6
     records = [ENTRY.seal(traffic.counts(per_delta, now_ms - n * SECOND, SECOND)) for n in range(5)]
-    began, events = time.perf_counter(), 0
-    for number in range(100_000_000 // per_delta):
+    began, events = time.process_time(), 0
+    for number in range(total // per_delta):
         state.apply(ENTRY.unseal(records[number % len(records)]))
         events += per_delta
     sweep(state.panes, now_ms, events)
-    return events / (time.perf_counter() - began), len(records[0]) / per_delta
+    return events / (time.process_time() - began), len(records[0]) / per_delta
 
 
 def in_child(case, *arguments):
-    return json.loads(time_command([sys.executable, "-m", __name__, case.__name__, *arguments]).stdout)
+    return json.loads(time_command([sys.executable, "-m", __name__, case.__name__, json.dumps(arguments)]).stdout)
 
 
 def main(argv):
     parser = new_parser(__name__, __doc__)
     parser.add_argument("--per-hour", type=int, default=100_000, help="events in each simulated hour")
+    parser.add_argument("--days", type=int, default=30, help="that are simulated")
+    parser.add_argument("--series", type=int, nargs="+", default=[16, 1000], help="of each case")
+    parser.add_argument("--absorbed", type=int, default=100_000_000, help="events that are taken in at full speed")
     args = parser.parse_args(argv)
     levels, restores, rates = [], [], []
-    for series in (16, 1000):
+    for series in args.series:
         with tempfile.NamedTemporaryFile() as saved:
-            for day, (mib, stored_mib, keys) in in_child(month, series, args.per_hour, saved.name).items():
+            for day, (mib, stored_mib, keys) in in_child(month, series, args.per_hour, saved.name, args.days).items():
                 levels.append([f"{series:,}", day, f"{mib:,.0f}", f"{stored_mib:.1f}", f"{keys:,}"])
-            restore_s, sweep_s, mib = in_child(restore, series, args.per_hour, saved.name)
+            restore_s, sweep_s, mib = in_child(restore, series, saved.name)
         restores.append([f"{series:,}", f"{restore_s:.2f}", f"{sweep_s:.2f}", f"{mib:,.0f}"])
-        rate, delta_bytes = in_child(absorb, series, 500_000, "")
+        rate, delta_bytes = in_child(absorb, series, 500_000, args.absorbed)
         rates.append([f"{series:,}", f"{rate / 1e6:.1f}", f"{delta_bytes:.2f}"])
-    print(f"{DAYS} days of {args.per_hour:,} events an hour, default windows.\n")
+    print(f"{args.days} days of {args.per_hour:,} events an hour, default windows. Times are CPU seconds.\n")
     print_table(["series", "day", "peak MiB", "snapshot MiB", "live keys"], levels)
     print()
     print_table(["series", "restore and first sweep, s", "later sweep and render, s", "peak MiB"], restores)
@@ -138,4 +144,4 @@ def main(argv):
 
 
 if __name__ == "__main__":
-    print(json.dumps(globals()[sys.argv[1]](int(sys.argv[2]), int(sys.argv[3]), sys.argv[4])))
+    print(json.dumps(globals()[sys.argv[1]](*json.loads(sys.argv[2]))))

@@ -6,7 +6,7 @@ import pytest
 from streameval.core.batch import NO_LABEL, Batch
 from streameval.core.histogram import counting
 from streameval.core.histogram.sparse import EMPTY, SparseHistogram, merge
-from streameval.core.metrics import rows, table
+from streameval.core.metrics import table, tidying
 from streameval.core.metrics.curves import FIXED_CURVES
 from streameval.core.metrics.rates import Goals
 from streameval.core.metrics.sweep import Sweep
@@ -47,4 +47,4 @@ def test_columns_are_rounded_as_single_values_are():
     spread = rng.normal(size=3000) * 10.0 ** rng.integers(-30, 30, 3000)
     tens = np.nextafter(10.0 ** np.arange(-15, 15), [[0], [np.inf]]).ravel()
     values = np.concatenate([halves, spread, tens, [0, 5e-324, np.nan, np.inf, -np.inf, 123456789012345.0]])
-    assert rows._tidied(values[None]) == [list(map(rows.tidy, values.tolist()))]
+    assert tidying.tidied(values[None]) == [list(map(tidying.tidy, values.tolist()))]

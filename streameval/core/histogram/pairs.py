@@ -130,6 +130,11 @@ def of_target(histogram: SparseHistogram, target: int, width: int) -> SparseHist
     return replace(cells, keys=cells.keys + PAIRS)
 
 
+def has_tiles(histogram: SparseHistogram) -> bool:
+    """Of one series."""
+    return len(histogram) > 0 and histogram.keys.item(-1) & SUBKEY_MASK >= PAIRS
+
+
 def _with_tags(histogram: SparseHistogram, tag: int, tags: int = 1) -> SparseHistogram:
     """Of one series, with keys that count from the first of these tags."""
     first = (histogram.keys.item(0) & ~SUBKEY_MASK if len(histogram) else 0) + PAIRS + tag * _CELLS_PER_TAG

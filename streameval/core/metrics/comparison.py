@@ -4,6 +4,7 @@ An event's placement is the share of the other class that it is rightly ranked a
 difference is that of the mean difference between an event's two placements, added over the two classes.
 """
 
+from collections.abc import Iterator
 from functools import cache
 from math import hypot, isfinite, nan, sqrt
 from statistics import NormalDist
@@ -12,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.core.arrays import Floats, Ints, distinct
-from streameval.core.batch import POSITIVE
+from streameval.core.batch import NEGATIVE, POSITIVE
 from streameval.core.histogram.pairs import STRIP_OF, STRIP_STARTS, STRIPS, Tiles
 from streameval.core.metrics import uncertainty
+from streameval.core.metrics.rates import ratio
 from streameval.core.metrics.sweep import Sweep
 
 _POINTS = 2000  # About so many stand for all the events of a class.
@@ -42,13 +44,37 @@ def independent(challenger: Auc, champion: Auc) -> Contest:
     return Contest(challenger.value - champion.value, stderr, uncertainty.margin(stderr, error_bound))
 
 
-def paired(challenger: Sweep, champion: Sweep, tiles: list[Tiles]) -> Contest | None:
+class Contender(NamedTuple):
+    """What a paired contest needs to know of one model."""
+
+    auc: float
+    error_bound: float
+    sides: list[_Side]  # By class.
+
+
+def contenders(s: Sweep) -> Iterator[Contender | None]:
+    """For each of a sweep's series; None if its AUC has no standard error."""
+    of_classes = []
+    for class_, weight in ((NEGATIVE, s.negative_weight), (POSITIVE, s.positive_weight)):
+        size = uncertainty.effective_size(s, class_)
+        # Scaled so that, times an event's weight, it is what the event adds to the AUC's error.
+        placements = uncertainty.placements(s, class_) * ratio(np.sqrt(ratio(size, size - 1)), weight)
+        of_classes.append((s.bins, s.counts_of[class_], placements, uncertainty.auc_variances(s, class_)))
+    widths = ratio(s.negatives_in_bin, s.negative_weight)
+    heights = ratio(uncertainty.untied_positives(s), s.positive_weight)
+    for n, (stderr, end) in enumerate(zip(uncertainty.auc_stderr(s), s.occupied.sum(axis=0), strict=True)):
+        if isfinite(stderr):
+            sides = [_Side(*(columns[:, n] for columns in of_class)) for of_class in of_classes]
+            yield Contender(s.roc_auc.item(n), _concave_error_bound(widths[:end, n], heights[:end, n]), sides)
+        else:
+            yield None
+
+
+def paired(challenger: Contender, champion: Contender, tiles: list[Tiles]) -> Contest | None:
     """None if the tiles cannot be of these two, as when one was dropped for a time or two rivals have one tag."""
-    if not all(isfinite(uncertainty.auc_stderr(each)) for each in (challenger, champion)):
-        return None
     variance = 0.0
     for class_, both in enumerate(tiles):
-        sides = _Side(challenger, class_), _Side(champion, class_)
+        sides = challenger.sides[class_], champion.sides[class_]
         for side, strips in zip(sides, both.strips, strict=True):
             variance += side.unpaired_variance(strips, both.events)
         if isfinite(variance) and len(both.events):
@@ -56,26 +82,21 @@ def paired(challenger: Sweep, champion: Sweep, tiles: list[Tiles]) -> Contest | 
     if not isfinite(variance) or not any(len(both.events) for both in tiles):
         return None
     # Binning draws each AUC toward a half, so the errors of two that lie on one side of it do not add up.
-    bounds = [_concave_error_bound(each) for each in (challenger, champion)]
-    same_side = (challenger.roc_auc - 0.5) * (champion.roc_auc - 0.5) > 0
+    bounds = challenger.error_bound, champion.error_bound
+    same_side = (challenger.auc - 0.5) * (champion.auc - 0.5) > 0
     margin = _margin(sqrt(variance), max(bounds) if same_side else sum(bounds))
-    return Contest(challenger.roc_auc - champion.roc_auc, sqrt(variance), margin, paired=True)
+    return Contest(challenger.auc - champion.auc, sqrt(variance), margin, paired=True)
 
 
 class _Side:
     """One model's events of one class, by bin from the lowest."""
 
-    def __init__(self, s: Sweep, class_: int) -> None:
-        members = s.counts_of[class_].nonzero()[0][::-1].copy()
-        self._sweep, self._class, self._members = s, class_, members
-        self.bins = s.bins.take(members)
+    def __init__(self, bins: Ints, counts: Ints, placements: Floats, variances: Floats) -> None:
+        members = counts.nonzero()[0][::-1].copy()
+        self.bins, self.placements, self._variances = bins[members], placements[members], variances[members]
         # The number of events below each bin, and below each strip.
-        self._below = np.append(0, s.counts_of[class_].take(members).cumsum())
+        self._below = np.concatenate([[0], counts[members].cumsum()])
         self._below_strip = self._below.take(self.bins.searchsorted(STRIP_STARTS))
-        size = uncertainty.effective_size(s, class_)
-        weight = s.positive_weight if class_ == POSITIVE else s.negative_weight
-        # Scaled so that, times an event's weight, it is what the event adds to the AUC's error.
-        self.placements = uncertainty.placements(s, class_).take(members) * (sqrt(size / (size - 1)) / weight)
 
     def unpaired_variance(self, strips: Ints, paired_events: Floats) -> float:
         """What the events that the other model lacks add, taking them as typical of their strips."""
@@ -84,8 +105,7 @@ class _Side:
         if not unpaired.any():
             return 0
         shares = unpaired / np.maximum(events, 1)
-        variances = uncertainty.auc_variances(self._sweep, self._class).take(self._members)
-        return nan if shares.min() < 0 else float(variances @ shares.take(STRIP_OF.take(self.bins)))
+        return nan if shares.min() < 0 else float(self._variances @ shares.take(STRIP_OF.take(self.bins)))
 
     def shape(self, strips: Ints, normals: Floats) -> Floats:
         """Each column of standard normal values, bent to the distribution of the events in its strip."""
@@ -100,7 +120,7 @@ class _Side:
 
 def _paired_variance(first: _Side, second: _Side, tiles: Tiles) -> float:
     """A lattice of points stands for each tile's events, with exactly their means, deviations and correlation."""
-    along, across = _lattice(int(np.clip(sqrt(_POINTS / len(tiles.events)), 2, 24)))
+    along, across = _lattice(min(max(int(sqrt(_POINTS / len(tiles.events))), 2), 24))
     correlations = tiles.correlations
     loose = correlations.clip(-0.99, 0.99)  # Or the points would lie on a line, and have no shape across it.
     along, across = along * np.sqrt((1 + loose) / 2), across * np.sqrt((1 - loose) / 2)
@@ -119,20 +139,18 @@ def _lattice(side: int) -> Floats:
 
 
 def _standardised(columns: Floats) -> Floats:
-    centred: Floats = columns - columns.mean(axis=0)
-    centred /= np.sqrt(np.square(centred).mean(axis=0)) + 1e-12
+    centred: Floats = columns - columns.sum(axis=0) / len(columns)
+    centred /= np.sqrt(np.square(centred).sum(axis=0) / len(columns)) + 1e-12
     return centred
 
 
-def _concave_error_bound(s: Sweep) -> float:
+def _concave_error_bound(widths: Floats, heights: Floats) -> float:
     """The most that binning can have changed the AUC, if a higher score never makes a positive less likely.
 
     `auc_error_bound` lets the ROC curve turn a right angle in every bin, and would swamp a paired interval. A concave
     curve turns one in all, and so encloses at most length² / 4 with its longest chord. The longest chords may count
     in full instead, where that is less.
     """
-    widths = s.negatives_in_bin / s.negative_weight
-    heights = uncertainty.untied_positives(s) / s.positive_weight
     areas = widths * heights / 2
     squared_lengths = np.where(areas > 0, widths**2 + heights**2, 0)
     long = (squared_lengths > _SHORT_CHORD**2).nonzero()[0]

@@ -1,15 +1,13 @@
 """From the histograms of windows to rows of results, which every output format is written from."""
 
 import weakref
-from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from functools import cache, cached_property, partial
 from itertools import chain, repeat
-from math import isfinite, nan
-from operator import itemgetter
-from typing import Any, NamedTuple, cast
+from math import nan
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +21,10 @@ from streameval.core.metrics.comparison import Auc, Contest
 from streameval.core.metrics.curves import FIXED_CURVES, Columns
 from streameval.core.metrics.drift import Drift, Reference
 from streameval.core.metrics.rates import Goals
+from streameval.core.metrics.stack import together
 from streameval.core.metrics.sweep import Sweep
+from streameval.core.metrics.tidying import by_series, tidied
+from streameval.core.metrics.tidying import tidy as tidy
 from streameval.core.windows import pairing
 from streameval.core.windows.panes import Histograms, View
 from streameval.core.windows.schedule import Span
@@ -35,10 +36,6 @@ CURVES, MATRIX = "curves", "confusion_matrix"
 TOTALS = ("positives", "negatives", "unlabelled")
 CONFUSION_COUNTS = ("tp", "fp", "tn", "fn")
 OF_AUC = ("roc_auc", "roc_auc_stderr", "roc_auc_error_bound")  # What a change is computed from.
-
-_BATCH_CELLS = 100_000  # Larger batches outgrow the processor's cache.
-_MOST_PADDING = 20_000  # So many cells take as long as one more batch does.
-_POWERS = np.array([float(10**power) for power in range(23)])  # Those that a double holds exactly.
 
 
 class Row(NamedTuple):
@@ -116,14 +113,18 @@ class _Subject(NamedTuple):
     past: SparseHistogram | None = None  # and against.
 
 
+class _Pair(NamedTuple):
+    challenger: Model
+    champion: Model
+    own: SparseHistogram
+    rival: SparseHistogram
+
+
 class Reporter:
     """Sweeps a histogram again only if it, or its reference, has changed since the last call."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        # Once glibc has freed a block this large, it keeps twice as much in hand (see mallopt(3)). Otherwise it gives
-        # each batch's memory back to the system, and to fetch that again takes longer than the sweep.
-        np.empty(16 << 20, np.uint8)
         self._known: dict[Hashable, _Measured] = {}
         self._paired: dict[Hashable, Contest | None] = {}
         self._references: weakref.WeakKeyDictionary[SparseHistogram, Reference] = weakref.WeakKeyDictionary()
@@ -191,15 +192,14 @@ class Reporter:
         windows = {view.window: view for view in views}
         before = {(row.series, row.window): row for row in earlier_rows}
         rivals = self._rivals(measured) if self.plan.champion else {}
+        contests = self._contests(measured, windows, rivals) if rivals else {}
         pending = [_values([metrics.LABELS_PENDING], state) for state in (False, True)]
         rows = []
-        known, self._paired = self._paired, {}
         for (series, window), own in measured.items():
             view, values, earlier = windows[window], own.values.copy(), before.get((series, window))
             champion = rivals[window].get(series.model) if window in rivals else None
-            if champion is not None and (rival := measured.get((series._replace(model=champion), window))):
-                paired = self._paired_contest(series, champion, view.histograms, known)
-                values |= _values(self._of_contest, paired or comparison.independent(own.auc, rival.auc))
+            if contest := contests.get((series, window)):
+                values |= _values(self._of_contest, contest)
             values |= pending[self._whole(series.model) in view.pending]
             if view.earlier and "roc_auc" in values:
                 change = comparison.independent(_auc(values), _auc(earlier.values if earlier else {}))
@@ -221,19 +221,37 @@ class Reporter:
             replace(self.plan, champion={}, reference=None, table=None, names={*self.plan.names} - {CURVES})
         )
 
-    def _paired_contest(
-        self, series: Series, champion: Model, histograms: Histograms, known: Mapping[Hashable, Contest | None]
-    ) -> Contest | None:
-        own, rival = histograms[series], histograms[series._replace(model=champion)]
+    def _contests(
+        self,
+        measured: Mapping[tuple[Series, str], _Measured],
+        windows: Mapping[str, View],
+        rivals: Mapping[str, Mapping[Model, Model]],
+    ) -> dict[tuple[Series, str], Contest]:
+        """Of each challenger: paired if it can be, and otherwise independent."""
+        known, self._paired = self._paired, {}
+        found: dict[tuple[Series, str], tuple[Hashable, Contest]] = {}
+        due: dict[Hashable, _Pair] = {}
+        for (series, window), own in measured.items():
+            champion, histograms = rivals.get(window, {}).get(series.model), windows[window].histograms
+            if champion is not None and (rival := series._replace(model=champion)) in histograms:
+                pair = _Pair(series.model, champion, histograms[series], histograms[rival])
+                key = (series, weakref.ref(pair.own), weakref.ref(pair.rival))
+                found[series, window] = key, comparison.independent(own.auc, measured[rival, window].auc)
+                if key in known:
+                    self._paired[key] = known[key]
+                elif pairs.has_tiles(pair.own) or pairs.has_tiles(pair.rival):
+                    due[key] = pair
+        for alike in together((key, pair.own, pair.rival.weights is None) for key, pair in due.items()):
+            self._paired.update(zip(alike, self._pair([due[key] for key in alike]), strict=True))
+        return {place: self._paired.get(key) or independent for place, (key, independent) in found.items()}
+
+    def _pair(self, alike: Sequence[_Pair]) -> Iterator[Contest | None]:
         tag_of = partial(pairing.tag_of, targets=self.plan.targets)
-        if (key := (series, weakref.ref(own), weakref.ref(rival))) in known:
-            contest = known[key]
-        elif tiles := pairs.read(own, tag_of(series.model, champion), rival, tag_of(champion, series.model)):
-            contest = comparison.paired(Sweep(own, self.plan.goals), Sweep(rival, self.plan.goals), tiles)
-        else:
-            contest = None
-        self._paired[key] = contest
-        return contest
+        challengers = comparison.contenders(Sweep([pair.own for pair in alike], self.plan.goals))
+        champions = comparison.contenders(Sweep([pair.rival for pair in alike], self.plan.goals))
+        for (model, other, own, rival), challenger, champion in zip(alike, challengers, champions, strict=True):
+            tiles = pairs.read(own, tag_of(model, other), rival, tag_of(other, model))
+            yield comparison.paired(challenger, champion, tiles) if challenger and champion else None
 
     def _rivals(self, measured: Mapping[tuple[Series, str], _Measured]) -> dict[str, dict[Model, Model]]:
         """By window. A model's segments face the same rival as its total."""
@@ -259,8 +277,9 @@ class Reporter:
                 else:
                     due[key] = subject
         del known
-        for batch in self._batches(due):
-            self._known.update(zip(batch, self._measure([due[key] for key in batch]), strict=True))
+        kind_of = cache(lambda series: (*self.plan.thresholds_of(series), self._has_curves(series)))
+        for alike in together((key, each.histogram, kind_of(each.series)) for key, each in due.items()):
+            self._known.update(zip(alike, self._measure([due[key] for key in alike]), strict=True))
         return [{place: self._known[key] for place, key in own_keys.items()} for own_keys in keys]
 
     def _subjects(self, views: Sequence[View]) -> Iterator[tuple[str, _Subject]]:
@@ -274,45 +293,28 @@ class Reporter:
                     recent = None if past is None else (view.recent or {}).get(series)
                     yield view.window, _Subject(series, histogram, recent, past)
 
-    def _batches(self, subjects: Mapping[Hashable, _Subject]) -> Iterator[list[Hashable]]:
-        """Those that have the same things reported, and are of about one size so that little is padding."""
-        kind_of = cache(lambda series: (*self.plan.thresholds_of(series), self._has_curves(series)))
-        kinds: dict[Hashable, list[tuple[int, Hashable]]] = defaultdict(list)
-        for key, (series, histogram, _, _) in subjects.items():
-            kinds[kind_of(series), histogram.weights is None].append((len(histogram), key))
-        for sized in kinds.values():
-            sized.sort(key=itemgetter(0), reverse=True)
-            batch, height, padding = list[Hashable](), sized[0][0], 0
-            for size, key in sized:
-                padding += height - size
-                if padding > _MOST_PADDING or len(batch) * height > _BATCH_CELLS:
-                    yield batch
-                    batch, height, padding = [], size, 0
-                batch.append(key)
-            yield batch
-
     def _has_curves(self, series: Series) -> bool:
         return CURVES in self.plan.names and not series.segment
 
-    def _measure(self, batch: Sequence[_Subject]) -> list[_Measured]:
-        plan, sweep = self.plan, Sweep([subject.histogram for subject in batch], self.plan.goals)
+    def _measure(self, alike: Sequence[_Subject]) -> list[_Measured]:
+        plan, sweep = self.plan, Sweep([subject.histogram for subject in alike], self.plan.goals)
         totals = dict(zip(TOTALS, (sweep.positives, sweep.negatives, sweep.unlabelled_events), strict=True))
-        values = _by_series(totals | _columns(self._of_window, sweep))
+        values = by_series(totals | _columns(self._of_window, sweep))
         thresholds = []
-        for threshold in plan.thresholds_of(batch[0].series):
+        for threshold in plan.thresholds_of(alike[0].series):
             matrix = sweep.at(threshold)
-            found = {"threshold": np.full(len(batch), threshold), **dict(zip(CONFUSION_COUNTS, matrix, strict=False))}
+            found = {"threshold": np.full(len(alike), threshold), **dict(zip(CONFUSION_COUNTS, matrix, strict=False))}
             found |= _columns(self._of_threshold, matrix) | _columns(self._of_noise, (sweep, threshold))
-            thresholds.append(_by_series(found))
-        wanted = FIXED_CURVES if self._has_curves(batch[0].series) else ()
-        curves = {curve.name: _tidied(curve.compute(sweep, curve.points).T) for curve in wanted}
+            thresholds.append(by_series(found))
+        wanted = FIXED_CURVES if self._has_curves(alike[0].series) else ()
+        curves = {curve.name: tidied(curve.compute(sweep, curve.points).T) for curve in wanted}
         aucs: Iterable[Auc] = repeat(Auc(nan, nan, nan))
         if plan.champion:
             of_auc = sweep.roc_auc, uncertainty.auc_stderr(sweep), uncertainty.auc_error_bound(sweep)
             aucs = map(Auc, *(column.tolist() for column in of_auc), strict=True)
         weighted = (sweep.mass_of != sweep.counts_of).any(axis=(0, 1)).tolist() if sweep.weighted else repeat(False)
         measured = []
-        for n, (subject, auc, has_weights) in enumerate(zip(batch, aucs, weighted, strict=False)):
+        for n, (subject, auc, has_weights) in enumerate(zip(alike, aucs, weighted, strict=False)):
             own, at = values[n], [each[n] for each in thresholds]
             if subject.past is not None and subject.recent is not None:
                 drift = Drift(Sweep(subject.recent, plan.goals), self._reference(subject.past))
@@ -366,36 +368,3 @@ def _values(table: Iterable[metrics.Metric[Any]], subject: Any) -> Values:
 
 def _columns(table: Iterable[metrics.Metric[Any]], subject: Any) -> dict[str, Any]:
     return {metric.name: metric.compute(subject) for metric in table}
-
-
-def _by_series(columns: dict[str, Any]) -> list[dict[str, Any]]:
-    """The tidy values of each series. A threshold must keep every digit."""
-    floats = [name for name, column in columns.items() if column.dtype.kind == "f"]
-    exact = np.array([name.endswith("threshold") for name in floats])[:, None]
-    lines = _tidied(np.array([columns[name] for name in floats]), exact) if floats else []
-    tidied = dict(zip(floats, lines, strict=True))
-    lists = [tidied.get(name) or column.tolist() for name, column in columns.items()]
-    return [dict(zip(columns, line, strict=False)) for line in zip(*lists, strict=True)]
-
-
-@np.errstate(all="ignore")
-def _tidied(values: Floats, exact: Any = False) -> list[list[float | None]]:
-    """What `tidy` gives for each, which is asked only where arithmetic could round otherwise than decimal text."""
-    finite = np.isfinite(values)
-    kept = exact | (values == np.rint(values))
-    powers = 11 - np.floor(np.log10(np.abs(values)))
-    scales = _POWERS.take(powers.astype(np.int64), mode="clip")
-    digits = np.rint(scaled := values * scales)
-    found = np.where(kept, values, digits / scales).astype(object)
-    doubtful = finite & ~kept & ((powers < 0) | (powers >= len(_POWERS)) | (np.abs(scaled - digits) > 0.499))
-    found[doubtful], found[~finite] = list(map(tidy, values[doubtful].tolist())), None
-    return cast(list[list[float | None]], found.tolist())
-
-
-def tidy(value: float, rounded: bool = True) -> float | None:
-    """Undefined becomes None. Twelve digits hide the last bits, which depend on how events were batched."""
-    if isinstance(value, int):
-        return value
-    if not isfinite(value):
-        return None
-    return float(value) if value.is_integer() or not rounded else float(f"{value:.12g}")

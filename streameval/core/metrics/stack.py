@@ -1,7 +1,9 @@
-"""Like cells of a sweep's histograms in one array, so that NumPy is called once for them all."""
+"""Which histograms are swept together; and their like cells in one array, so that NumPy is called once for all."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import pairwise
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +13,30 @@ from streameval.core.histogram.keys import SUBKEY_MASK
 from streameval.core.histogram.sparse import SparseHistogram
 
 LEAST_WEIGHT = 1e-60  # Products of lighter ones could underflow.
+
+_MOST_CELLS = 100_000  # Larger stacks outgrow the processor's cache.
+_RESULT_CELLS = 50  # A series' results take as much room as so many.
+_MOST_PADDING = 20_000  # So many cells take as long as one more sweep does.
+
+
+def together[Item](items: Iterable[tuple[Item, SparseHistogram, Hashable]]) -> Iterator[list[Item]]:
+    """Each item has a histogram and a kind. Those of a kind go together, where little would be padding."""
+    # Once glibc has freed a block this large, it keeps twice as much in hand (see mallopt(3)). Otherwise it gives each
+    # sweep's memory back to the system, and to fetch that again takes as long as the sweep.
+    np.empty(16 << 20, np.uint8)
+    kinds: dict[Hashable, list[tuple[int, Item]]] = defaultdict(list)
+    for item, histogram, kind in items:
+        kinds[kind, histogram.weights is None].append((len(histogram.keys), item))
+    for sized in kinds.values():
+        sized.sort(key=itemgetter(0), reverse=True)
+        found, height, padding = list[Item](), sized[0][0], 0
+        for size, item in sized:
+            padding += height - size
+            if padding > _MOST_PADDING or len(found) * (height + _RESULT_CELLS) > _MOST_CELLS:
+                yield found
+                found, height, padding = [], size, 0
+            found.append(item)
+        yield found
 
 
 class Stack(NamedTuple):

@@ -3,6 +3,7 @@
 The text format is written here too, because prometheus-client takes ten times as long.
 """
 
+import io
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
@@ -143,16 +144,17 @@ def render(rows: Iterable[Row]) -> bytes:
     alike: dict[Hashable, list[Row]] = defaultdict(list)
     for row in rows:
         alike[layout(row)].append(row)
-    families: dict[tuple[str, str], list[bytes]] = defaultdict(list)
+    families = defaultdict(list)
     for group in alike.values():
-        own_prefix, owners = (
-            prefix(group[0].series),
-            [_own_text(row.series) + _window_text(row.window) for row in group],
-        )
+        owners = [_own_text(row.series) + _window_text(row.window) for row in group]
         for gauge, values in zip(gauges_of(group[0]), zip(*map(numbers, group), strict=True), strict=True):
-            if gauge and (text := _lines(own_prefix + gauge[0], owners, gauge[1], values)):
-                families[own_prefix, gauge[0]].append(text)
-    return b"".join([text for family, texts in families.items() for text in (family_header(*family).encode(), *texts)])
+            if gauge and any(value is not None for value in values):
+                families[prefix(group[0].series), gauge[0]].append((owners, gauge[1], values))
+    text = io.BytesIO()  # To join the parts would hold the text twice, and it can take hundreds of megabytes.
+    for family, columns in families.items():
+        text.write(family_header(*family).encode())
+        text.writelines(_lines("".join(family), *column) for column in columns)
+    return text.getvalue()
 
 
 def render_bounds(spans: Mapping[str, Span]) -> bytes:
@@ -178,8 +180,6 @@ def _lines(name: str, owners: Sequence[bytes], labels: Labels, values: Sequence[
     if b"null" in (text := orjson.dumps(values)):
         defined = [value is not None for value in values]
         owners, text = list(compress(owners, defined)), orjson.dumps(list(compress(values, defined)))
-    if not owners:
-        return b""
     parts = [f"{name}{{".encode(), b"", f"{label_text(labels, ',')}}} ".encode(), b""] * len(owners)
     parts[1::4], parts[3::4] = owners, (text[1:-1].replace(b",", b"\n,") + b"\n").split(b",")
     return b"".join(parts)
