@@ -15,10 +15,10 @@ from streameval import planning
 from streameval.config.settings import Results
 from streameval.core.findings import readings
 from streameval.core.findings.finding import Finding
-from streameval.core.findings.readings import Readings
+from streameval.core.findings.readings import Readings, Roster
 from streameval.core.metrics.rows import TOTALS, Plan, Row
 from streameval.core.windows.panes import View
-from streameval.core.windows.schedule import ALL, EVER, Span
+from streameval.core.windows.schedule import ALL, EVER, NEVER, Span
 from streameval.core.windows.series import Series
 from streameval.errors import Failure
 from streameval.logs import Throttle
@@ -51,7 +51,8 @@ class LiveJudge:
         self._spans: dict[str, Span] = {}  # Of the last look, the shortest first.
         self._recalled: set[str] = set()  # The windows whose past has been read. No other is judged.
         self._older_events = 0.0
-        self._kept: Span | None = None  # The times that history has.
+        self._kept = NEVER  # The times that history has.
+        self._roster: Roster | None = None  # Of the last look.
 
     def note(self, views: Sequence[View], rows: Sequence[Row]) -> None:
         """Where the windows lie, which says what `recall` is to read."""
@@ -79,6 +80,7 @@ class LiveJudge:
             return None
         with self._lock:
             self._judge.look(windows)
+            self._roster = windows[-1].roster
             return Judgement(self._judge.findings, self._judge.usual_aucs, self._judge.ended)
 
     def recall(self, state: GroupState, pause: Callable[[], bool] = bool, most_hours: float = math.inf) -> list[str]:
@@ -97,23 +99,30 @@ class LiveJudge:
 
         if not (spans := self._spans) or not learn(self._recall.from_panes(state, next(iter(spans.values())))):
             return []
-        if self._recall.is_backfilled(self._older_events) or self._kept is None:
-            self._kept = self._kept_times()
-        for name, span in spans.items():
-            if len(hours := self._recall.due(span, self._kept)) > most_hours:
-                break
-            if not learn(self._recall.from_history(self._history, hours, span.end_ms)):
-                break
-            self._recalled.add(name)
-        with self._lock:
-            self._judge.past.keep(self._recall.keep(spans.values()))
+        try:
+            if self._recall.is_backfilled(self._older_events) or self._kept == NEVER:
+                self._kept = self._kept_times()
+            for name, span in spans.items():
+                if len(hours := self._recall.due(span, self._kept)) > most_hours:
+                    break
+                if not learn(self._recall.from_history(self._history, hours, span.end_ms)):
+                    break
+                self._recalled.add(name)
+        except KafkaException, Failure:
+            self._recalled.update(spans)  # Until history can be read, they are judged by the panes.
+            raise
+        finally:
+            with self._lock:
+                self._judge.past.keep(self._recall.keep(spans.values()))
+                if self._roster:
+                    self._judge.past.fold(self._recall.panes_from_ms, self._roster)
         return [name for name in spans if name not in self._recalled]
 
     def _kept_times(self) -> Span:
         with suppress(NotKept):
-            if reader := self._history():
-                return Span(reader.catalogue.first_ms // HOUR * HOUR, EVER.end_ms)
-        return Span(0, 0)
+            if (reader := self._history()) and (first_ms := reader.catalogue.first_ms) < EVER.end_ms:
+                return Span(first_ms // HOUR * HOUR, EVER.end_ms)
+        return NEVER
 
 
 class Judging:

@@ -37,6 +37,11 @@ class Recall:
         self._read_ms: dict[Span, int] = {}
         self._older_events = 0.0
 
+    @property
+    def panes_from_ms(self) -> int:
+        """No earlier period will be given from the panes again."""
+        return min(self._pane_bytes, default=EVER).start_ms
+
     def is_backfilled(self, older_events: float) -> bool:
         """Given the number of events beyond the windows. If so, every hour is due again."""
         if grown := older_events > _BACKFILLED * self._older_events:

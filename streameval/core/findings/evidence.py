@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streameval.core.arrays import Floats, Ints, Mask
+from streameval.core.arrays import Floats, Mask
 from streameval.core.findings.finding import Symptom
 from streameval.core.findings.kinds import KINDS, Kind
 from streameval.core.findings.past import Level
@@ -18,6 +18,7 @@ from streameval.core.findings.readings import (
     ESTIMATE,
     PSI,
     RARER_CLASS,
+    RATES,
     RECALL,
     TIES,
     VOLUME,
@@ -31,8 +32,8 @@ _CHANCE = 1e-6  # That one look at all totals, or at all segments, takes noise f
 _UNSTEADY_DEVIATIONS = 4
 _MATTERS_BY = 2  # Standard errors beyond the limit.
 _CLEAR_BY = 3  # Standard errors that tell a series' recovery, or its part in a fall.
-_LEAST_EVENTS, _LEAST_FOR_DRIFT = 30, 200
-_NEARLY_ALL = 0.9
+LEAST_EVENTS, _LEAST_FOR_DRIFT = 30, 200
+_NEARLY_ALL, _AS_USUAL = 0.9, 0.95
 
 
 class Check(NamedTuple):
@@ -62,8 +63,12 @@ class Scene(NamedTuple):
     usual: Level
     # How this window has lately read at the time, before late labels and events. None where all is read afterwards.
     fresh: Level | None
-    spanning: Mask  # The series whose model is older than the window.
+    ages: Floats  # Of each series' model, in lengths of the window.
+    knows_week: bool
     limits_of: Callable[[str], Floats]
+
+    def can_judge(self, check: Check) -> bool:
+        return bool(self.readings.sizes[:, check.column].any())
 
 
 class Evidence:
@@ -71,7 +76,7 @@ class Evidence:
 
     @np.errstate(all="ignore")
     def __init__(self, check: Check, scene: Scene) -> None:
-        self.check, self.readings, self._usual = check, scene.readings, scene.usual
+        self.check, self.readings, self._usual = check, scene.readings, scene.usual.values
         kind, column, sign = check
         values, sizes = self.readings.values[:, column], self.readings.sizes[:, column]
         self.baselines, variances, unsteadiness = _baselines(check, scene)
@@ -85,8 +90,11 @@ class Evidence:
             own = np.fmax(own, np.minimum(self.readings.auc_stderr**2 / (values * (1 - values)), 3 * own))
         self._errors = np.sqrt(own + variances)
         chance = _critical(self.readings.roster.is_segment, ~np.isnan(self.gaps)) * self._errors
+        # Segments are many, and a first week may bring anything. Other totals get one deviation less of each margin.
+        keen = ~self.readings.roster.is_segment & scene.knows_week
         self.holds: Mask = self.gaps > np.maximum(
-            self._tolerances + _MATTERS_BY * self._errors, np.sqrt(chance**2 + _UNSTEADY_DEVIATIONS**2 * unsteadiness)
+            self._tolerances + (_MATTERS_BY - keen) * self._errors,
+            np.sqrt(chance**2 + (_UNSTEADY_DEVIATIONS - keen) ** 2 * unsteadiness),
         )
         if kind.name == "auc_missing":
             self.holds &= values == 0
@@ -95,10 +103,16 @@ class Evidence:
         column = self.check.column
         sizes = self.readings.sizes[:, column]
         if column in (AUC, DIFFERENCE):
-            return self.readings.rarer >= _LEAST_EVENTS
+            return self.readings.rarer >= LEAST_EVENTS
         if column in (VOLUME, RARER_CLASS, CALIBRATION):
-            return self.baselines * sizes >= _LEAST_EVENTS
-        return sizes >= (_LEAST_FOR_DRIFT if column == PSI else _LEAST_EVENTS)
+            return self.baselines * sizes >= LEAST_EVENTS
+        return sizes >= (_LEAST_FOR_DRIFT if column == PSI else LEAST_EVENTS)
+
+    def has_adapted(self, row: int, gap: float) -> bool:
+        """Whether its baseline has followed a fall of this size, as that of a window which is still filling does."""
+        _, column, sign = self.check
+        usual, baseline = steadied(np.array([self._usual[column, row], self.baselines[row]]), column)
+        return self.check.kind.against == "usual" and bool(sign * (usual - baseline) > gap / 2)
 
     def is_mended(self, row: int, former_gap: float) -> bool | None:
         """Whether a gap of this size has closed. None if this window cannot tell."""
@@ -108,26 +122,28 @@ class Evidence:
         return False if gap > max(slack, _CLEAR_BY * error) else None
 
     @np.errstate(all="ignore")
-    def culprit(self, total: int) -> int | None:
-        """The segment value that explains most of a total's fall, while the rest of the model has fallen far less."""
+    def locate(self, row: int) -> int:
+        """Where a fall lies: in the segment value that explains most of its total's, or in all of the model alike."""
         readings, (_, column, sign) = self.readings, self.check
-        rows: Ints = (readings.roster.is_segment & (readings.roster.totals == total)).nonzero()[0]
+        total = readings.roster.totals.item(row)
         falls, shares = sign * (self.baselines - readings.values[:, column]), readings.events / readings.events[total]
         if column in (VOLUME, RARER_CLASS):
             falls, shares = falls / self.baselines, self.baselines / self.baselines[total]
         elif column == AUC or column >= RECALL:
             shares = readings.sizes[:, column] / readings.sizes[total, column]
-        parts = shares[rows] * falls[rows]
-        contrasts = falls[rows] - 2 * (falls[total] - parts) / (1 - shares[rows])
-        explains = (parts > falls[total] / 2) & (contrasts > 0) & (shares[rows] < _NEARLY_ALL)
-        explains &= self.gaps[rows] > _CLEAR_BY * self._errors[rows]
-        return int(rows[explains][(parts * contrasts)[explains].argmax()]) if explains.any() else None
+        parts, clear = shares * falls, self.gaps > _CLEAR_BY * self._errors
+        contrasts = falls - 2 * (falls[total] - parts) / (1 - shares)  # Positive if the rest has fallen far less.
+        stands_out = (contrasts > 0) & (shares < _NEARLY_ALL)
+        if row != total and (stands_out[row] or not clear[total] or self.check.kind.against == "floor"):
+            return row
+        explains = (readings.roster.totals == total) & stands_out & clear & (parts > falls[total] / 2)
+        return int(np.where(explains, parts * contrasts, 0).argmax()) if explains.any() else total
 
     def symptom(self, row: int) -> Symptom:
         readings, (kind, column, _) = self.readings, self.check
         series, values = readings.roster.series[row], readings.values[row].tolist()
         value, baseline, threshold = values[column], self.baselines.item(row), None
-        if kind.name == "auc_dropped" and values[TIES] - self._usual.values[row, TIES] > (baseline - value) / 4:
+        if kind.name == "auc_dropped" and values[TIES] - self._usual[TIES, row] > (baseline - value) / 4:
             kind = KINDS["scores_tied"]
         elif kind.name == "auc_low" and value + values[TIES] >= baseline:
             kind = KINDS["auc_unresolved"]
@@ -148,32 +164,34 @@ def _baselines(check: Check, scene: Scene) -> tuple[Floats, Floats | float, Floa
     settled = _settled(column, scene)
     if kind.against != "usual":
         return np.where(settled, scene.limits_of(kind.name) if kind.against == "floor" else 0, np.nan), 0, 0
-    own = [part[:, column] for part in scene.usual[:3]]
+    own = [part[column] for part in scene.usual]
     if fresh is None:
         settled = settled | (column == VOLUME)
         return np.where(settled, own[0], np.nan), own[1], own[2]
     # What is still coming is missing from every look at the window. So it must also be worse than at other looks.
-    other = [part[:, column] for part in fresh[:3]]
+    other = [part[column] for part in fresh]
     lenient = (~settled | (column == COVERAGE)) & (sign * other[0] < sign * own[0])
     values, variances, unsteadiness = (np.where(lenient, *pair) for pair in zip(other, own, strict=True))
-    comparable = ~np.isnan(other[0]) & (scene.spanning | (column in (VOLUME, RARER_CLASS)))
+    comparable = ~np.isnan(other[0]) & ((scene.ages >= 1) | (column in (VOLUME, RARER_CLASS)))
     return np.where(settled | comparable, values, np.nan), variances, unsteadiness
 
 
 def _settled(column: int, scene: Scene) -> Mask:
     """The series for which what is still coming cannot change this measure by much."""
-    readings = scene.readings
-    values, totals = readings.values, readings.roster.totals
-    coverage: Floats = values[totals, COVERAGE]
-    usual: Floats = np.nan_to_num(scene.usual.values[totals, COVERAGE], nan=1)
+    readings, usual = scene.readings, scene.usual.values
+    totals = readings.roster.totals
     if column in (PSI, ESTIMATE):
         return np.ones(len(totals), bool)
     if column == VOLUME:  # Events can be late too, but hardly all of an hour's.
-        return (values[:, VOLUME] <= 0) & (readings.span.end_ms - readings.span.start_ms >= HOUR)
+        return (readings.values[:, VOLUME] <= 0) & (readings.span.end_ms - readings.span.start_ms >= HOUR)
+    coverage: Floats = readings.values[:, COVERAGE]
+    # A new version has no older events of its own, by which to tell that its labels are still coming.
+    pending: Mask = readings.pending | ((scene.ages < 2) & (coverage < _AS_USUAL * usual[COVERAGE]))
+    expected: Floats = np.where(np.isnan(usual[COVERAGE]), 1, usual[COVERAGE])
     if column in (RARER_CLASS, CALIBRATION):  # The few labels that are missing may be all of the rarer class.
-        rarer_share: Floats = scene.usual.values[totals, RARER_CLASS] / scene.usual.values[totals, VOLUME]
-        return ~readings.pending & (readings.events > 0) & ~(usual - coverage > rarer_share / 5)
-    return ~readings.pending | ((coverage >= _NEARLY_ALL * usual) & (coverage < 1) & (column != COVERAGE))
+        lacking: Mask = pending | (expected - coverage > usual[RARER_CLASS] / usual[VOLUME] / 5)
+        return ~lacking.take(totals) & (readings.events > 0)
+    return (~pending | ((coverage >= _NEARLY_ALL * expected) & (coverage < 1) & (column != COVERAGE))).take(totals)
 
 
 def _bars(check: Check, scene: Scene, baselines: Floats) -> Floats:
@@ -182,8 +200,8 @@ def _bars(check: Check, scene: Scene, baselines: Floats) -> Floats:
     limits = scene.limits_of("volume_fell" if column == RARER_CLASS else kind.name)
     if kind.against == "floor":
         return limits
-    if column in (VOLUME, RARER_CLASS):  # Until it has seen a week, any lull may be a night or a weekend.
-        limits = np.where(scene.usual.knows_week, limits, np.maximum(limits, _NEARLY_ALL))
+    if not scene.knows_week:  # Any change may be a night or a weekend, which move volume and recall the most.
+        limits = np.maximum(limits, _NEARLY_ALL) if column < RATES.stop else 2 * limits if column >= RECALL else limits
     if column in (VOLUME, RARER_CLASS, COVERAGE):
         return baselines * (1 - limits)
     if column == CALIBRATION:  # A move toward 1 is no fault.

@@ -10,8 +10,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from streameval.core.arrays import Floats
-from streameval.core.findings.evidence import Check, Evidence, Scene, checks
+from streameval.core.arrays import Floats, Mask
+from streameval.core.findings.evidence import LEAST_EVENTS, Check, Evidence, Scene, checks
 from streameval.core.findings.finding import Finding, Symptom
 from streameval.core.findings.kinds import CRITICAL, RANKS, Limit, limit_for
 from streameval.core.findings.past import MEMORY_MS, Level, Outages, Past
@@ -42,6 +42,10 @@ class _Sign:
         return self.evidence.readings.span
 
     @property
+    def length_ms(self) -> int:
+        return self.span.end_ms - self.span.start_ms
+
+    @property
     def gap(self) -> float:
         return self.evidence.gaps.item(self.row)
 
@@ -55,9 +59,8 @@ class _Sign:
 
     @cached_property
     def located(self) -> _Sign:
-        """Of a total: the same sign in the segment that explains it, if one does."""
-        row = None if self.symptom.series.segment else self.evidence.culprit(self.row)
-        return self if row is None else _Sign(self.evidence, row)
+        """The same sign in the series that explains it best."""
+        return self if (row := self.evidence.locate(self.row)) == self.row else _Sign(self.evidence, row)
 
     @property
     def share(self) -> float:
@@ -84,8 +87,8 @@ class Judge:
         self.past = Past(RECALL + thresholds, self._outages)
         self._looks: dict[str, Past] = defaultdict(lambda: Past(RECALL + thresholds, self._outages))
         self._faults: dict[Model, list[_Fault]] = defaultdict(list)
-        self._suspected_ms: dict[Model, int] = {}  # Since when a model has had symptoms that belong to no finding.
-        self._mended_ms: dict[Model, int] = {}
+        self._suspected: dict[Model, Span] = {}  # From the first look with symptoms of no finding, to the last.
+        self._mended: list[tuple[Model, _Fault]] = []  # While a window still holds them.
         self._known_limits: dict[tuple[Roster, str], Floats] = {}
         self._scenes: list[Scene] = []
         self.ended: list[Finding] = []  # At the last look.
@@ -96,11 +99,16 @@ class Judge:
         return sorted((fault.finding for faults in self._faults.values() for fault in faults), key=lambda f: f.order)
 
     @property
+    def is_settling(self) -> bool:
+        """Whether there are symptoms that have yet to become a finding."""
+        return bool(self._suspected)
+
+    @property
     def usual_aucs(self) -> dict[tuple[Series, str], float]:
         return {
             (series, readings.window): round(value, 6)
             for readings, usual, *_ in self._scenes
-            for series, value in zip(readings.roster.series, usual.values[:, AUC].tolist(), strict=True)
+            for series, value in zip(readings.roster.series, usual.values[AUC].tolist(), strict=True)
             if value >= 0
         }
 
@@ -113,18 +121,24 @@ class Judge:
         if any(roster is not shortest.roster for roster, _ in self._known_limits):
             self._known_limits.clear()
         self._scenes = [self._scene(readings) for readings in windows]
-        evidence = {check: [Evidence(check, scene) for scene in self._scenes] for check in self._checks}
+        held = {fault.lead.evidence.check for faults in self._faults.values() for fault in faults}
+        evidence = {
+            check: [Evidence(check, scene) for scene in self._scenes]
+            for check in self._checks
+            if check in held or any(scene.can_judge(check) for scene in self._scenes)
+        }
         signs = _signs(evidence.values())
         self.ended = []
         # A fault shows in one series and kind after another. It is named once it has had time to show in most.
         settling_ms = min(length_ms // 2, _LONGEST_SETTLING_MS) if self._live and not is_first else 0
-        for model in {*signs, *self._faults, *self._suspected_ms}:
+        for model in {*signs, *self._faults}:
             for fault in list(self._faults[model]):
                 self._follow(model, fault, evidence[fault.lead.evidence.check], length_ms if self._live else 0)
             self._assign(model, signs.get(model, []), now_ms, settling_ms)
             if not self._faults[model]:
                 del self._faults[model]
-        self._mended_ms = {model: ms for model, ms in self._mended_ms.items() if ms > windows[-1].span.start_ms}
+        self._suspected = {model: span for model, span in self._suspected.items() if span.end_ms > now_ms - length_ms}
+        self._mended = [(model, fault) for model, fault in self._mended if fault.seen_ms > windows[-1].span.start_ms]
         for readings in windows if self._live else ():
             self._remember(readings)
         for past in (self.past, *self._looks.values()):
@@ -132,16 +146,16 @@ class Judge:
 
     def _scene(self, readings: Readings) -> Scene:
         roster, span = readings.roster, readings.span
-        rows = np.arange(len(roster.keys))
+        length_ms, large = span.end_ms - span.start_ms, (readings.events >= LEAST_EVENTS) | ~roster.is_segment
         presence = np.array([self.past.presence.get(model, EVER) for model in roster.models]).reshape(-1, 2)
-        usual = self.past.usual(roster, rows, span)
-        if span.end_ms - span.start_ms > 2 * HOUR:
-            self._narrow(usual, readings, presence)
-        fresh = self._looks[readings.window].latest(roster, rows, span.start_ms) if self._live else None
-        spanning = (presence[:, 0] <= span.start_ms).take(roster.model_numbers)
-        return Scene(readings, usual, fresh, spanning, partial(self._limits_of, roster))
+        usual = self.past.usual(roster, span, large)
+        if length_ms > 2 * HOUR:
+            self._narrow(usual, readings, presence, large)
+        fresh = self._looks[readings.window].latest(roster, span.start_ms, large) if self._live else None
+        ages = ((span.end_ms - presence[:, 0]) / length_ms).take(roster.model_numbers)
+        return Scene(readings, usual, fresh, ages, self.past.knows_week(span), partial(self._limits_of, roster))
 
-    def _narrow(self, usual: Level, readings: Readings, presence: Floats) -> None:
+    def _narrow(self, usual: Level, readings: Readings, presence: Floats, large: Mask) -> None:
         """A version that has served for only some hours of a long window is compared with those hours."""
         roster, span = readings.roster, readings.span
         hours = np.stack([presence[:, 0] // HOUR, -(-presence[:, 1] // HOUR)], axis=1) * HOUR
@@ -150,9 +164,9 @@ class Judge:
             if 0 < end_ms - start_ms < span.end_ms - span.start_ms - HOUR:
                 models[Span(start_ms, end_ms)].append(number)
         for served, numbers in models.items():
-            rows = np.isin(roster.model_numbers, numbers).nonzero()[0]
-            for whole, own in zip(usual[:3], self.past.usual(roster, rows, served), strict=False):
-                whole[rows, RATES.stop :] = own[:, RATES.stop :]
+            own = np.isin(roster.model_numbers, numbers)
+            for whole, part in zip(usual, self.past.usual(roster, served, large & own), strict=True):
+                np.copyto(whole[RATES.stop :], part[RATES.stop :], where=own)
 
     def _limits_of(self, roster: Roster, kind: str) -> Floats:
         if (roster, kind) not in self._known_limits:
@@ -173,12 +187,15 @@ class Judge:
         now_ms, lead = windows[0].readings.span.end_ms, fault.finding.lead
         rows = [(evidence, _successor(fault.lead, evidence.readings)) for evidence in windows]
         signs = [_Sign(evidence, row) for evidence, row in rows if row is not None]
-        if signs and not _is_mended(signs, fault.lead.gap):
+        # A longer window that reaches back before the fault dilutes it, which is no sign of its end.
+        own_ms, since_ms = fault.lead.length_ms, fault.finding.since_ms
+        telling = [sign for sign in signs if sign.length_ms < 1.25 * own_ms or sign.span.start_ms >= since_ms]
+        if signs and not _is_mended(telling, fault.lead.gap):
             fault.seen_ms = now_ms
         elif now_ms - fault.seen_ms >= patience_ms:
             self._faults[model].remove(fault)
             self.ended.append(fault.finding._replace(until_ms=fault.seen_ms))
-            self._mended_ms[model] = fault.seen_ms
+            self._mended.append((model, fault))
             for key in fault.outages:
                 self._outages.end(key, fault.seen_ms)
         for sign in signs:
@@ -188,17 +205,18 @@ class Judge:
 
     def _assign(self, model: Model, signs: list[_Sign], now_ms: int, settling_ms: int) -> None:
         """Each sign joins a finding of its model, or begins one."""
-        faults, suspected_ms = self._faults[model], self._suspected_ms.pop(model, now_ms)
+        faults, suspected_ms = self._faults[model], self._suspected.get(model, Span(now_ms, now_ms)).start_ms
         for sign in signs:
             member = sign.kin, sign.evidence.check
             fault = next((fault for fault in faults if member in fault.members), None)
-            if not fault and sign.span.start_ms < self._mended_ms.get(model, EVER.start_ms):
-                continue  # Its window still holds a fault that has ended.
+            if not fault and any(self._lingers(sign, ended) for own, ended in self._mended if own == model):
+                continue
             fault = fault or next((fault for fault in faults if self._belongs(sign, fault)), None)
             if not fault or _is_graver(sign, fault):
                 if now_ms - suspected_ms < settling_ms:
-                    self._suspected_ms[model] = suspected_ms
-                    return
+                    self._suspected[model] = Span(suspected_ms, now_ms)
+                    continue
+                self._suspected.pop(model, None)
                 lead = sign.located
                 since_ms = fault.finding.since_ms if fault else self._onset(lead)
                 finding = Finding(lead.symptom, since_ms, share=lead.share)
@@ -217,15 +235,24 @@ class Judge:
         if (sign.kin, check) != (fault.lead.kin, fault.lead.evidence.check) and len(finding.symptoms) < _MOST_SYMPTOMS:
             fault.finding = finding._replace(symptoms=(*finding.symptoms, sign.symptom))
 
+    def _lingers(self, sign: _Sign, ended: _Fault) -> bool:
+        """Whether it is only what its window still holds of a fault that has ended."""
+        if sign.span.start_ms >= ended.seen_ms:
+            return False
+        alike = sign.symptom.kind.of_input == ended.finding.lead.kind.of_input or not _is_graver(sign, ended)
+        return (sign.kin, sign.evidence.check) in ended.members or (alike and self._belongs(sign, ended))
+
     def _belongs(self, sign: _Sign, fault: _Fault) -> bool:
         """Whether it is of the same nature and within the fault's reach, or else began at the same time."""
         own, lead = sign.located.symptom, fault.finding.lead
         if own.kind.of_input == lead.kind.of_input:
-            if (own.series.segment, own.series.value) == (lead.series.segment, lead.series.value):
+            # A mild finding that stands must not hide a worse fault that comes later.
+            worse = lead.kind.severity == CRITICAL and RANKS[own.kind.name] < RANKS[lead.kind.name]
+            if (own.series.segment, own.series.value) == (lead.series.segment, lead.series.value) and not worse:
                 return True
             # Another breakdown has some of the same events, among others that dilute them.
-            diluted = own.series.segment not in ("", lead.series.segment) and sign.gap < fault.lead.gap
-            if (diluted or not lead.series.segment) and not _is_graver(sign, fault):
+            reach = 2 * fault.lead.gap * min(1, fault.finding.share / max(sign.share, 1e-9))
+            if own.series.segment != lead.series.segment and sign.gap < reach and not _is_graver(sign, fault):
                 return True
         since_ms, shortest = fault.finding.since_ms, self._scenes[0].readings.span
         doubt_ms = max(sign.span.end_ms - min(sign.span.start_ms, since_ms), 2 * (shortest.end_ms - shortest.start_ms))
@@ -241,7 +268,7 @@ class Judge:
         excesses = (better * (level - np.array(past)) - sign.gap / 2) * [size for *_, size in trail]
         if len(trail) and (running := excesses.cumsum()).max() > 0:
             return trail[int(running.argmax())][0].start_ms
-        return sign.span.start_ms
+        return max(sign.span.start_ms, trail[0][0].start_ms) if trail else sign.span.start_ms
 
 
 def _signs(evidence: Iterable[list[Evidence]]) -> dict[Model, list[_Sign]]:
@@ -252,9 +279,13 @@ def _signs(evidence: Iterable[list[Evidence]]) -> dict[Model, list[_Sign]]:
             events = each.readings.events
             for row in sorted(each.holds.nonzero()[0].tolist(), key=lambda row: (-events[row], -row)):
                 sign, series = _Sign(each, row), each.readings.roster.series[row]
-                if (sign.kin, each.check) not in found:
+                # A segment that has only moved with its model is judged with it.
+                if (sign.kin, each.check) not in found and (
+                    sign.located.symptom.series.segment or each.holds[sign.located.row]
+                ):
                     rows = ((other, other.readings.roster.row_of.get(series)) for other in windows[:number])
-                    if not _is_mended([_Sign(other, at) for other, at in rows if at is not None], sign.gap):
+                    shorter = (_Sign(other, at) for other, at in rows if at is not None)
+                    if not _is_mended((s for s in shorter if not s.evidence.has_adapted(s.row, sign.gap)), sign.gap):
                         found[sign.kin, each.check] = sign
     by_model = defaultdict(list)
     for sign in sorted(found.values(), key=_importance):
@@ -263,8 +294,8 @@ def _signs(evidence: Iterable[list[Evidence]]) -> dict[Model, list[_Sign]]:
 
 
 def _importance(sign: _Sign) -> tuple[int, int, bool, float]:
-    length_ms, symptom = sign.span.end_ms - sign.span.start_ms, sign.symptom
-    return RANKS[symptom.kind.name], length_ms, bool(symptom.series.segment), -sign.share * sign.gap**2
+    symptom = sign.symptom
+    return RANKS[symptom.kind.name], sign.length_ms, bool(symptom.series.segment), -sign.share * sign.gap**2
 
 
 def _is_mended(windows: Iterable[_Sign], former_gap: float) -> bool:
@@ -282,5 +313,5 @@ def _successor(lead: _Sign, readings: Readings) -> int | None:
     row = readings.roster.row_of.get(lead.evidence.readings.roster.series[lead.row])
     if row is not None and readings.events[row]:
         return row
-    kin = (readings.roster.kin_keys == lead.kin).nonzero()[0]
+    kin = readings.roster.kin_of(lead.kin)
     return int(kin[readings.events.take(kin).argmax()]) if len(kin) else None

@@ -5,14 +5,16 @@ without a yesterday has its latest periods. Where a version had no events, the b
 """
 
 import bisect
+import weakref
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from itertools import count
+from functools import reduce
+from itertools import count, groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from streameval.core.arrays import Floats, Ints, Mask
-from streameval.core.findings.readings import AUC, COVERAGE, RATES, Readings, Roster, steadied
+from streameval.core.findings.readings import AUC, COVERAGE, RATES, VOLUME, Readings, Roster, steadied
 from streameval.core.windows.schedule import EVER, Span
 from streameval.core.windows.series import Model
 from streameval.units import DAY, HOUR
@@ -22,19 +24,21 @@ MEMORY_MS = LAGS_MS[-1]
 
 _WEEK = 7  # So many lags are daily. The last of them is the first weekly one.
 _LATEST, _STEADY = 48, 12  # Periods: for a level without rhythm, and for the least rate that is normal.
+_NORMAL_PER_MEDIAN_DEVIATION = 1.4826
+_LONGEST_WEEKEND_MS = 3 * DAY
 _SERIALS = count()
+_EVERY = slice(0, None)
+
+type Samples = list[list[_Period]]  # Each is pooled from its periods.
+type _Found = tuple[Floats, Floats | float]  # A level, and its unsteadiness.
 
 
 class Level(NamedTuple):
-    """By series and measure, as in readings. The variances are on the steadied scale."""
+    """By measure and series. The variances are on the steadied scale."""
 
     values: Floats
     variances: Floats  # Of the level itself, by chance.
     unsteadiness: Floats  # The variance between periods that chance does not explain.
-    knows_week: Mask  # By series: whether it has seen this day of the week before.
-
-    def copy(self) -> Level:
-        return Level(self.values.copy(), self.variances.copy(), self.unsteadiness.copy(), self.knows_week.copy())
 
 
 class Outages:
@@ -61,14 +65,9 @@ class Outages:
             del self._known[key]
             self.version += 1
 
-    def among(self, kin_keys: Ints) -> tuple[Ints, Ints, Ints, Floats]:
-        """The row, column, span and former level of each."""
-        rows: dict[int, list[int]] = {}
-        for row, key in enumerate(kin_keys.tolist() if self._known else ()):
-            rows.setdefault(key, []).append(row)
-        found = [(row, column, *known) for (key, column), known in self._known.items() for row in rows.get(key, ())]
-        places = np.array([(row, column, *span) for row, column, span, _ in found], np.int64).reshape(-1, 4)
-        return places[:, 0], places[:, 1], places[:, 2:], np.array([level for *_, level in found])
+    def among(self, roster: Roster) -> Iterable[tuple[Ints, int, Span, float]]:
+        """The rows, column, span and former level of each."""
+        return ((roster.kin_of(key), column, *known) for (key, column), known in self._known.items())
 
 
 class _Period:
@@ -76,21 +75,21 @@ class _Period:
 
     def __init__(self, span: Span, roster: Roster, sums: Floats) -> None:
         self.span, self.serial = span, next(_SERIALS)
-        events = sums[:, 1, COVERAGE]
+        events = sums[1, COVERAGE]
         own = (events > 0).nonzero()[0]
         own = own.take((-events.take(own)).argsort(kind="stable"))  # The first of its kin is then the busiest.
         self._keys, firsts = np.unique(np.append(roster.keys.take(own), roster.kin_keys.take(own)), return_index=True)
         self._rows = np.append(firsts % max(len(own), 1), -1).astype(np.int32)
-        self._sums = np.zeros((len(own) + 1, *sums.shape[1:]), np.float32)
-        self._sums[:-1], self._sums[-1, 1, RATES] = sums.take(own, axis=0), (span.end_ms - span.start_ms) / 1000
-        self._roster: Roster | None = None
+        self._sums = np.zeros((*sums.shape[:2], len(own) + 1), np.float32)
+        self._sums[..., :-1], self._sums[1, RATES, -1] = sums.take(own, axis=2), (span.end_ms - span.start_ms) / 1000
+        self._roster: weakref.ref[Roster] | None = None
 
-    def sums(self, roster: Roster, rows: Ints) -> Floats:
-        """For each of these rows: its values times their sizes, and its sizes."""
-        if roster is not self._roster:
+    def sums(self, roster: Roster, rows: Ints, columns: slice = _EVERY) -> Floats:
+        """Values times their sizes, and sizes; each by measure and row."""
+        if not self._roster or self._roster() is not roster:
             own = self._find(roster.keys)
-            self._roster, self._found = roster, np.where(own < 0, self._find(roster.kin_keys), own)
-        sums: Floats = self._sums.take(self._found.take(rows), axis=0)
+            self._roster, self._found = weakref.ref(roster), np.where(own < 0, self._find(roster.kin_keys), own)
+        sums: Floats = self._sums[:, columns].take(self._found.take(rows), axis=2)
         return sums
 
     def _find(self, keys: Ints) -> Ints:
@@ -118,7 +117,7 @@ class Past:
 
     def learn(self, readings: Readings) -> None:
         """It takes the place of the periods that it overlaps."""
-        sums = np.stack([np.nan_to_num(readings.values) * readings.sizes, readings.sizes], axis=1)
+        sums = np.stack([np.where(readings.sizes > 0, readings.values * readings.sizes, 0).T, readings.sizes.T])
         self._periods[self._overlapping(readings.span)] = [_Period(readings.span, readings.roster, sums)]
         self.note_presence(readings, readings.span)
 
@@ -129,11 +128,17 @@ class Past:
             first_ms = span.start_ms if span.end_ms <= first_ms else first_ms  # A wide period says less of it.
             self.presence[model] = Span(first_ms, max(last_ms, span.end_ms))
 
-    def fold(self, hour: Span, roster: Roster) -> None:
-        """Pool the periods inside an hour into one."""
-        inside = self._periods[at := self._overlapping(hour)]
-        if len(inside) > 1 and hour.covers(span := Span(inside[0].span.start_ms, inside[-1].span.end_ms)):
-            self._periods[at] = [_Period(span, roster, self._pooled(inside, roster, np.arange(len(roster.keys))))]
+    def fold(self, before_ms: int, roster: Roster) -> None:
+        """Pool the periods of each hour that has ended by then, so that short ones do not pile up."""
+        old = self._periods[: bisect.bisect_right(self._periods, before_ms // HOUR * HOUR, key=_end_ms)]
+        folded = []
+        for hour, group in groupby(old, lambda period: period.span.start_ms // HOUR):
+            periods = list(group)
+            if len(periods) > 1 and (end_ms := periods[-1].span.end_ms) <= (hour + 1) * HOUR:
+                sums = self._pooled(periods, roster, roster.rows, _EVERY)
+                periods = [_Period(Span(periods[0].span.start_ms, end_ms), roster, sums)]
+            folded += periods
+        self._periods[: len(old)] = folded
 
     def keep(self, wanted: Callable[[Span], bool]) -> None:
         self._periods = [period for period in self._periods if wanted(period.span)]
@@ -144,76 +149,86 @@ class Past:
         """Forget the levels that have not been asked for since the last call."""
         self._known, self._used = self._used, {}
 
-    def usual(self, roster: Roster, rows: Ints, span: Span) -> Level:
-        level = self._rhythm(roster, rows, span).copy()
-        if span.end_ms - span.start_ms <= HOUR:
-            # Traffic can step up or down within an hour, and the clocks can change by one.
-            for shift_ms in (-HOUR, HOUR):
-                beside = self._rhythm(roster, rows, Span(span.start_ms + shift_ms, span.end_ms + shift_ms))
-                rates = level.values[:, RATES]
-                np.copyto(rates, beside.values[:, RATES], where=beside.values[:, RATES] < rates)
-        if len(young := np.isnan(level.values[:, AUC]).nonzero()[0]):
-            lacking = np.isnan(level.values[young])
-            lacking[:, RATES] |= lacking[:, [COVERAGE]]  # It had no events, so its rates of 0 say nothing.
-            for own, latest in zip(level[:3], self.latest(roster, rows.take(young), span.start_ms), strict=False):
-                own[young] = np.where(lacking, latest, own[young])
+    def usual(self, roster: Roster, span: Span, large: Mask) -> Level:
+        """A series without a yesterday has only its rates, unless it is `large`: the rest take time to find."""
+        level = Level(*map(np.copy, self._level(roster, roster.rows, self._lagged(span), _by_rhythm)))
+        # Traffic can step up or down within an hour, and the clocks can change by one.
+        for shift_ms in (-HOUR, HOUR) if span.end_ms - span.start_ms <= HOUR else ():
+            samples = self._lagged(Span(span.start_ms + shift_ms, span.end_ms + shift_ms))
+            beside = self._level(roster, roster.rows, samples, _by_rhythm, RATES).values
+            np.copyto(level.values[RATES], beside, where=beside < level.values[RATES])
+        lacking = np.isnan(level.values)
+        lacking[RATES] |= lacking[COVERAGE]  # It had no events, so its rates of 0 say nothing.
+        if (young := lacking[AUC] & large).any() or lacking[VOLUME].any():
+            for own, latest in zip(level, self.latest(roster, span.start_ms, young), strict=True):
+                np.copyto(own, latest, where=lacking)
         return level
 
-    def latest(self, roster: Roster, rows: Ints, before_ms: int) -> Level:
-        """The median of the latest periods, each weighing as much as its size. For rates, the least of them."""
-        end = bisect.bisect_right(self._periods, before_ms, key=lambda period: period.span.end_ms)
-        samples = [[period] for period in self._periods[max(end - _LATEST, 0) : end]]
+    def latest(self, roster: Roster, before_ms: int, wanted: Mask) -> Level:
+        """The least rates of the latest periods; and for the `wanted` series, the median of their other measures."""
+        end = bisect.bisect_right(self._periods, before_ms, key=_end_ms)
+        samples = [[period] for period in self._periods[max(end - _LATEST, 0) : end]] or [[]]
+        level = Level(*np.full((3, self._columns, len(wanted)), np.nan))
+        rates = self._level(roster, roster.rows, samples[-_STEADY:], _least, RATES)
+        others = self._level(roster, rows := wanted.nonzero()[0], samples, _by_size, slice(RATES.stop, None))
+        for whole, of_rates, of_others in zip(level, rates, others, strict=True):
+            whole[RATES], whole[RATES.stop :, rows] = of_rates, of_others
+        return level
 
-        def level(values: Floats, sizes: Floats) -> Level:
-            middle, least = _weighted_median(values, sizes), np.fmin.reduce(values[-_STEADY:, :, RATES])
-            middle[:, RATES] = least
-            middle[(sizes > 0).sum(axis=0) < 2] = np.nan
-            unsteadiness = _unsteadiness(values, sizes, middle, sizes)
-            unsteadiness[:, RATES] = 0
-            return Level(middle, 3 / sizes.sum(axis=0), unsteadiness, np.zeros(len(rows), bool))
+    def knows_week(self, span: Span) -> bool:
+        """Whether it has seen this time of the week before."""
+        return any(self._lagged(span)[_WEEK - 1 :])
 
-        return self._level(roster, rows, samples or [[]], level)
-
-    def _rhythm(self, roster: Roster, rows: Ints, span: Span) -> Level:
-        earlier = (Span(span.start_ms - lag_ms, span.end_ms - lag_ms) for lag_ms in LAGS_MS)
-        samples = [self._periods[self._overlapping(each)] for each in earlier]
-        length_ms = span.end_ms - span.start_ms
-        samples = [each if lag_ms >= length_ms else [] for each, lag_ms in zip(samples, LAGS_MS, strict=True)]
-
-        def level(values: Floats, sizes: Floats) -> Level:
-            equal = (sizes > 0).astype(float)
-            daily = _weighted_median(values[:_WEEK], equal[:_WEEK])
-            votes = np.concatenate([[daily], values[_WEEK - 1 :]])
-            middle = _weighted_median(votes, np.isfinite(votes).astype(float))
-            # A lasting improvement is usual after a week.
-            middle = np.fmax(middle, np.where(equal[:_WEEK].all(axis=0), values[:_WEEK].min(axis=0), np.nan))
-            unsteadiness = _unsteadiness(values[:_WEEK], sizes[:_WEEK], daily, equal[:_WEEK])
-            return Level(middle, 3 / sizes.sum(axis=0), unsteadiness, equal[_WEEK - 1 :, :, COVERAGE].sum(axis=0) > 0)
-
-        return self._level(roster, rows, samples, level)
+    def _lagged(self, span: Span) -> Samples:
+        start_ms, end_ms = span
+        return [
+            self._periods[self._overlapping(Span(start_ms - lag_ms, end_ms - lag_ms))]
+            if end_ms - lag_ms <= start_ms
+            else []
+            for lag_ms in LAGS_MS
+        ]
 
     @np.errstate(all="ignore")
     def _level(
-        self, roster: Roster, rows: Ints, samples: list[list[_Period]], of: Callable[[Floats, Floats], Level]
+        self, roster: Roster, rows: Ints, samples: Samples, of: Callable[..., _Found], columns: slice = _EVERY
     ) -> Level:
-        """Each sample is pooled from its periods. `of` takes their values and sizes, by sample, row and column."""
+        """`of` takes one measure's values and sizes, by sample and row, and its column."""
         serials = tuple(tuple(period.serial for period in sample) for sample in samples)
-        key = (of.__qualname__, roster, rows.tobytes(), serials, self._outages.version)
+        key = (of, roster, rows.tobytes(), columns.start, columns.stop, serials, self._outages.version)
         if (level := self._used.get(key) or self._known.get(key)) is None:
-            sums = np.array([self._pooled(sample, roster, rows) for sample in samples], float)
-            totals, sizes = sums[:, :, 0], sums[:, :, 1]
-            at_fault, columns, spans, former = self._outages.among(roster.kin_keys.take(rows))
-            for own, sample in zip(sizes, samples if len(spans) else (), strict=False):
-                if sample:
-                    hit = (spans[:, 0] < sample[-1].span.end_ms) & (sample[0].span.start_ms < spans[:, 1])
-                    own[at_fault[hit], columns[hit]] = 0
-            level = of(np.where(sizes > 0, totals / sizes, np.nan), sizes)
+            totals, sizes = np.stack([self._pooled(sample, roster, rows, columns) for sample in samples], axis=2)
+            numbers = range(self._columns)[columns]
+            former = self._leave_out_outages(sizes, roster, rows, samples, numbers, rhythmic=of is _by_rhythm)
+            level = Level(*np.full((3, len(numbers), len(rows)), np.nan))
+            for at in sizes.any(axis=(1, 2)).nonzero()[0].tolist():
+                found = of(np.where(sizes[at] > 0, totals[at] / sizes[at], np.nan), sizes[at], numbers[at])
+                level.values[at], level.unsteadiness[at] = found
+                level.variances[at] = 3 / sizes[at].sum(axis=0)
             # An outage can outlast every period from before it.
-            outlasted = np.isnan(level.values[at_fault, columns]) & (spans[:, 1] == EVER.end_ms) & any(samples)
-            places = at_fault[outlasted], columns[outlasted]
-            level.values[places], level.variances[places], level.unsteadiness[places] = former[outlasted], 0, 0
+            outlasted = np.isnan(level.values) & ~np.isnan(former)
+            level.values[outlasted] = former[outlasted]
+            level.variances[outlasted] = level.unsteadiness[outlasted] = 0
         self._used[key] = level
         return level
+
+    def _leave_out_outages(
+        self, sizes: Floats, roster: Roster, rows: Ints, samples: Samples, columns: range, *, rhythmic: bool
+    ) -> Floats:
+        """Their sizes become 0. Gives the level from before each one that has not ended."""
+        former = np.full((len(columns), len(rows)), np.nan)
+        places = np.full(len(roster.rows), -1)
+        places[rows] = np.arange(len(rows))
+        spans = {at: Span(own[0].span.start_ms, own[-1].span.end_ms) for at, own in enumerate(samples) if own}
+        for kin, column, outage, level in self._outages.among(roster) if spans else ():
+            if column in columns:
+                own = places[kin][places[kin] >= 0]
+                for at in (at for at, span in spans.items() if span.overlaps(outage)):
+                    # The first weekend may be taken for an outage. The second must not be, for want of the first.
+                    if not (rhythmic and at >= _WEEK - 1 and outage.end_ms - outage.start_ms <= _LONGEST_WEEKEND_MS):
+                        sizes[column - columns.start, at, own] = 0
+                if outage.end_ms == EVER.end_ms:
+                    former[column - columns.start, own] = level
+        return former
 
     def trail(self, roster: Roster, row: int, column: int) -> Iterable[tuple[Span, float, float]]:
         """One measure's value and size in each period, from the newest back to the first gap."""
@@ -221,29 +236,56 @@ class Past:
         for period in reversed(self._periods):
             if start_ms - period.span.end_ms > DAY:
                 return
-            start_ms, (total, size) = period.span.start_ms, period.sums(roster, rows)[0, :, column].tolist()
+            start_ms, (total, size) = period.span.start_ms, period.sums(roster, rows)[:, column, 0].tolist()
             if size:
                 yield period.span, total / size, size
 
-    def _pooled(self, periods: Sequence[_Period], roster: Roster, rows: Ints) -> Floats:
-        return sum((period.sums(roster, rows) for period in periods), np.zeros((len(rows), 2, self._columns)))
+    def _pooled(self, periods: Sequence[_Period], roster: Roster, rows: Ints, columns: slice) -> Floats:
+        if not periods:
+            return np.zeros((2, len(range(self._columns)[columns]), len(rows)), np.float32)
+        return reduce(np.add, (period.sums(roster, rows, columns) for period in periods))
 
     def _overlapping(self, span: Span) -> slice:
-        first = bisect.bisect_right(self._periods, span.start_ms, key=lambda period: period.span.end_ms)
+        first = bisect.bisect_right(self._periods, span.start_ms, key=_end_ms)
         return slice(first, bisect.bisect_left(self._periods, span.end_ms, key=lambda period: period.span.start_ms))
 
 
+def _end_ms(period: _Period) -> int:
+    return period.span.end_ms
+
+
+def _by_rhythm(values: Floats, sizes: Floats, column: int) -> _Found:
+    """The last seven days have one vote together, and the same day of each earlier week has one."""
+    week = values[:_WEEK]
+    daily = _median(week)
+    middle = _median(np.vstack([daily, values[_WEEK - 1 :]]))
+    # A lasting improvement is usual after a week.
+    return np.fmax(middle, week.min(axis=0)), np.fmax(_median(_excesses(week, sizes[:_WEEK], daily, column)), 0)
+
+
+def _by_size(values: Floats, sizes: Floats, column: int) -> _Found:
+    middle = np.where((sizes > 0).sum(axis=0) < 2, np.nan, _weighted_median(values, sizes))
+    return middle, np.fmax(_weighted_median(_excesses(values, sizes, middle, column), sizes), 0)
+
+
+def _least(values: Floats, sizes: Floats, _: int) -> _Found:
+    return np.where((sizes > 0).sum(axis=0) < 2, np.nan, np.fmin.reduce(values)), 0
+
+
+def _excesses(values: Floats, sizes: Floats, middle: Floats, column: int) -> Floats:
+    """Their median is the unsteadiness, so a weekend or an outage among the samples does not widen it."""
+    return (_NORMAL_PER_MEDIAN_DEVIATION * (steadied(values, column) - steadied(middle, column))) ** 2 - 2 / sizes
+
+
+def _median(values: Floats) -> Floats:
+    """Of the defined values along the first axis; the lower of two middle ones."""
+    middle = (len(values) - 1 - np.isnan(values).sum(axis=0)) // 2
+    return np.sort(values, axis=0)[middle, np.arange(len(middle))]
+
+
 def _weighted_median(values: Floats, weights: Floats) -> Floats:
-    """Along the first axis; the lower of two middle ones. Undefined values must weigh nothing."""
-    order = values.argsort(axis=0)
-    running = np.take_along_axis(weights, order, 0).cumsum(axis=0)
-    middle = (running >= running[-1] / 2).argmax(axis=0)
-    return np.take_along_axis(values, np.take_along_axis(order, middle[None], 0), 0).squeeze(0)
-
-
-def _unsteadiness(values: Floats, sizes: Floats, middle: Floats, weights: Floats) -> Floats:
-    """From the median deviation, so that a weekend or an outage among the samples does not widen it."""
-    columns = range(values.shape[2])
-    deviations = np.stack([steadied(values[:, :, c], c) - steadied(middle[:, c], c) for c in columns], axis=2)
-    excess: Floats = np.fmax(_weighted_median((1.4826 * deviations) ** 2 - 2 / sizes, weights), 0)
-    return excess
+    """Undefined values must weigh nothing."""
+    rows = np.arange(values.shape[1])
+    order = np.where(np.isnan(values), np.inf, values).argsort(axis=0) * len(rows) + rows
+    running = weights.take(order).cumsum(axis=0)
+    return values.take(order[(running >= running[-1] / 2).argmax(axis=0), rows])

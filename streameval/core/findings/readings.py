@@ -45,6 +45,7 @@ class Roster:
     def __init__(self, series: Sequence[Series]) -> None:
         self.series = series
         self.row_of = {each: row for row, each in enumerate(series)}
+        self.rows = np.arange(len(series))
         self.keys = np.array(list(map(hash, series)), np.int64)
         self.kin_keys = np.array([hash((lineage(model), *rest, "kin")) for model, *rest in series], np.int64)
         self.kin: Ints = np.unique(self.kin_keys, return_inverse=True)[1]  # A number for each group of kin.
@@ -54,6 +55,9 @@ class Roster:
         self.totals = np.array([self.row_of.get(each.total, row) for row, each in enumerate(series)], np.int64)
         self.is_segment = np.array([bool(each.segment) for each in series], bool)
         self.is_pooled = np.array([each.value == OVERFLOW for each in series], bool)
+
+    def kin_of(self, key: int) -> Ints:
+        return (self.kin_keys == key).nonzero()[0]
 
     def over_kin(self, values: Floats) -> Floats:
         return np.bincount(self.kin, values).take(self.kin).astype(float, copy=False)
@@ -134,7 +138,7 @@ def of_table(table: Floats, roster: Roster, window: str, span: Span) -> Readings
         values[column], sizes[column] = measure
     values[RATES, roster.is_pooled] = np.nan  # What is pooled depends on the series limit.
     undefined = ~(np.isfinite(values) & (sizes > 0) & (sizes < 1e30))
-    values[undefined], sizes[undefined] = np.nan, 0
+    values, sizes = np.where(undefined, np.nan, values), np.where(undefined, 0, sizes)
     pending, thresholds = roster.over_kin(1.0 * (of["labels_pending"] == 1)) > 0, table[:, len(FIELDS) :: 2]
     rarer, stderr = np.minimum(positives, negatives), of["roc_auc_stderr"]
     return Readings(window, span, roster, values.T, sizes.T, np.nan_to_num(events), rarer, stderr, pending, thresholds)

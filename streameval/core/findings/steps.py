@@ -80,5 +80,5 @@ class StepJudge:
         past.learn(period)
         if (hour_ms := end_ms // HOUR * HOUR - 2 * HOUR) > self._folded_ms:
             self._folded_ms = hour_ms
-            past.fold(Span(hour_ms, hour_ms + HOUR), period.roster)
+            past.fold(hour_ms + HOUR, period.roster)
             past.keep(lambda span: span.end_ms > start_ms - max(MEMORY_MS + 2 * DAY, 12 * (end_ms - start_ms)))
