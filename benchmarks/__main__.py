@@ -16,6 +16,7 @@ BENCHMARKS = [
     "fleet",
     "state",
     "history",
+    "findings",
     "paired",
     "api",
     "evaluate",
