@@ -36,7 +36,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -75,7 +76,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -114,7 +116,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -153,7 +156,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -192,7 +196,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -231,7 +236,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -270,7 +276,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -309,7 +316,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -348,7 +356,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -387,7 +396,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -424,7 +434,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -463,7 +474,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}

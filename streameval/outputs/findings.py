@@ -16,6 +16,8 @@ from streameval.outputs.tables.sheets import Kind, Section, Sheet
 from streameval.outputs.terminal import amount, exact, printable
 from streameval.units import format_instant, instant_to_clock
 
+ALERT_LABELS = ("kind", "severity", "alertname")  # In a finding's gauges, a --by field of such a name gains `by_`.
+
 HELP = {
     "finding": "1 while a fault holds. It names the segment that explains most of it, if one does",
     "finding_value": "What the finding's metric reads",
@@ -112,8 +114,10 @@ def sheet(findings: Sequence[Finding], now_ms: int) -> Sheet:
 
 def render(findings: Sequence[Finding], usual: Mapping[tuple[Series, str], float]) -> bytes:
     families: dict[tuple[str, str], list[str]] = {}
-    for (kind, series, window, value, baseline, _), since_ms, *_ in findings:
-        own = (("by_kind" if name == "kind" else name, text) for name, text in gauges.series_labels(series, window))
+    for (kind, series, window, value, baseline, threshold), since_ms, *_ in findings:
+        own = [(f"by_{n}" if n in ALERT_LABELS else n, text) for n, text in gauges.series_labels(series, window)]
+        if threshold is not None:
+            own.append(("threshold", repr(threshold).removesuffix(".0")))
         labels = gauges.label_text((("kind", kind.name), *own))
         for name, number in zip(HELP, (1, tidy(value), _rounded(baseline), since_ms / 1000), strict=False):
             families.setdefault((gauges.PREFIX, name), []).append(f"{{{labels}}} {number!r}\n")

@@ -94,3 +94,9 @@ def test_each_group_is_shown_once(job, server):
             assert_shape(panel, shown(panel))
     assert sum(value for _, value in shown(QUALITY["Events in the window"])[0]) == 1000 * len(groups)
     assert [labels for labels, _ in shown(QUALITY["AUC"], **picked)[0]] == groups[-1:]
+
+
+def test_a_finding_has_its_threshold_and_no_label_that_an_alert_would_replace():
+    lead = Symptom(KINDS["recall_dropped"], Series((("severity", "high"),)), "1h", 0.5, 0.9, 0.25)
+    labels = 'kind="recall_dropped",by_severity="high",window="1h",threshold="0.25"'
+    assert f"streameval_finding{{{labels}}} 1\n" in findings.render([Finding(lead, 0)], {}).decode()

@@ -198,10 +198,10 @@ NOTIFICATIONS = [
         "by.from=eu&model=m&target=cat&segment=country&value=br&since=60",
     ),
     (
-        {"threshold": "1e+20"},
+        {"by_kind": "k", "threshold": "1e+20"},
         {},
-        "AUC fell from 0.900 to 0.800 at threshold 1e+20 on monitor x since 1970-01-01 00:45 UTC",
-        "threshold=1e%2B20&since=2700",
+        "AUC fell from 0.900 to 0.800 at threshold 1e+20 for by_kind=k on monitor x since 1970-01-01 00:45 UTC",
+        "by.kind=k&threshold=1e%2B20&since=2700",
     ),
     (
         {"model": ODD, "segment": "s", "value": ODD},

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from streameval.outputs.findings import ALERT_LABELS
 from streameval.outputs.prometheus.alerts import Alert
 from streameval.outputs.prometheus.promql import gauge, of_findings, selector
 
@@ -38,7 +39,8 @@ _WHERE_AND_WHEN = (
 _VIEW = (
     """/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}\n"""
     + _FOR_EACH_MODEL_LABEL
-    + """{{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+    + f"""{{{{ $field := reReplaceAll `^by_({"|".join(ALERT_LABELS)})$` "$1" $name -}}}}\n"""
+    + """{{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
 {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
 {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
 since={{ printf "%.0f" $since }}"""

@@ -97,7 +97,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -194,7 +195,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -291,7 +293,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -388,7 +391,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -485,7 +489,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -582,7 +587,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -679,7 +685,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -776,7 +783,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -873,7 +881,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -970,7 +979,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -1066,7 +1076,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
@@ -1163,7 +1174,8 @@ groups:
         http://127.0.0.1:9841/#{{ with index $labels "monitor" }}monitor={{ urlquery . }}&{{ end -}}
         {{ range $name, $text := $labels -}}
         {{ if not (or (eq $name "kind" "threshold" "segment" "value") (index $scrape $name)) -}}
-        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $name }}={{ urlquery $text }}&{{ end }}{{ end -}}
+        {{ $field := reReplaceAll `^by_(kind|severity|alertname)$` "$1" $name -}}
+        {{ if not (eq $name "model" "target") }}by.{{ end }}{{ $field }}={{ urlquery $text }}&{{ end }}{{ end -}}
         {{ with index $labels "segment" }}segment={{ urlquery . }}&value={{ urlquery (index $labels "value") }}&{{ end -}}
         {{ with index $labels "threshold" }}threshold={{ urlquery . }}&{{ end -}}
         since={{ printf "%.0f" $since }}
