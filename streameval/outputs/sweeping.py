@@ -17,7 +17,7 @@ from streameval.service import processes
 
 _ALONE_S = 2.0  # A short run is over before other processes would have started.
 _MOST_JOBS = 6  # As many as one process can slide windows for.
-_TASK_CELLS = 1_500_000
+_TASK_CELLS = 1_500_000  # Steps are swept together up to so many.
 _MOST_SHARED_CELLS = 3_000_000  # Each task under way is a copy, so larger steps stay here.
 _CELLS_PER_ROW = 500  # A row's fixed cost.
 
@@ -66,7 +66,8 @@ def _tasks(steps: Iterable[list[View]]) -> Iterator[list[list[View]]]:
         if (size := size + _cells(views, _CELLS_PER_ROW)) > _TASK_CELLS:
             yield task
             task, size = [], 0
-    yield task
+    if task:
+        yield task
 
 
 def _prepare(outputs: Outputs) -> Callable[[list[list[View]]], list[list[Row]]]:

@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from itertools import chain, repeat
 from math import nan
 from typing import Any, NamedTuple
@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streameval.core.arrays import Floats
-from streameval.core.histogram import pairs, targets
+from streameval.core.histogram import targets
 from streameval.core.histogram.mistakes import Mistake
 from streameval.core.histogram.sparse import SparseHistogram
 from streameval.core.metrics import classes, comparison, uncertainty
 from streameval.core.metrics import table as metrics
 from streameval.core.metrics.comparison import Auc, Contest
+from streameval.core.metrics.contests import Pair, PairedContests, closest_champions
 from streameval.core.metrics.curves import FIXED_CURVES, Columns
 from streameval.core.metrics.drift import Drift, Reference
 from streameval.core.metrics.rates import Goals
@@ -25,7 +26,6 @@ from streameval.core.metrics.stack import together
 from streameval.core.metrics.sweep import Sweep
 from streameval.core.metrics.tidying import by_series, tidied
 from streameval.core.metrics.tidying import tidy as tidy
-from streameval.core.windows import pairing
 from streameval.core.windows.panes import Histograms, View
 from streameval.core.windows.schedule import Span
 from streameval.core.windows.series import Model, Series
@@ -113,20 +113,13 @@ class _Subject(NamedTuple):
     past: SparseHistogram | None = None  # and against.
 
 
-class _Pair(NamedTuple):
-    challenger: Model
-    champion: Model
-    own: SparseHistogram
-    rival: SparseHistogram
-
-
 class Reporter:
     """Sweeps a histogram again only if it, or its reference, has changed since the last call."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._known: dict[Hashable, _Measured] = {}
-        self._paired: dict[Hashable, Contest | None] = {}
+        self._paired = PairedContests(plan.goals, plan.targets)
         self._references: weakref.WeakKeyDictionary[SparseHistogram, Reference] = weakref.WeakKeyDictionary()
         self._of_window, self._of_contest, self._of_drift, self._of_threshold, self._of_noise, self._of_estimate = (
             [metric for metric in table if metric.name in plan.names] for table in metrics.TABLES
@@ -228,30 +221,14 @@ class Reporter:
         rivals: Mapping[str, Mapping[Model, Model]],
     ) -> dict[tuple[Series, str], Contest]:
         """Of each challenger: paired if it can be, and otherwise independent."""
-        known, self._paired = self._paired, {}
-        found: dict[tuple[Series, str], tuple[Hashable, Contest]] = {}
-        due: dict[Hashable, _Pair] = {}
+        facing, independent = {}, {}
         for (series, window), own in measured.items():
             champion, histograms = rivals.get(window, {}).get(series.model), windows[window].histograms
             if champion is not None and (rival := series._replace(model=champion)) in histograms:
-                pair = _Pair(series.model, champion, histograms[series], histograms[rival])
-                key = (series, weakref.ref(pair.own), weakref.ref(pair.rival))
-                found[series, window] = key, comparison.independent(own.auc, measured[rival, window].auc)
-                if key in known:
-                    self._paired[key] = known[key]
-                elif pairs.has_tiles(pair.own) or pairs.has_tiles(pair.rival):
-                    due[key] = pair
-        for alike in together((key, pair.own, pair.rival.weights is None) for key, pair in due.items()):
-            self._paired.update(zip(alike, self._pair([due[key] for key in alike]), strict=True))
-        return {place: self._paired.get(key) or independent for place, (key, independent) in found.items()}
-
-    def _pair(self, alike: Sequence[_Pair]) -> Iterator[Contest | None]:
-        tag_of = partial(pairing.tag_of, targets=self.plan.targets)
-        challengers = comparison.contenders(Sweep([pair.own for pair in alike], self.plan.goals))
-        champions = comparison.contenders(Sweep([pair.rival for pair in alike], self.plan.goals))
-        for (model, other, own, rival), challenger, champion in zip(alike, challengers, champions, strict=True):
-            tiles = pairs.read(own, tag_of(model, other), rival, tag_of(other, model))
-            yield comparison.paired(challenger, champion, tiles) if challenger and champion else None
+                facing[series, window] = Pair(series.model, champion, histograms[series], histograms[rival])
+                independent[series, window] = comparison.independent(own.auc, measured[rival, window].auc)
+        paired = zip(facing, self._paired.of(list(facing.values())), strict=True)
+        return {place: contest or independent[place] for place, contest in paired}
 
     def _rivals(self, measured: Mapping[tuple[Series, str], _Measured]) -> dict[str, dict[Model, Model]]:
         """By window. A model's segments face the same rival as its total."""
@@ -260,7 +237,7 @@ class Reporter:
             if not series.segment and any(own.values[name] for name in TOTALS):
                 count = (own.values["positives"] or 0) + (own.values["negatives"] or 0)
                 labelled.setdefault(window, {})[series.model] = int(count)
-        return {window: _closest_champions(self.plan.champion, models) for window, models in labelled.items()}
+        return {window: closest_champions(self.plan.champion, models) for window, models in labelled.items()}
 
     def _measure_all(self, steps: Sequence[Sequence[View]]) -> list[dict[tuple[Series, str], _Measured]]:
         """For each step, by series and window."""
@@ -338,24 +315,6 @@ def negated(values: Mapping[str, Any]) -> dict[str, Any]:
     """With those that are scores negated: from a histogram's to the user's own, or back, if low scores are positive."""
     scores = [name for name in values if name.endswith(("threshold", "mean_score")) and values[name] is not None]
     return {**values, **{name: 0.0 - values[name] for name in scores}}
-
-
-def _closest_champions(champion: Mapping[str, str], labelled: Mapping[Model, int]) -> dict[Model, Model]:
-    """For each challenger, the champion's model that shares most of its fields, and of those the most labelled.
-
-    The champion can be several models: one for each version or region, say.
-    `labelled` has the number of labelled events of each model that is active in the window.
-    """
-    marks = set(champion.items())
-    ordered = sorted(labelled, key=lambda model: (labelled[model], model), reverse=True)
-    candidates = {frozenset(model) - marks: model for model in ordered if marks <= set(model)}
-    found = {}
-    for model in labelled if candidates else ():
-        if not marks <= set(model):
-            fields = frozenset(pair for pair in model if pair[0] not in champion)
-            closest = fields if fields in candidates else max(candidates, key=lambda other: len(other & fields))
-            found[model] = candidates[closest]
-    return found
 
 
 def _auc(values: Values) -> Auc:
