@@ -12,7 +12,6 @@ from typing import NamedTuple
 from streameval import units
 from streameval.clock import now_ms
 from streameval.core.findings.kinds import DEFAULT_LIMITS, Limit
-from streameval.core.histogram.keys import MOST_TARGETS
 from streameval.core.windows.series import spelt
 from streameval.errors import suggestion
 
@@ -177,6 +176,8 @@ def limit(text: str) -> Limit:
 
 
 def class_names(text: str) -> str:
+    from streameval.core.histogram.keys import MOST_TARGETS  # It loads numpy, which --help does without.
+
     names = [name.strip() for name in text.split(",")]
     if not 2 <= len(names) <= MOST_TARGETS:
         raise ValueError(f"give 2 to {MOST_TARGETS} names with commas between them, not {len(names)}")

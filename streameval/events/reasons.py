@@ -18,7 +18,7 @@ REASONS = {
     "unknown_schema": "the registry lacks its schema ID; check that --schema-registry is the producer's",
     "bad_schema": "its schema in the registry cannot be used; the log says why",
     "too_large": "the payload is over the size limit; raise --max-payload",
-    "too_deep": "the payload is nested about 1,000 levels deep or more",
+    "too_deep": "the payload is nested too deeply to decode: by tens of thousands of levels",
     "wrong_type": "the event or a mapped field has the wrong type; name a single value, such as scores[1]",
     "uneven_arrays": "the arrays that [*] runs over differ in length",
     "missing_score": "the score is missing; name its field with --score",

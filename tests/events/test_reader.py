@@ -49,7 +49,7 @@ BAD = [
     (b'{"score": 0.2}{"score": 0.3}', "malformed"),
     (b'{"score": 0.2, "model": "\xff"}', "malformed"),
     (b'"text"', "wrong_type"),
-    (b'{"x": ' + b"[" * 100_000 + b"]" * 100_000 + b"}", "too_deep"),
+    (b'{"x": ' + b"[" * 1_000_000 + b"]" * 1_000_000 + b"}", "too_deep"),
     (b'{"score": 0.2, "x": "' + b"x" * 10_000_000 + b'"}', "too_large"),
     (GOOD | {"score": True}, "wrong_type"),
     (GOOD | {"score": [0.2, 0.8]}, "wrong_type"),
@@ -80,8 +80,9 @@ def test_a_bad_record_costs_only_itself(bad, reason):
     assert read([bad], time="timestamp", weight="w")[1] == {reason: [0]}
 
 
-@given(st.lists(st.none() | st.sampled_from([bad for bad in BAD if bad[1] != "too_large"]), max_size=30))
-def test_any_mixture_keeps_rows_and_positions_in_step(mixture):
+@given(st.lists(st.none() | st.sampled_from([n for n, bad in enumerate(BAD) if bad[1] != "too_large"]), max_size=30))
+def test_any_mixture_keeps_rows_and_positions_in_step(numbers):
+    mixture = [None if n is None else BAD[n] for n in numbers]
     records = [bad[0] if bad else GOOD | {"score": n, "model": str(n)} for n, bad in enumerate(mixture)]
     batch, rejects = read(records, time="timestamp", weight="w")
     good = [n for n, bad in enumerate(mixture) if not bad]

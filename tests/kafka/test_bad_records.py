@@ -37,7 +37,7 @@ def test_bad_records_are_counted_logged_sparingly_and_dead_lettered_once(new_sit
         ("unknown_label", json.dumps({"score": 0.5, "label": SECRET}).encode()),
         ("wrong_type", json.dumps({"score": [SECRET], "label": 1}).encode()),
         ("future_time", json.dumps({"score": 0.5, "label": 1, "timestamp": ms_ago(-86_400)}).encode()),
-        ("too_deep", b'{"score": 0.5, "label": 1, "x": ' + b"[" * 10_000 + b"]" * 10_000 + b"}"),
+        ("too_deep", b'{"score": 0.5, "label": 1, "x": ' + b"[" * 800_000),
         ("bad_group", json.dumps({"score": 0.5, "label": 1, "model": "m" * 1000}).encode()),
     ] * 20
     bad.append(("too_large", json.dumps({"score": 0.5, "label": 1, "x": "x" * 10_000_000}).encode()))
