@@ -6,6 +6,8 @@ PYTHON ?= $(shell for p in python$$(cat .python-version) python3; do \
 KAFKA_PORT ?= 9092
 WORKERS ?= 3
 BIN = .venv/bin
+# The tests start hundreds of processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test lint kafka bench chaos
 
