@@ -30,7 +30,8 @@ def version(number):
     ],
 )
 def test_one_fault_is_one_finding_that_says_where_and_from_what_to_what(change, where, kind, baseline, value):
-    monitor = Scripted(fault(0, estimate=0.9), fault(where=where, **change)).run(60)
+    monitor = Scripted(fault(0, estimate=0.9), fault(where=where, **change))
+    monitor.run(5, every=1 if "rate" in change else 5).run(55)
     (finding,) = monitor.seen.values()
     assert monitor.found == [(kind, where or "")]
     assert (finding.lead.baseline, finding.lead.value) == pytest.approx((baseline, value))
