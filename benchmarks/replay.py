@@ -34,6 +34,7 @@ from streameval.units import DAY, MINUTE
 
 class Run(NamedTuple):
     wall_s: float
+    cpu_s: float
     peak_mib: float
     samples: int = 0
 
@@ -41,14 +42,14 @@ class Run(NamedTuple):
 def replay(topic, *options):
     """The whole command, start-up included. Memory is the most that its processes held, added up."""
     command = [STREAMEVAL, "replay", "--brokers", topic.brokers, "--topic", topic.name, *topic.workload.options]
-    began_s, peak_mib = time.perf_counter(), 0
+    began_s, cpu_s, peak_mib = time.perf_counter(), 0, 0
     with Child([*command, *options]) as child:
         while child.poll() is None:
-            peak_mib = max(peak_mib, child.peak_mib())
+            cpu_s, peak_mib = max(cpu_s, child.cpu_s()), max(peak_mib, child.peak_mib())
             time.sleep(0.1)
         if child.returncode:
             raise child.failure("replay failed")
-    return Run(time.perf_counter() - began_s, peak_mib)
+    return Run(time.perf_counter() - began_s, cpu_s, peak_mib)
 
 
 def daily(topic, directory, *options):
@@ -122,9 +123,11 @@ def main(argv):
     events, lines = len(topic.cells), []
     for name, runs in results.items():
         rates = [run.events_per_s if name.startswith("live") else events / run.wall_s for run in runs]
-        seconds = "-" if name.startswith("live") else spread((run.wall_s for run in runs), ".1f")
+        seconds = ["-", "-"]
+        if not name.startswith("live"):
+            seconds = [spread((getattr(run, kind) for run in runs), ".1f") for kind in ("wall_s", "cpu_s")]
         output = f"{runs[0].samples / runs[0].wall_s:,.0f}" if name.startswith("backfill") else "-"
-        lines.append([name, seconds, spread(round(r, -3) for r in rates), output, spread(r.peak_mib for r in runs)])
+        lines.append([name, *seconds, spread(round(r, -3) for r in rates), output, spread(r.peak_mib for r in runs)])
     print(f"{events:,} events over {args.days:g} days. `live` is in steady state; the others are whole commands.\n")
-    print_table(["case", "seconds", "events/s", "samples/s", "peak MiB"], lines)
+    print_table(["case", "seconds", "CPU s", "events/s", "samples/s", "peak MiB"], lines)
     print(f"\nFrom finished rows to OpenMetrics: {spread(encoding_rate() for _ in range(args.runs))} samples/s")
