@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from benchmarks.measure import Failed, interleave, new_parser, print_table
 from streameval.config import Config
 from streameval.events.reader import Reader
+from streameval.kafka.consumers import BATCH_BYTES
 from streameval.kafka.reading import BATCH_SIZE
 from tests.schemas.standin import StandIn
 from tests.schemas.writers import AVRO_EVENT, Writers, as_message, avro_record, message_class
@@ -118,13 +119,16 @@ def compare(url, shape, options):
     now_ms, rng = int(time.time() * 1000), Random(0)
     events = events_of(shape, DISTINCT, now_ms)
     written = {name: list(map(writer(name, shape, url), events)) for name in FORMATS}
-    order = rng.choices(range(DISTINCT), k=options.batch)
+    order = rng.choices(range(DISTINCT), k=BATCH_SIZE)
 
     def cost_ns(reader, payloads):
-        batches, started_ns = -(-options.events // len(payloads)), time.process_time_ns()
-        for _ in range(batches):
-            reader.read_payloads(payloads, now_ms)
-        return round((time.process_time_ns() - started_ns) / batches / len(payloads))
+        size = min(options.batch, BATCH_BYTES * len(payloads) // sum(map(len, payloads)))  # As a counter's are bounded.
+        batches = [payloads[first : first + size] for first in range(0, len(payloads) - size + 1, size)]
+        batches *= -(-options.events // (size * len(batches)))
+        started_ns = time.process_time_ns()
+        for batch in batches:
+            reader.read_payloads(batch, now_ms)
+        return round((time.process_time_ns() - started_ns) / sum(map(len, batches)))
 
     for share in (0, 0.01):
         bad = {at: rng.choice(DAMAGE) for at in rng.sample(range(len(order)), int(share * len(order)))}
@@ -145,7 +149,7 @@ def compare(url, shape, options):
 def main(argv):
     parser = new_parser(__name__, __doc__, SHAPES)
     parser.add_argument("--events", type=int, default=100_000, help="events in each run")
-    parser.add_argument("--batch", type=int, default=BATCH_SIZE, help="payloads in each batch")
+    parser.add_argument("--batch", type=int, default=BATCH_SIZE, help="the most payloads in a batch")
     options = parser.parse_args(argv)
     with StandIn() as registry:
         rows = [

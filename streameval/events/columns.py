@@ -174,10 +174,11 @@ def listed(column: Column) -> list[Any]:
     return take(column.values, column.codes) if isinstance(column, Coded) else column
 
 
-def ranges(starts: Ints, lengths: Ints) -> Ints:
+def ranges(starts: Ints, lengths: Ints, step: int = 1) -> Ints:
     """The numbers from each start on, one range after another."""
-    ends = lengths.cumsum()
-    return np.arange(lengths.sum()) + (starts - ends + lengths).repeat(lengths)
+    before = lengths.cumsum() - lengths
+    found: Ints = np.arange(0, step * lengths.sum(), step) + (starts - step * before).repeat(lengths)
+    return found
 
 
 def constant(value: Any, size: int) -> Coded:

@@ -44,10 +44,13 @@ WIDE = avro_record(
     tags=array("string"),
     inside="string",
     parent=["null", "Wide"],
+    x="double",
+    y="float",
+    z="double",
 )
 SCANNED = [
     {},
-    {"segment": ["id", "note", "word", "number", "share", "absent"], "weight": "share"},
+    {"segment": ["id", "note", "word", "number", "share", "y", "absent"], "weight": "share"},
     {"score": "probabilities[1]", "label": "verdict", "positive": "fraud", "by": "tags[0]"},
     {"score": "items[*].score", "label": "items[*].label", "segment": ["items[*].name", "marks[*]"]},
     {"score": "classes.fraud", "label": "best.label", "segment": ["best.name", "marks[1]", "timestamp"]},
@@ -86,6 +89,7 @@ def wide_event(rng):
         "tags": some(text),
         "inside": json.dumps({"p": rng.random()}),
         "parent": None,
+        **{feature: rng.choice([0.0, 0.5, 0.25]) for feature in "xyz"},
     }
 
 
@@ -150,9 +154,9 @@ def test_the_same_events_read_as_their_json_does(schema, given_up, options):
 
 
 @pytest.mark.parametrize("options", SCANNED, ids=str)
-def test_damage_has_the_same_verdict_from_the_scan_as_from_the_library(schema, given_up, options, seed=0):
-    rng = Random(f"{seed} {options}")
-    payloads = [damaged(payload, rng) for payload in written(seed)[schema.stem] * 3]
+def test_damage_has_the_same_verdict_from_the_scan_as_from_the_library(schema, given_up, options):
+    rng = Random(str(options))
+    payloads = [damaged(payload, rng) for payload in written(0)[schema.stem] * 3]
     reader = Reader(config(schema=schema, **options).input)
     scanned = all_of(reader, payloads)
     assert len(given_up) < 0.8 * len(payloads)

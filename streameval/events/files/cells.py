@@ -43,8 +43,8 @@ class CellFields:
         }
         mapped = reader.mapped
         numbers, texts = self._among(mapped.numbers), self._among([f for f in inner if f not in mapped.numbers])
-        kinds = reader.optional, mapped.only_segments, mapped.whole
-        tree = FieldTree(numbers, texts, *map(self._among, kinds))
+        optional, segments, whole = map(self._among, (reader.optional, mapped.only_segments, mapped.whole))
+        tree = FieldTree(numbers, texts, optional, segments, whole)
         self._decoder = JsonDecoder(tree) if inner else None
         self._turn = threading.Lock()  # The decoder adapts to what it meets, and holds the GIL anyway.
 

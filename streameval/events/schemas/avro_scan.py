@@ -99,7 +99,7 @@ class AvroScan:
         item = schema["values" if is_map else "items"]
         read, width = partial(self._read, item, within), None if is_map else _width(item)
         rows, going, left = np.arange(len(cursor)), cursor.copy(), np.zeros(len(cursor), np.int64)
-        steps = [(rows[:0], cursor.take(rows[:0]))]
+        steps: list[tuple[Ints, Cursor]] = []
         while True:
             if len(due := (left == 0).nonzero()[0]):  # Items come in blocks, and the last block has none.
                 with going.only(due) as blocks:
@@ -124,7 +124,7 @@ class AvroScan:
             left -= 1
         if not node:
             return {}
-        items = Items(*scanning.in_order(steps), read)
+        items = Items(*scanning.in_order(cursor, steps), read)
         if not is_map:
             return scanning.array(node, cursor, items)
         keys: Any = self._read("string", within, items.cursor, TEXT)[VALUE]

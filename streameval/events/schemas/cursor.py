@@ -20,6 +20,7 @@ _HIGH_BITS = np.uint64(0x8080_8080_8080_8080)
 _MIXERS = np.random.default_rng(0).integers(2**64, size=16, dtype=np.uint64) | np.uint64(1)
 # Row n keeps the first n bytes. There is a table for each number of 8-byte words.
 _KEEPERS = {n: (np.tri(8 * n, k=-1, dtype=np.uint8) * np.uint8(255)).view(np.uint64) for n in range(1, 17)}
+_SEVENS = _KEEPERS[2][:9, 0] & ~_HIGH_BITS  # The same for the bits of a varint's value.
 
 
 class Buffer:
@@ -96,20 +97,21 @@ class Cursor:
         self.skip(lengths)
         return Cursor(self.buffer, start, self.at.copy())
 
+    def varint_span(self, most_bytes: int = 10) -> Cursor:
+        """Passes over a varint, and gives a cursor for it."""
+        lengths = _varint_lengths(self.peek("<u8"))
+        if len(rows := (lengths > 8).nonzero()[0]):
+            lengths[rows] = 8 + _varint_lengths(self.buffer.read(self.at.take(rows) + 8, "<u8"))
+        self.give_up(lengths > most_bytes)
+        return self.span(lengths)
+
     def varints(self, most_bytes: int = 10) -> Any:
         """Unsigned, in 64 bits."""
-        first = self.peek("u1")
-        values = first.astype(np.uint64)
-        if len(rows := (first > 127).nonzero()[0]):
-            at = self.at.take(rows)
-            longer, lengths = _varints_in(self.buffer.read(at, "<u8"))
-            if len(longest := (lengths > 8).nonzero()[0]):
-                rest, more = _varints_in(self.buffer.read(at.take(longest) + 8, "<u8"))
-                longer[longest] |= rest << 56
-                lengths[longest] = np.where(rest < 256, 8 + more, 11)
-            values[rows] = longer
-            self.at[rows] = np.where(lengths > most_bytes, self.end.take(rows), at + lengths - 1)
-        self.skip(1)
+        values = (first := self.peek("u1")).astype(np.uint64)
+        if len(rows := (longer := first > 127).nonzero()[0]):
+            with self.only(rows) as some:
+                values[rows] = some.varint_span(most_bytes).as_varints()
+        self.skip(~longer if len(rows) else 1)
         return values
 
     def within_reach(self, sizes: Any) -> Ints:
@@ -121,6 +123,19 @@ class Cursor:
         return found
 
     # The rest take each row's stretch as one value, and do not move.
+
+    def as_varints(self) -> Any:
+        """One of no bytes is 0."""
+        lengths = self.end - self.at
+        words = self.peek("<u8") & _SEVENS.take(lengths, mode="clip")
+        if lengths.max(initial=0) > 1:
+            # Close the gaps between the groups of 7 bits: in each pair of bytes, then of pairs, then of halves.
+            for gap, low in ((1, 0x00FF_00FF_00FF_00FF), (2, 0x0000_FFFF_0000_FFFF), (4, 0x0000_0000_FFFF_FFFF)):
+                lower = words & low
+                words = lower | (words ^ lower) >> gap
+        if len(rows := (lengths > 8).nonzero()[0]):
+            words[rows] |= Cursor(self.buffer, self.at.take(rows) + 8, self.end.take(rows)).as_varints() << 56
+        return words
 
     def values(self) -> list[bytes]:
         data = self.buffer.data
@@ -163,8 +178,11 @@ def distinct(words: Any, unlike_any: Mask | None = None) -> tuple[Ints, Ints]:
 
     Rows with one code are equal. Equal rows have one code, unless their hash collides with another's.
     """
+    if len(words) and (unlike_any is None or not unlike_any.any()) and (words[1:] == words[:-1]).all():
+        return np.zeros(len(words), np.int64), np.zeros(1, np.int64)
     rows = np.arange(len(words))
-    slots = (sum(column * mixer for column, mixer in zip(words.T, _MIXERS, strict=False)) >> 48).view(np.int64)
+    hashes: Any = sum(column * mixer for column, mixer in zip(words.T, _MIXERS, strict=False))
+    slots = (hashes >> 48).view(np.int64)
     table = np.empty(1 << 16, np.int64)
     table[slots] = rows
     examples = table.take(slots)
@@ -182,16 +200,11 @@ def signed(zigzags: Any) -> Ints:
     return found
 
 
-def _varints_in(words: Any) -> tuple[Any, Ints]:
-    """The varint that begins each word, and its length, which is 9 if it goes on past the word."""
+def _varint_lengths(words: Any) -> Ints:
+    """Of the varint that begins each word, or 9 if it goes on past the word."""
     stops = ~words & _HIGH_BITS
-    used = stops ^ (stops - 1)
-    words &= used & ~_HIGH_BITS
-    # Close the gaps between the groups of 7 bits: in each pair of bytes, then of pairs, then of halves.
-    for gap, low in ((1, 0x00FF_00FF_00FF_00FF), (2, 0x0000_FFFF_0000_FFFF), (4, 0x0000_0000_FFFF_FFFF)):
-        lower = words & low
-        words = lower | (words ^ lower) >> gap
-    return words, ((np.bitwise_count(used) >> 3) + (stops == 0)).astype(np.int64)
+    found: Ints = (np.bitwise_count((stops - 1) & ~stops) >> 3).astype(np.int64) + 1
+    return found
 
 
 def _is_utf8(data: bytes) -> bool:

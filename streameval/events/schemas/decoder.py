@@ -40,7 +40,8 @@ class SchemaDecoder:
 
     def _via_json(self, payloads: list[Any], records: Sequence[Record] | None) -> Rows:
         texts, faults = self.transcoder.to_json(payloads, records)
-        return self.json.decode(texts, None).with_faults(faults)
+        read = np.delete(np.arange(len(texts)), list(faults))
+        return Rows.gathered(len(texts), [(read, self.json.decode(take(texts, read), None))]).with_faults(faults)
 
     def _rows(self, found: Found, size: int, kept: Ints) -> Rows:
         """Of the `kept` among that many payloads."""

@@ -84,9 +84,13 @@ class IndexedMessages:
 
     def __init__(self, file: Any, wanted: Node, chosen: Codec | None = None) -> None:
         """If one is `chosen`, it reads them all, whatever they say."""
-        self._types = types = types_in(file)
-        of_type = cache(lambda indexes: reader(types[indexes], wanted))
-        self._codec = lambda indexes: (chosen if indexes else None) or (of_type(indexes) if indexes in types else None)
+        self._types, self._chosen = types_in(file), chosen
+        self._reader = cache(lambda indexes: reader(self._types[indexes], wanted))
+
+    def _codec(self, indexes: Indexes) -> Codec | None:
+        if self._chosen and indexes:
+            return self._chosen
+        return self._reader(indexes) if indexes in self._types else None
 
     def describe(self, body: bytes) -> str:
         return f"Protobuf {self._types[split_indexes(body)[0]].full_name}"

@@ -1,6 +1,9 @@
 """The scan of Protobuf. It checks all that the library's parser does, in the fields that are not mapped too."""
 
+from bisect import bisect
+from collections.abc import Iterator
 from functools import cache, partial
+from itertools import accumulate, takewhile
 from typing import Any
 
 import numpy as np
@@ -34,7 +37,8 @@ _VARINTS: dict[int, Any] = {
     Kind.TYPE_ENUM: np.int32,
     Kind.TYPE_BOOL: bool,
 }
-_DONE = 1 << 14  # Above every tag of one or two bytes.
+_TAG_LIMIT = 1 << 14  # Tags of one or two bytes are scanned, which is field numbers below 2048.
+_LONGEST_RUN = 12
 _MOST_DEPTH = 32
 
 Places = tuple[Ints, Cursor]  # The values of one field, each with the row of its message.
@@ -120,8 +124,7 @@ def _values(field: Any, within: Within, cursor: Cursor, node: Node) -> Found:
         return scalars(node, cursor, np.where(cursor.at < cursor.end, cursor.peek(_FIXED[kind]), 0))
     if kind not in _VARINTS:
         return scalars(node, cursor, cursor, strings if kind == Kind.TYPE_STRING else protobuf_values.texts)
-    values, rows = np.zeros(len(cursor), _VARINTS[kind]), (cursor.at < cursor.end).nonzero()[0]
-    values[rows] = cursor.take(rows).varints()
+    values = cursor.as_varints().astype(_VARINTS[kind])
     if kind in (Kind.TYPE_SINT32, Kind.TYPE_SINT64):
         values = signed(values.astype(np.uint64))
     if field.enum_type and field.enum_type.is_closed:  # To the parser, a number without a name is not there.
@@ -130,75 +133,100 @@ def _values(field: Any, within: Within, cursor: Cursor, node: Node) -> Found:
 
 
 def _located(descriptor: Any, messages: Cursor, wanted: set[Any]) -> dict[Any, Places]:
-    """The values of the wanted fields, and of those that need a check.
-
-    Each step reads the lowest tag that any message has next. Writers keep to one order, so a field takes one step.
-    """
-    cursor, by_tag = messages.copy(), _fields_by_tag(descriptor)
-    unseen, everyone = set(by_tag), np.arange(len(cursor))
+    """The values of the wanted fields, and of those that need a check."""
+    by_tag = _fields_by_tag(descriptor)
+    passed = sorted(tag for tag, field in by_tag.items() if field not in wanted and not _needs_check(field, tag))
     steps: dict[Any, list[Places]] = {field: [] for field in wanted}
-    while len(cursor):
-        tags = _tags().take(cursor.peek("<u2"))
-        tags[cursor.at == cursor.end] = _DONE
-        if (tag := int(tags.min())) == _DONE:
-            break
-        here, field = tags == tag, by_tag.get(tag)
-        rows = everyone if here.all() else here.nonzero()[0]
-        if len(rows) < cursors.FEW and tag not in unseen:  # The end of a long list, or junk.
-            cursor.give_up((np.bincount(tags) < cursors.FEW).take(tags) & ~np.isin(tags, [*unseen, _DONE]))
-            continue
-        unseen.discard(tag)
-        with cursor.only(rows) as some:
-            if not field and not _is_passed_over(descriptor, tag):
-                some.give_up()
-            elif field in wanted or (field and _needs_check(field, tag)):
-                values = _pass(some, tag, keep=True)
-                is_packed = tag & 7 != _wire_type(field)
-                steps.setdefault(field, []).append(_unpacked(field, rows, values) if is_packed else (rows, values))
-            else:
-                _pass(some, tag, keep=False)
-    nowhere = [(everyone[:0], cursor.take(everyone[:0]))]
-    places = {field: scanning.in_order(its or nowhere) for field, its in steps.items()}
+    for tag, rows, cursor in _steps(messages, set(by_tag)):
+        field = by_tag.get(tag)
+        if not field and not _is_passed_over(descriptor, tag):
+            cursor.give_up()
+        elif field in wanted or (field and _needs_check(field, tag)):
+            values = _next_value(cursor, tag)
+            found = (rows, values) if tag & 7 == _wire_type(field) else _unpacked(field, rows, values, field in wanted)
+            steps.setdefault(field, []).append(found)
+        elif tag & 7 in _WIDTHS:
+            _pass_numbers(cursor, [tag, *(passed[bisect(passed, tag) :][: _LONGEST_RUN - 1])])
+        else:
+            values = _next_value(cursor, tag)
+            if field and field.type == Kind.TYPE_STRING:
+                values.require_utf8()  # Now, while its bytes are in the processor's cache.
+    places = {field: scanning.in_order(messages, its) for field, its in steps.items()}
     for field in wanted:
         rivals = field.containing_oneof.fields if field.containing_oneof else [field]
         if not field.is_repeated and len(met := [rows for each in rivals for rows, _ in steps.get(each, ())]) > 1:
-            scanning.single(cursor, np.concatenate(met))
             rows, values = places[field]
-            once = scanning.single(cursor, rows)
+            once = (~scanning.repeated(messages, np.concatenate(met))).take(rows).nonzero()[0]
             places[field] = rows.take(once), values.take(once)
     return places
 
 
-def _pass(cursor: Cursor, tag: int, *, keep: bool) -> Any:
-    """Moves past a tag and its value. If it is to be kept, a cursor for the value."""
-    tag_length, wire_type = 1 + (tag > 127), tag & 7
-    if wire_type in _WIDTHS and not keep:
-        return cursor.skip(tag_length + _WIDTHS[wire_type])
-    cursor.skip(tag_length)
-    if wire_type == _VARINT:
-        start = cursor.at.copy()
-        cursor.varints()
-        return Cursor(cursor.buffer, start, cursor.at.copy())
-    return cursor.span(_WIDTHS.get(wire_type) or cursor.within_reach(cursor.varints(most_bytes=4)))
+def _steps(messages: Cursor, declared: set[int]) -> Iterator[tuple[int, Ints, Cursor]]:
+    """The lowest tag that any message has next, the rows that have it, and a cursor that must be moved past it.
+
+    Writers keep to one order, so each field takes one step, or one for each of its items.
+    """
+    rows, cursor, unseen = np.arange(len(messages)), messages.copy(), set(declared)
+    while True:
+        if not (unread := cursor.at < cursor.end).all():
+            going = unread.nonzero()[0]
+            rows, cursor = rows.take(going), cursor.take(going)
+        if not len(rows):
+            return
+        tags = _tags().take(cursor.peek("<u2"))
+        here = tags == (tag := int(tags.min()))
+        if (count := np.count_nonzero(here)) < cursors.FEW and tag not in unseen:  # The end of a long list, or junk.
+            cursor.give_up((np.bincount(tags) < cursors.FEW).take(tags) & ~np.isin(tags, list(unseen)))
+        elif count == len(rows):
+            yield tag, rows, cursor
+        else:
+            with cursor.only(chosen := here.nonzero()[0]) as some:
+                yield tag, rows.take(chosen), some
+        unseen.discard(tag)
 
 
-def _unpacked(field: Any, rows: Ints, runs: Cursor) -> Places:
+def _next_value(cursor: Cursor, tag: int) -> Cursor:
+    cursor.skip(len(_spelt(tag)))
+    if tag & 7 == _VARINT:
+        return cursor.varint_span()
+    return cursor.span(_WIDTHS.get(tag & 7) or cursor.within_reach(cursor.varints(most_bytes=4)))
+
+
+def _pass_numbers(cursor: Cursor, tags: list[int]) -> None:
+    """Features often come in runs of fixed width. Each row passes as many of these as it has, in one read."""
+    tags = list(takewhile(lambda tag: tag & 7 in _WIDTHS and tag < _TAG_LIMIT, tags))
+    widths = [len(_spelt(tag)) + _WIDTHS[tag & 7] for tag in tags]
+    run = cursor.peek(f"V{sum(widths)}").view("u1").reshape(len(cursor), -1)
+    going, lengths = np.ones(len(cursor), bool), np.full(len(cursor), widths[0], np.uint8)
+    for tag, start, width in zip(tags[1:], accumulate(widths), widths[1:], strict=False):
+        for at, byte in enumerate(_spelt(tag), start):
+            going &= run[:, at] == byte
+        lengths += going * np.uint8(width)
+    cursor.skip(lengths)
+
+
+def _spelt(tag: int) -> list[int]:
+    return [tag] if tag < 128 else [tag & 127 | 128, tag >> 7]
+
+
+def _unpacked(field: Any, rows: Ints, runs: Cursor, is_wanted: bool) -> Places:
+    """The numbers of a packed field."""
     lengths = runs.end - runs.at
     if width := _WIDTHS.get(_wire_type(field)):
-        places = scanning.side_by_side(rows, runs, lengths // width, width)
-        runs.give_up(lengths % width != 0)
+        counts = lengths // width
+        places = scanning.side_by_side(rows, runs, counts if is_wanted else np.zeros_like(counts), width)
+        runs.give_up(counts * width != lengths)
         return places
     at, owners = ranges(runs.at, lengths), np.arange(len(rows)).repeat(lengths)
     # A varint begins after a byte that ends one, and a run's length is a varint too.
     begins = (runs.buffer.read(at - 1, "u1") < 128).nonzero()[0]
-    values = Cursor(runs.buffer, at.take(begins), runs.end.take(owners.take(begins)))
-    values.copy().varints()
-    return rows.take(owners.take(begins)), values
+    owners = owners.take(begins)
+    return rows.take(owners), Cursor(runs.buffer, at.take(begins), runs.end.take(owners)).varint_span()
 
 
 def _needs_check(field: Any, tag: int) -> bool:
     """What it holds may be damaged, or it may unset another field."""
-    return bool(field.containing_oneof or (tag & 7 == _SIZED and field.type != Kind.TYPE_BYTES))
+    return bool(field.containing_oneof or (tag & 7 == _SIZED and field.type not in (Kind.TYPE_BYTES, Kind.TYPE_STRING)))
 
 
 def _is_passed_over(descriptor: Any, tag: int) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.arrays import Ints
+from streameval.core.arrays import Ints, Mask
 from streameval.core.batch import Coded
 from streameval.events.columns import Column, float32s_as_written, interleaved, packed, ranges, texts
 from streameval.events.decoding import Spread
@@ -146,28 +146,27 @@ def members(node: Node, cursor: Cursor, keys: Column, items: Items) -> Found:
     for key, child in node.children.items():
         chosen = np.array([name == key for name in names], bool).take(codes).nonzero()[0]
         note_lacking(child, cursor, rows := items.owners.take(chosen))
-        if len(rows):
-            once = single(cursor, rows)
-            parts.append(items.part(chosen[once], child))
+        if len(chosen := chosen[~repeated(cursor, rows).take(rows)]):
+            parts.append(items.part(chosen, child))
     return merged(len(cursor), parts)
 
 
-def single(cursor: Cursor, rows: Ints) -> Ints:
-    """Gives up the rows that are listed twice, where a later value overrides another. The places of the rest."""
+def repeated(cursor: Cursor, rows: Ints) -> Mask:
+    """The cursor's rows that are listed twice. They are given up, since a later value may override another."""
     cursor.give_up(twice := np.bincount(rows, minlength=len(cursor)) > 1)
-    return (~twice).take(rows).nonzero()[0]
+    return twice
 
 
-def in_order(steps: list[tuple[Ints, Cursor]]) -> tuple[Ints, Cursor]:
-    """Values that were met in several steps, each with its row, as one cursor in the order of the rows."""
-    if len(steps) == 1:
-        return steps[0]
+def in_order(owners: Cursor, steps: list[tuple[Ints, Cursor]]) -> tuple[Ints, Cursor]:
+    """Values that were met in several steps, each with its owner's row, as one cursor in the order of the rows."""
+    if len(steps) < 2:
+        return steps[0] if steps else (np.arange(0), owners.take(np.arange(0)))
     rows, at, end = map(np.concatenate, zip(*((rows, each.at, each.end) for rows, each in steps), strict=True))
     order = rows.argsort(kind="stable")
-    return rows.take(order), Cursor(steps[0][1].buffer, at, end).take(order)
+    return rows.take(order), Cursor(owners.buffer, at, end).take(order)
 
 
 def side_by_side(rows: Ints, cursor: Cursor, counts: Ints, width: int) -> tuple[Ints, Cursor]:
     """That many values of one width at each of the cursor's places, each with its row."""
-    at = cursor.at.repeat(counts) + width * ranges(np.zeros_like(counts), counts)
+    at = ranges(cursor.at, counts, width)
     return rows.repeat(counts), Cursor(cursor.buffer, at, at + width)
