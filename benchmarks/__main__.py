@@ -21,6 +21,7 @@ BENCHMARKS = [
     "api",
     "evaluate",
     "replay",
+    "page",
     "formats",
     "join",
     "commands",

@@ -80,7 +80,7 @@ def test_many_steps_make_few_points_that_keep_a_dip():
 
 
 def test_a_full_file_keeps_the_charts_of_totals_and_the_worst_segments(monkeypatch):
-    monkeypatch.setattr(report_module, "_MOST_CONTENT_BYTES", 150_000)
+    monkeypatch.setattr(report_module, "_MOST_CONTENT_BYTES", 200_000)
     logits, labels = scored()
 
     def margin(series):
@@ -88,7 +88,7 @@ def test_a_full_file_keeps_the_charts_of_totals_and_the_worst_segments(monkeypat
 
     series = content_of(html_of(view_of(logits, labels, segments=np.arange(5000) % 30)))["series"]
     charted = [
-        bool(s["details"]) for s in sorted(series[1:], key=lambda s: s["summaries"]["all"]["roc_auc"] + margin(s))
+        "packed_details" in s for s in sorted(series[1:], key=lambda s: s["summaries"]["all"]["roc_auc"] + margin(s))
     ]
     assert series[0]["details"] and len(series) == 31
     assert charted[0] and not charted[-1] and charted == sorted(charted, reverse=True)

@@ -103,9 +103,12 @@ class LivePage:
                 return {"error": _cause(error)}
 
     def _is_listed(self, chosen: Series, series: Series) -> bool:
-        champion = self._plan.champion
-        is_rival = bool(champion) and series[1:] == chosen[1:] and series.matches(champion)
-        return not series.segment or series.model == chosen.model or is_rival
+        return (
+            not series.segment or series.model == chosen.model or (series[1:] == chosen[1:] and self._is_rival(series))
+        )
+
+    def _is_rival(self, series: Series) -> bool:
+        return bool(self._plan.champion) and series.matches(self._plan.champion)
 
     def _window(self, latest: Publication, views: Sequence[View], name: str | None) -> list[_Shown]:
         """Without a name, the first."""
@@ -132,13 +135,14 @@ class LivePage:
         def read(wanted: Wanted, *remarks: str) -> _Shown:
             view = self._past.period(state, name, span, chosen.model, wanted)
             assert view.span
-            lost = about_lost_input(state.ledger, state.history and state.history.root.lost_input_ms, view.span[0])
+            found_ms = state.history.root.lost_input_ms if state.history else None
+            lost = about_lost_input(state.ledger, found_ms, view.span.start_ms)
             rows = Reporter(replace(plan, names=self._in_tables)).rows([view])
             return _Shown(view, rows, "; ".join([*remarks, *lost]))
 
         def read_what_fits() -> _Shown:
             try:
-                return read(partial(self._is_listed, chosen))
+                return read(lambda series: self._is_listed(chosen, series) or self._is_rival(series))
             except TooLarge:
                 remark = "it is too long to list the other segments and models; `streameval query` has no limit"
                 return read({chosen, chosen.total}.__contains__, remark)

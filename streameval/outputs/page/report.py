@@ -22,9 +22,9 @@ from streameval.outputs.tables.mistakes import Sources
 
 _MOST_CONTENT_BYTES = 19_000_000  # Past this, a series has only its line in the tables.
 _SHARE_OF_TRACKS = 0.6
-_MOST_FINE_CHARTS = 60
-_MOST_PIECES = 10_000
-_MOST_TALLIED = 50_000  # Series times pieces, each of which is swept.
+_MOST_FINE_SERIES = 60
+_MOST_STEPS = 10_000
+_MOST_TALLIED = 50_000  # Series times steps, each of which is swept.
 
 Between = Callable[[Span], View]
 
@@ -50,14 +50,16 @@ class Report:
         room = _MOST_CONTENT_BYTES - len(to_json([content.as_object(findings), bounds_ms]))
         room -= self._add_tracks(content, rows_of, _SHARE_OF_TRACKS * room)
         tallies = self._tallies(content, list(rows_of), bounds_ms, between) if between and bounds_ms else {}
-        fine = _MOST_FINE_CHARTS
-        for series, own in rows_of.items():
+        for number, (series, own) in enumerate(rows_of.items()):
+            entry = content.entry(series)
+            room += len(to_json(entry))
             for row in own:
-                room -= len(to_json(content.add_detail(row, FINE if (fine := fine - 1) >= 0 else COARSE)))
+                content.add_detail(row, FINE if number < _MOST_FINE_SERIES else COARSE)
+            if number:  # The first is what a file usually opens on.
+                entry["packed_details"], entry["details"] = _packed(entry["details"]), {}
             if series in tallies:
-                text = content.entry(series)["tally"] = _packed(tallies.pop(series).as_object())
-                room -= len(text)
-            if room < 0:
+                entry["tally"] = _packed(tallies.pop(series).as_object())
+            if (room := room - len(to_json(entry))) < 0:
                 break
         fields = {name for series in rows_of for name, _ in series.model}
         return file_page(self._plan, self._scope, fields, content.as_object(findings) | {"bounds_ms": bounds_ms})
@@ -71,10 +73,10 @@ class Report:
         return size
 
     def _bounds_ms(self, findings: Sequence[Finding]) -> list[int]:
-        """Of the pieces that periods are made of. Where they must be fewer than the steps, findings keep theirs."""
+        """Of the steps that periods are made of. If they are too many, some are joined, but not at a finding."""
         every = sorted(self.timeline.bounds_ms)
-        of_findings = {ms for finding in findings[:_MOST_PIECES] for ms in (finding.since_ms, finding.until_ms)}
-        stride = len(every) // _MOST_PIECES + 1
+        of_findings = {ms for finding in findings[:_MOST_STEPS] for ms in (finding.since_ms, finding.until_ms)}
+        stride = len(every) // _MOST_STEPS + 1
         return sorted({*every[::stride], *every[-1:], *self.timeline.bounds_ms.intersection(of_findings)})
 
     def _tallies(
@@ -89,7 +91,7 @@ class Report:
             elif plan.targets:
                 tallies[series] = MatrixTally(plan.targets)
         stored = {s._replace(model=parted(s.model)[0]) for s in tallies} if plan.targets else tallies.keys()
-        for piece, bounds in enumerate(pairwise(bounds_ms)):
+        for step, bounds in enumerate(pairwise(bounds_ms)):
             view = between(Span(*bounds))
             view = view._replace(histograms={s: view.histograms[s] for s in view.histograms.keys() & stored})
             (binary,) = plan.binary([view._replace(recent=None)])
@@ -97,7 +99,7 @@ class Report:
                 if series in tallies:
                     listed = binary.mistakes.get(series)
                     worst = listed.worst(negated=plan.goals.positive_when_low) if listed else []
-                    tallies[series].add(piece, series, view, cells, list(map(self._sources.line, worst)))
+                    tallies[series].add(step, series, view, cells, list(map(self._sources.line, worst)))
         return tallies
 
 

@@ -1,4 +1,4 @@
-"""A series' events by piece of time and by bar of scores. These add up, so a file can show any period by itself."""
+"""A series' events by step and by bar of scores. These add up, so a file can show any period by itself."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -29,17 +29,17 @@ _DECILES = 10  # The PSI is measured over those of the reference.
 
 
 class Tally(ABC):
-    """Columns with an entry for each piece that has events."""
+    """Columns with an entry for each step that has events."""
 
     def __init__(self) -> None:
         self._fixed: dict[str, Any] = {}
         self._columns: dict[str, list[Any]] = defaultdict(list)
 
-    def add(self, piece: int, series: Series, view: View, cells: SparseHistogram, mistakes: list[list[Any]]) -> None:
-        """`view` is of the piece, and `cells` are the series' own in it."""
+    def add(self, step: int, series: Series, view: View, cells: SparseHistogram, mistakes: list[list[Any]]) -> None:
+        """`view` is of the step, and `cells` are the series' own in it."""
         complete = view.partial.get(series.segment)
         about = {
-            "piece": piece,
+            "step": step,
             "mistakes": mistakes,
             "pending": int(series.model in view.pending or parted(series.model)[0] in view.pending),
             "partial": partial_note(series.segment, complete) if complete else "",
@@ -49,7 +49,7 @@ class Tally(ABC):
 
     @abstractmethod
     def _count(self, cells: SparseHistogram) -> dict[str, Any]:
-        """Lists of numbers, which add up over pieces."""
+        """Lists of numbers, which add up over steps."""
 
     def as_object(self) -> dict[str, Any]:
         return {**self._fixed, "columns": self._columns}

@@ -79,7 +79,7 @@ function show() {
   const { health, findings } = content;
   main.classList.toggle("stale", Boolean(outage));
   main.hidden = byId("choices").hidden = !choices.model;
-  const state = health && (outage ? "Not live" : choices.period?.[1] < content.now_ms ? "Past" : "Live");
+  const state = health && (outage ? "Not live" : (choices.period?.[1] ?? Infinity) < content.now_ms ? "Past" : "Live");
   fill(byId("status"), state);
   if (!choices.model) return notice(health ? waitingNotice(health) : "No events were counted.");
 

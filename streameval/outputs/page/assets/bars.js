@@ -13,9 +13,9 @@ function flaggedBy(bars) {
   return flagged;
 }
 
-// Of the pieces from `first` up to `end`, or null if they have no events.
-function sumsOf({ columns: { piece = [], mistakes, pending, partial, ...columns } }, first, end) {
-  const places = [...piece.keys()].filter((at) => piece[at] >= first && piece[at] < end);
+// Of the steps from `first` up to `end`, or null if they have no events.
+function sumsOf({ columns: { step = [], mistakes, pending, partial, ...columns } }, first, end) {
+  const places = [...step.keys()].filter((at) => step[at] >= first && step[at] < end);
   if (!places.length) return null;
   const added = (column) => {
     const sums = [];
@@ -213,7 +213,7 @@ function addDrift(detail, tally, sums) {
   detail.drift = { ...histogramOf(tally, { now, reference }), reference_events: sumOf(reference) };
 }
 
-// The ten worst of each class among those of the pieces.
+// The ten worst of each class among those of the steps.
 function worstOf(mistakes) {
   const worst = (label, sign) =>
     mistakes

@@ -16,14 +16,16 @@ const fromFile = {
   async content(choices) {
     const { content } = given,
       bounds = content.bounds_ms;
+    const chosen = content.series.find(({ model, segment }) => model === choices.model && segment === choices.segment);
+    if (chosen) Object.assign(chosen.details, await unpacked(chosen.packed_details));
     if (!choices.period) return content;
     const [from, to] = choices.period;
-    const pieces = piecesAround(bounds, from, to ?? Infinity);
-    await addPeriod(periodName(choices), pieces, choices);
+    const steps = stepsAround(bounds, from, to ?? Infinity);
+    await addPeriod(periodName(choices), steps, chosen);
     if (choices.compare) {
-      const [start, end] = pieces.map((at) => bounds[at]);
+      const [start, end] = steps.map((at) => bounds[at]);
       const back = choices.compare === "previous" ? end - start : comparedBy(choices);
-      await addPeriod(earlierName(choices), piecesLike(bounds, start - back, end - back), choices);
+      await addPeriod(earlierName(choices), stepsLike(bounds, start - back, end - back), chosen);
     }
     return content;
   },
@@ -34,8 +36,8 @@ const fromFile = {
   },
 };
 
-// The first piece of a span, and the one after its last. They are the same if it lies outside the file.
-function piecesAround(bounds, from, to) {
+// The first step of a span, and the one after its last. They are the same if it lies outside the file.
+function stepsAround(bounds, from, to) {
   const end = bounds.findIndex((ms) => ms >= to);
   return [
     Math.max(
@@ -47,23 +49,23 @@ function piecesAround(bounds, from, to) {
 }
 
 // By the nearest bounds, since months and local days differ in length.
-function piecesLike(bounds, from, to) {
+function stepsLike(bounds, from, to) {
   const nearest = (ms) =>
     bounds.reduce((best, each, at) => (Math.abs(each - ms) < Math.abs(bounds[best] - ms) ? at : best), 0);
-  return nearest(from) < nearest(to) ? [nearest(from), nearest(to)] : piecesAround(bounds, from, to);
+  return nearest(from) < nearest(to) ? [nearest(from), nearest(to)] : stepsAround(bounds, from, to);
 }
 
 // Gives the series that are on show their summaries under this name, and the chosen one its charts.
-async function addPeriod(name, [first, end], { model, segment }) {
+async function addPeriod(name, [first, end], chosen) {
   const { series: all, views, bounds_ms: bounds } = given.content;
   if (first >= end) {
     const range = `it covers ${spanInWords([bounds[0] ?? 0, bounds.at(-1) ?? 0])}`;
     return (views[name] = { span: null, remark: bounds.length ? range : "the report was made without --step" });
   }
   const span = [bounds[first], bounds[end]];
-  const chosen = all.find((each) => each.model === model && each.segment === segment);
-  const whole = all.find((each) => each.model === model)?.whole;
-  const listed = all.filter((each) => !each.segment || each.whole === whole || each.segment === segment);
+  const listed = all.filter(
+    (each) => !each.segment || each.whole === chosen?.whole || each.segment === chosen?.segment,
+  );
   const found = new Map(await Promise.all(listed.map(async (each) => [each, await periodOf(each, first, end, span)])));
   for (const [series, { summary }] of found) if (summary) series.summaries[name] = summary;
 

@@ -16,6 +16,7 @@ function showFindings(findings, calm, more = 0) {
     element(
       "span",
       {},
+      finding.monitor && element("b", {}, `${finding.monitor}: `),
       element("a", { href: path(finding) + addressOfFinding(finding) }, finding.summary),
       " ",
       element("small", {}, when(finding)),
@@ -24,7 +25,7 @@ function showFindings(findings, calm, more = 0) {
   const plain = (name, more) => ({ title: capitalised(name), value: (finding) => finding[name], ...more });
   const columns = [
     plain("severity", { cell: badge, kind: "narrow" }),
-    ...(findings[0]?.monitor ? [plain("monitor", { kind: "narrow" })] : []),
+    ...(findings[0]?.monitor ? [plain("monitor", { only: "csv" })] : []),
     { title: "Finding", value: ({ summary }) => summary, cell: link, kind: "text" },
     ...["kind", "window", "value", "baseline", "since", "until"].map((name) => plain(name, { only: "csv" })),
   ];
@@ -34,5 +35,6 @@ function showFindings(findings, calm, more = 0) {
 
 const nothingWrong = () => [
   element("b", { class: "good" }, "Nothing is wrong."),
-  " No model or segment is worse than its usual level, its floor or its champion by more than chance.",
+  ` No ${given.content?.bounds_ms.length ? "one step" : "recent window"} shows a series to be worse than its usual level,`,
+  " its floor or its champion. A fault in a small series may show only over longer times.",
 ];
