@@ -1,9 +1,10 @@
 """streameval join"""
 
 import logging
+import os
 import shlex
-
-from prometheus_client import ProcessCollector
+from collections.abc import Callable
+from functools import partial
 
 from streameval.cli import joining
 from streameval.config import Config
@@ -12,14 +13,17 @@ from streameval.errors import UsageError
 from streameval.events.fields import Field, MappedFields
 from streameval.events.ids import before
 from streameval.join import output
-from streameval.join.replica import JoinReplica
+from streameval.join.health import JoinReport, render, trouble
+from streameval.join.job import JoinJob
 from streameval.join.router import InputReader
 from streameval.join.topics import TopicNames
+from streameval.join.workers import running_jobs
 from streameval.outputs.prometheus.gauges import CONTENT_TYPE
 from streameval.service import health
 from streameval.service.http import Response, Route, Server
 from streameval.service.processes import tune_garbage_collection
 from streameval.service.threads import stop_event
+from streameval.service.workers import Workers
 from streameval.units import format_duration
 
 log = logging.getLogger(__name__)
@@ -28,24 +32,32 @@ log = logging.getLogger(__name__)
 def main(config: Config) -> None:
     stop, config = stop_event(), joining.for_join(config)
     check(config)
-    server = Server(config.listen)
-    replica = JoinReplica.open(config.join, config.connection, config.state_dir, stop)
-    announce(config)
-    secured = "with the same --kafka settings, " if config.kafka or config.kafka_file else ""
-    log.info("%sto monitor the output: %s", secured, run_command(config))
-    log.info("metrics at %s/metrics", server.url)
-    server.start(_routes(replica))
-    tune_garbage_collection()
-    replica.run()
+    server, workers = Server(config.listen), Workers()
+    first, *others = jobs_of(config)  # The first needs no worker, since this process has little else to do.
+    with running_jobs(others, workers, config.flush_interval, stop) as in_workers:
+        own = first(stop)
+        if in_workers.await_start():
+            announce(config)
+            secured = "with the same --kafka settings, " if config.kafka or config.kafka_file else ""
+            log.info("%sto monitor the output: %s", secured, run_command(config))
+            log.info("metrics at %s/metrics", server.url)
+            server.start(_routes(lambda: [own.report(), *in_workers.reports()], workers))
+        tune_garbage_collection()
+        own.run()
     log.info("stopped")
 
 
-def _routes(replica: JoinReplica) -> dict[str, Route]:
-    process = ProcessCollector(registry=None)
-    return {
-        "/metrics": lambda _: Response(CONTENT_TYPE, [replica.report().metrics, health.render(process.collect())]),
-        **health.health_routes(lambda: health.status(replica.report().trouble)),
-    }
+def jobs_of(config: Config) -> list[Callable[..., JoinJob]]:
+    given = config.join, config.connection, config.state_dir
+    return [partial(JoinJob.open, *given, number) for number in range(config.jobs or 1)]
+
+
+def _routes(reports: Callable[[], list[JoinReport]], workers: Workers) -> dict[str, Route]:
+    def metrics(_: object) -> Response:
+        processes = health.process_metrics([os.getpid(), *workers.process_ids])
+        return Response(CONTENT_TYPE, [render(reports()), health.render(processes)])
+
+    return {"/metrics": metrics, **health.health_routes(lambda: health.status(trouble(reports())))}
 
 
 def check(config: Config) -> None:

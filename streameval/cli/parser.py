@@ -77,7 +77,7 @@ COMMANDS = [
     Command("evaluate", "the same results for CSV, TSV, JSON Lines and Parquet files",
             ["group", *names_in(MAPPING, FILES), "max_payload", *_BY_ID, *_PAST, "jobs"], paths=_FILES),
     Command("join", "attach delayed labels to predictions, and write a topic that run and replay read",
-            [*names_in(CLUSTER, JOIN), *_EVENTS, "listen", "start", "dead_letter_topic", "flush_interval"],
+            [*names_in(CLUSTER, JOIN), *_EVENTS, "listen", "start", "dead_letter_topic", "flush_interval", "jobs"],
             required=("brokers", "topic", "label_topic", "id", "group"), keeps_running=True),
     Command("send", "write the rows of CSV, JSON Lines and Parquet files to a topic once, such as labels for a join",
             [*_CONNECTION, "topic", "id", "again", "input_format", "separator", "decimal", "encoding", "max_rejected"],

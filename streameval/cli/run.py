@@ -73,7 +73,7 @@ def _hosted(config: Config, workers: Workers, *, fleet: bool) -> HostedMonitor:
         config = _without(config, "group")
     if config.read_only == bool(config.group):
         raise UsageError("run needs either --group NAME, to store its counts in Kafka, or --read-only")
-    join = _join(config) if joining.has_join(config) else None
+    join = _join(config) if joining.has_join(config) else []
     # A file that cannot be read fails only its own monitor of a fleet, as that starts.
     _check(_without(config, *_OF_FILES) if fleet else config)
     settings = joining.for_monitor(config).monitor
@@ -84,15 +84,14 @@ def _without(config: Config, *options: str) -> Config:
     return Config.of({option: texts for option, texts in config.given.items() if option not in options})
 
 
-def _join(config: Config) -> MakeWork:
-    from streameval.join.replica import JoinReplica  # It needs an extra.
+def _join(config: Config) -> list[MakeWork]:
+    from streameval.cli import join  # It needs an extra.
 
     if config.read_only:
         raise UsageError("--read-only writes nothing, and a join must write; use --group with --label-topic")
     if not config.id:
         raise UsageError("--label-topic needs --id, the field that ties a label to its predictions")
-    config = joining.for_join(config)
-    return partial(JoinReplica.open, config.join, config.connection, config.state_dir)
+    return [*join.jobs_of(joining.for_join(config))]
 
 
 def _prepare(given: Config, workers: Workers, *, fleet: bool) -> Replica:

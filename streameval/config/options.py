@@ -165,7 +165,8 @@ class Config:
     snapshot_interval: int = _monitor("DURATION", "how often the state is stored", values.duration(100), "60s")
     history: int = _monitor("DURATION", "how long past periods are kept; 0 for none", values.duration(), "400d")
     jobs: int | None = _monitor(
-        "N", "counting processes (default: one per core, up to 2 for run and 4 for replay)", values.whole(1, 1024))
+        "N", "counting or joining processes (default: one per core, up to 2 for run and 4 for replay; 1 for a join)",
+        values.whole(1, 1024))
     match: tuple[tuple[str, str], ...] = _monitor(
         "NAME=VALUE", "selects models, or in query also segments; * stands for any text", values.model_field, ())
     damaged: bool = _monitor("", "discard only what cannot be read of a damaged snapshot", values.switch, "false")

@@ -2,23 +2,22 @@
 
 import gc
 import logging
-import threading
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 from streameval import logs
 from streameval.config.settings import Monitor
-from streameval.join.health import JoinReport
+from streameval.join import health as join_health
+from streameval.join.workers import Jobs, running_jobs
 from streameval.monitor.health import HELP
 from streameval.monitor.replica import Replica
 from streameval.monitor.routes import routes
 from streameval.outputs.prometheus.gauges import PREFIX
 from streameval.service import health
 from streameval.service.http import Parameters, Route
-from streameval.service.threads import Stop, Supervisor, finished
-from streameval.service.workers import MakeWork, Task, Workers, as_failure
+from streameval.service.threads import Stop
+from streameval.service.workers import MakeWork, Workers, as_failure
 
 log = logging.getLogger(__name__)
 
@@ -27,20 +26,19 @@ FLEET_HELP = {
     "failures_total": "Times that the monitor has failed on this replica",
 }
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 1.0, 60.0
-_JOIN_PATIENCE_S = 20
 
 
 class _Running(NamedTuple):
     replica: Replica
     routes: dict[str, Route]
-    join: Task | None
+    join: Jobs
 
 
 class HostedMonitor:
     def __init__(
-        self, name: str, settings: Monitor, prepare: Callable[[], Replica], join: MakeWork | None, workers: Workers
+        self, name: str, settings: Monitor, prepare: Callable[[], Replica], join: list[MakeWork], workers: Workers
     ) -> None:
-        """`prepare` is called at each start, once the join has made its output topic."""
+        """`join` has its jobs, if any. `prepare` is called at each start, once the join has made its output topic."""
         self.name, self.settings, self._prepare, self._join, self._workers = name, settings, prepare, join, workers
         self._running: _Running | None = None
         self._failure: str | None = None  # Until it runs again.
@@ -49,28 +47,17 @@ class HostedMonitor:
     def run(self, whole: Stop, on_start: Callable[[], None] = lambda: None) -> None:
         """Until `whole` is set, or until a failure, which is then raised."""
         stop = Stop(whole)
-        threads = Supervisor(stop)
-        join = Task(self._workers, "join", self._join, self.settings.flush_interval) if self._join else None
-        joining = [threads.start(partial(_follow, join)), threads.start(partial(_stop, join, stop))] if join else []
-        try:
-            while join and not (join.reported.wait(0.1) or stop.is_set()):
-                pass
-            if not stop.is_set():
-                replica = self._prepare()
-                if join:
-                    replica.join_is_caught_up = lambda: not join.silent and _report(join).caught_up
-                self._running, self._failure = _Running(replica, routes(replica), join), None
-                on_start()
-                replica.run(stop)
-        finally:
-            self._running = None
-            stop.set()
-            finished(joining, _JOIN_PATIENCE_S)
+        with running_jobs(self._join, self._workers, self.settings.flush_interval, stop) as join:
             try:
-                threads.raise_failure()
+                if join.await_start():
+                    replica = self._prepare()
+                    if self._join:
+                        replica.join_is_caught_up = lambda: all(report.caught_up for report in join.reports())
+                    self._running, self._failure = _Running(replica, routes(replica), join), None
+                    on_start()
+                    replica.run(stop)
             finally:
-                if join:
-                    join.abandon()
+                self._running = None
 
     def keep_running(self, whole: Stop) -> None:
         """For a fleet, where a failure must stop no other monitor. Its cause may be mended, so it is tried again."""
@@ -101,9 +88,8 @@ class HostedMonitor:
         if not (running := self._running):
             return health.status(self._failure or "starting", role="failed" if self._failure else "starting")
         found = running.replica.health().as_object()
-        if running.join and found["ready"]:
-            trouble = "its process has stopped answering" if running.join.silent else _report(running.join).trouble
-            found |= health.status(trouble and f"the join: {trouble}")
+        if found["ready"] and (trouble := join_health.trouble(running.join.reports())):
+            found |= health.status(f"the join: {trouble}")
         return found
 
     def metrics(self) -> list[bytes]:
@@ -112,23 +98,8 @@ class HostedMonitor:
             # So that the rules miss its aggregator, even if it has never had one.
             return [health.render([health.metric(PREFIX + "aggregator", HELP["aggregator"], 0)])]
         own = running.routes["/metrics"](Parameters("")).parts
-        return [*own, _report(running.join).metrics] if running.join and not running.join.silent else list(own)
+        return [*own, join_health.render(running.join.reports())] if self._join else list(own)
 
     def fleet_metrics(self) -> bytes:
         figures = {"running": self._running is not None, "failures_total": self.failures}
         return health.render([health.metric(PREFIX + name, FLEET_HELP[name], value) for name, value in figures.items()])
-
-
-def _report(join: Task) -> JoinReport:
-    report: JoinReport = join.report
-    return report
-
-
-def _follow(join: Task) -> None:
-    for _ in join.messages():
-        pass
-
-
-def _stop(join: Task, stop: threading.Event) -> None:
-    stop.wait()
-    join.stop()

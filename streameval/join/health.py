@@ -3,9 +3,10 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from threading import Lock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from confluent_kafka import Message
@@ -44,17 +45,28 @@ _DELAYS_MS = (
     *(n * HOUR for n in (1, 6)),
     *(n * DAY for n in (1, 3, 7, 14, 30, 60, 120)),
 )
+_INPUTS = ("predictions", "labels")
 _OUTCOMES = {
     "routed": "its events are read again from the inputs, if those still hold them",
     "state": "unless --state-dir has them, its ids are forgotten or out of date, so labels may be missed or miscounted",
     "ledger": "the join goes on from the offsets of its consumer group",
 }
 
+Figures = Counter[tuple[Any, ...]]  # What adds up over jobs, by a name and its labels.
+
 
 class JoinReport(NamedTuple):
+    """How one job is getting on."""
+
     trouble: str | None  # Why it is not ready.
-    metrics: bytes
     caught_up: bool  # Its shards have joined all that was in the inputs a short while ago.
+    figures: Figures
+    complete_ms: list[int] | None  # Of each of its shards. None until they are restored.
+    broker_up: bool
+
+    def outdated(self) -> JoinReport:
+        """Its counters still stand."""
+        return self._replace(trouble="its process has stopped answering", caught_up=False, complete_ms=None)
 
 
 class SkippedRecords:
@@ -96,17 +108,16 @@ class SkippedRecords:
 class JoinMetrics:
     def __init__(self, settings: Join, skipped: SkippedRecords) -> None:
         self._settings, self._skipped, self._throttle, self._lock = settings, skipped, Throttle(HOUR), Lock()
-        self._counts: Counter[str] = Counter()
-        self._rejected: Counter[str] = Counter()
-        self._delays, self._delay_sum_s = np.zeros(len(_DELAYS_MS) + 1, np.int64), 0.0
+        self._figures: Figures = Counter()
 
     def add(self, totals: TransactionTotals) -> None:
         delays_ms = np.maximum(totals.delays_ms, 0)
+        buckets = np.bincount(np.searchsorted(_DELAYS_MS, delays_ms)).tolist()
         with self._lock:
-            self._counts.update(totals.counts, matched=len(delays_ms))
-            self._rejected.update(totals.rejected)
-            self._delays += np.bincount(np.searchsorted(_DELAYS_MS, delays_ms), minlength=len(self._delays))
-            self._delay_sum_s += float(delays_ms.sum()) / 1000
+            self._figures.update({(name,): count for name, count in totals.counts.items()})
+            self._figures.update({("rejected", reason): count for reason, count in totals.rejected.items()})
+            self._figures.update({("delays", bucket): count for bucket, count in enumerate(buckets)})
+            self._figures.update({("matched",): len(delays_ms), ("delay_ms",): int(delays_ms.sum(dtype=float))})
         if totals.rejected["too_many_predictions"] and self._throttle.due("many"):
             log.warning("rejected a prediction as too_many_predictions: %s", REASONS["too_many_predictions"])
         if totals.counts["conflicting_predictions"] and self._throttle.due("conflicting"):
@@ -120,46 +131,65 @@ class JoinMetrics:
                 "the labels' own time with --label-time", format_duration(self._settings.label_horizon),
             )  # fmt: skip
 
-    def render(self, shards: list[ShardProgress] | None, shard_count: int, ends: Offsets | None) -> bytes:
-        """`shards` is None until they are restored. `ends` are those of the inputs, if Kafka is answering."""
+    def figures(self, shards: list[ShardProgress], shard_count: int, ends: Offsets) -> Figures:
+        """`ends` are those of the inputs."""
         with self._lock:
-            metrics = [*self._gauges(shards, shard_count, ends), *self._counters()]
-        return health.render(metrics)
-
-    def _counters(self) -> Iterator[Metric]:
-        counts = self._counts + Counter(lost_records=self._skipped.lost)
-        for name, text in COUNTERS.items():
-            yield health.metric(f"{PREFIX}{name}_total", text, counts[name])
-        text = "Records of the join's own topics that it could not use"
-        skipped = CounterMetricFamily(PREFIX + "skipped_records", text, labels=["topic", "reason"])
-        for labels, count in self._skipped.counts.items():
-            skipped.add_metric(labels, count)
-        yield skipped
-        text = "Records not joined, by reason"
-        yield health.counter_by_reason(PREFIX + "rejected_records", text, REASONS, self._rejected)
-        edges = [*(str(ms / 1000) for ms in _DELAYS_MS), "+Inf"]
-        buckets = list(zip(edges, self._delays.cumsum().tolist(), strict=True))
-        text = "From a prediction's time to that of its first label"
-        yield HistogramMetricFamily(PREFIX + "label_delay_seconds", text, buckets, self._delay_sum_s)
-
-    def _gauges(self, shards: list[ShardProgress] | None, shard_count: int, ends: Offsets | None) -> Iterator[Metric]:
-        yield _gauge("broker_up", "1 while Kafka is answering this replica", ends is not None)
-        yield _gauge("shards", "Shards that this replica is matching", len(shards or ()))
-        if shards is None:  # A lag of 0 would be a lie.
-            return
-        yield _gauge("pending_predictions", "Predictions waiting for a label", sum(shard.pending for shard in shards))
-        if complete_ms := min((shard.complete_ms for shard in shards), default=0):
-            yield _gauge("complete_timestamp_seconds", "All input up to this time is joined", complete_ms / 1000)
-        if ends is None:
-            return
-        settings, text = self._settings, "This replica's share of the input offsets that are not joined yet"
-        lag = GaugeMetricFamily(PREFIX + "lag_records", text, labels=["input"])
-        for name, topics in (("predictions", settings.input.topic), ("labels", settings.label_input.topic)):
+            figures = self._figures.copy()
+        figures.update({("skipped", *labels): count for labels, count in self._skipped.counts.items()})
+        figures.update({("lost_records",): self._skipped.lost, ("pending",): sum(shard.pending for shard in shards)})
+        for name, input_ in zip(_INPUTS, (self._settings.input, self._settings.label_input), strict=True):
             behind = (
                 max(end - shard.positions.get(topic, {}).get(number, InputPosition()).next_offset, 0)
-                for (topic, number), end in ends.items() if topic in topics for shard in shards
+                for (topic, number), end in ends.items() if topic in input_.topic for shard in shards
             )  # fmt: skip
-            lag.add_metric([name], math.ceil(sum(behind) / shard_count))
+            figures["lag", name] = math.ceil(sum(behind) / shard_count)
+        return figures
+
+
+def trouble(reports: Sequence[JoinReport]) -> str | None:
+    return next((report.trouble for report in reports if report.trouble), None)
+
+
+def render(reports: Sequence[JoinReport]) -> bytes:
+    """The metrics of a replica, from the reports of its jobs."""
+    figures: Figures = Counter()
+    for report in reports:
+        figures.update(report.figures)
+    return health.render([*_gauges(reports, figures), *_counters(figures)])
+
+
+def _counters(figures: Figures) -> Iterator[Metric]:
+    for name, text in COUNTERS.items():
+        yield health.metric(f"{PREFIX}{name}_total", text, figures[name,])
+    text = "Records of the join's own topics that it could not use"
+    skipped = CounterMetricFamily(PREFIX + "skipped_records", text, labels=["topic", "reason"])
+    for (name, *labels), count in figures.items():
+        if name == "skipped":
+            skipped.add_metric(labels, count)
+    yield skipped
+    rejected = {key[1]: count for key, count in figures.items() if key[0] == "rejected"}
+    yield health.counter_by_reason(PREFIX + "rejected_records", "Records not joined, by reason", REASONS, rejected)
+    edges = [*(str(ms / 1000) for ms in _DELAYS_MS), "+Inf"]
+    buckets = list(zip(edges, accumulate(figures["delays", bucket] for bucket in range(len(edges))), strict=True))
+    text = "From a prediction's time to that of its first label"
+    yield HistogramMetricFamily(PREFIX + "label_delay_seconds", text, buckets, figures["delay_ms",] / 1000)
+
+
+def _gauges(reports: Sequence[JoinReport], figures: Figures) -> Iterator[Metric]:
+    broker_up = all(report.broker_up for report in reports)
+    complete_ms = [time_ms for report in reports for time_ms in report.complete_ms or ()]
+    yield _gauge("broker_up", "1 while Kafka is answering this replica", broker_up)
+    yield _gauge("shards", "Shards that this replica is matching", len(complete_ms))
+    if any(report.complete_ms is None for report in reports):  # A lag of 0 would be a lie.
+        return
+    yield _gauge("pending_predictions", "Predictions waiting for a label", figures["pending",])
+    if least_ms := min(complete_ms, default=0):
+        yield _gauge("complete_timestamp_seconds", "All input up to this time is joined", least_ms / 1000)
+    if broker_up:
+        text = "This replica's share of the input offsets that are not joined yet"
+        lag = GaugeMetricFamily(PREFIX + "lag_records", text, labels=["input"])
+        for name in _INPUTS:
+            lag.add_metric([name], figures["lag", name])
         yield lag
 
 

@@ -118,11 +118,11 @@ class LocalStore:
             self._lock = None
 
 
-def open_local_store(state_dir: str | None, group: str) -> LocalStore:
+def open_local_store(state_dir: str | None, group: str, job: int = 0) -> LocalStore:
     try:
         if not state_dir:
             return LocalStore(*_temporary_directory(), temporary=True)
-        directory = Path(state_dir, f"{group}-join")
+        directory = Path(state_dir, f"{group}-join-{job}" if job else f"{group}-join")
         directory.mkdir(0o700, parents=True, exist_ok=True)
         return LocalStore(directory, _lock(directory))
     except BlockingIOError:

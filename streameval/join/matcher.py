@@ -35,12 +35,16 @@ _MOST_HELD_BYTES = 16 << 20
 
 class Matcher(TransactionalLoop):
     batch_size = 8
-    max_poll_interval_ms = HOUR  # A restore happens between two polls, and may be long.
 
-    def __init__(self, topics: JoinTopics, store: LocalStore, metrics: JoinMetrics, stop: threading.Event) -> None:
+    def __init__(
+        self, topics: JoinTopics, store: LocalStore, metrics: JoinMetrics, job: int, stop: threading.Event
+    ) -> None:
         settings, self._join, self._metrics = topics.settings, topics, metrics
         group = f"{settings.group}-join-matcher"
         super().__init__("matcher", topics.cluster, group, [topics.routed.name], settings.flush_interval, stop)
+        self._consumer_settings["max.poll.interval.ms"] = HOUR  # A restore happens between two polls, and may be long.
+        if job:  # Shards are dealt out in the order of client IDs, so a restart finds the same ones in its local store.
+            self._consumer_settings["client.id"] = f"streameval.{job}"
         self._store, self._output = store, OutputBuffer(settings)
         self._matching = Matching(settings.label_horizon, CLASS_NAMES.index(settings.no_label), self._output.add)
         self._shards: dict[int, Shard] = {}

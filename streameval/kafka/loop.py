@@ -14,6 +14,7 @@ from typing import Any
 from confluent_kafka import Consumer, Message, TopicPartition
 
 from streameval.clock import Timer
+from streameval.kafka.client_settings import Settings
 from streameval.kafka.cluster import Cluster, Offsets, Partition, as_offsets, as_positions
 from streameval.kafka.consumers import Backlog
 from streameval.kafka.faults import keep_running
@@ -28,13 +29,14 @@ _COMMITTED_TIMEOUT_S = 40
 
 class TransactionalLoop(ABC):
     batch_size = BATCH_SIZE
-    max_poll_interval_ms = 300_000
 
     def __init__(
         self, role: str, cluster: Cluster, group: str, topics: Iterable[str], flush_ms: int, stop: threading.Event
     ) -> None:
         self._role, self._cluster, self._group, self._topics, self._stop = role, cluster, group, list(topics), stop
-        self._flush_timer, self._long_poll = Timer(flush_ms), long_poll(flush_ms)
+        self._flush_timer = Timer(flush_ms)
+        # An eager strategy: every rebalance takes all partitions away first, so there is one case to handle.
+        self._consumer_settings: Settings = {"partition.assignment.strategy": "roundrobin", **long_poll(flush_ms)}
         self._transactional_id = f"{group}-{role}-{uuid.uuid4().hex[:12]}"
         self._membership: Any = None
         self._rebalanced = False
@@ -66,9 +68,7 @@ class TransactionalLoop(ABC):
 
     def _session(self) -> None:
         transactor = Transactor(self._cluster, self._transactional_id, _TRANSACTION_TIMEOUT_MS)
-        # An eager strategy: every rebalance takes all partitions away first, so there is one case to handle.
-        ours = {"partition.assignment.strategy": "roundrobin", "max.poll.interval.ms": self.max_poll_interval_ms}
-        with self._cluster.consumer(self._group, ours | self._long_poll) as consumer:
+        with self._cluster.consumer(self._group, self._consumer_settings) as consumer:
             self._prepare()
             consumer.subscribe(self._topics, self._on_assign, self._release, self._release)
             idling = Idling(self._stop)

@@ -6,14 +6,14 @@ import time
 from streameval.cli import joining
 from streameval.config import Config
 from streameval.join.formats import ShardProgress
-from streameval.join.replica import JoinReplica
+from streameval.join.job import JoinJob
 from tests.support.topics import create_topic, unique
 
 
 def test_a_join_says_when_it_is_behind(brokers, monkeypatch):
     inputs = {"topic": [create_topic(brokers)], "label_topic": [create_topic(brokers)]}
     config = joining.for_join(Config.of({"brokers": [brokers], "group": [unique("join")], "id": ["n"], **inputs}))
-    join = JoinReplica.open(config.join, config.connection, None, threading.Event())
+    join = JoinJob.open(config.join, config.connection, None, 0, threading.Event())
     assert not join.report().caught_up
 
     def after(*ages_s):

@@ -25,7 +25,8 @@ def test_two_replicas_give_the_offline_join_as_scikit_learn_scores_it(brokers, p
     predictions, labels = offline.draw(Random(1), map(str, range(1500)), now_ms() - 9 * HOUR, 4 * HOUR, HOUR)
     expected = offline.join(predictions, labels, HOUR)
     produce(brokers, join.labels, [*labels[::2], {"id": "1", "label": "maybe", "at": 1}])
-    with join.start("--dead-letter-topic", letters) as first, join.start("--dead-letter-topic", letters) as second:
+    options = ["--dead-letter-topic", letters]
+    with join.start(*options, "--jobs", "2") as first, join.start(*options) as second:
         replicas = [first.wait_until_ready(), second.wait_until_ready()]
         produce(brokers, join.predictions, [*predictions, b"{", {"score": 0.5}])
         produce(brokers, join.labels, labels[1::2])

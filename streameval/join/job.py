@@ -1,4 +1,7 @@
-"""One replica of a join: its router, matcher, broker watch and clock, each on a thread."""
+"""One job of a join's replica: its router, matcher, broker watch and clock, each on a thread.
+
+To Kafka a job is one more member of the join's groups, so it has shards and a local store of its own.
+"""
 
 import logging
 import threading
@@ -26,30 +29,36 @@ _STUCK_S = 15  # Beyond two flush intervals. Even with no input, the router and 
 _BEHIND_S = 20  # Beyond two flush intervals of each.
 
 
-class JoinReplica:
-    def __init__(self, topics: JoinTopics, store: LocalStore, stop: threading.Event) -> None:
+class JoinJob:
+    def __init__(self, topics: JoinTopics, store: LocalStore, number: int, stop: threading.Event) -> None:
         settings, self._topics, self._store, self._stop = topics.settings, topics, store, stop
         self._flush_s = settings.flush_interval / 1000
         self._metrics = JoinMetrics(settings, topics.skipped)
         self._router = Router(topics, self._metrics, stop)
-        self._matcher = Matcher(topics, store, self._metrics, stop)
+        self._matcher = Matcher(topics, store, self._metrics, number, stop)
         self._complete_ms = 0
         self._trim_timer = Timer(min(settings.label_horizon / 2, MINUTE))
         self._watch = BrokerWatch(self._refresh_and_trim, min(max(self._flush_s, 0.25), 1))
 
     @classmethod
     def open(
-        cls, settings: Join, connection: Connection, state_dir: str | None, stop: threading.Event, _: object = None
-    ) -> JoinReplica:
+        cls,
+        settings: Join,
+        connection: Connection,
+        state_dir: str | None,
+        number: int,
+        stop: threading.Event,
+        *_: object,
+    ) -> JoinJob:
         """With its topics made, and with a local store, which `run` closes."""
         cluster = shared_cluster(connection)
         with ExitStack() as on_failure:
-            store = open_local_store(state_dir, settings.group)
+            store = open_local_store(state_dir, settings.group, number)
             on_failure.callback(store.close)
-            replica = cluster.start_up(lambda: cls(JoinTopics(settings, cluster), store, stop))
-            warn_of_compaction(cluster, replica._topics.inputs)
+            job = cluster.start_up(lambda: cls(JoinTopics(settings, cluster), store, number, stop))
+            warn_of_compaction(cluster, job._topics.inputs)
             on_failure.pop_all()
-        return replica
+        return job
 
     def run(self) -> None:
         """Until `stop` is set, by the caller or by a failure, which is then raised."""
@@ -70,12 +79,13 @@ class JoinReplica:
 
     def report(self) -> JoinReport:
         shards = None if self._matcher.starts is None else list(self._matcher.progress().values())
-        ends = self._router.ends.offsets if self._watch.broker_up else None
+        complete_ms = None if shards is None else [shard.complete_ms for shard in shards]
         now_ms = self._topics.clock.now_ms()
-        if shards is not None:  # Through a rebalance, what was last known stands.
-            self._complete_ms = min((shard.complete_ms for shard in shards), default=now_ms)
+        if complete_ms is not None:  # Through a rebalance, what was last known stands.
+            self._complete_ms = min(complete_ms, default=now_ms)
         caught_up = (now_ms - self._complete_ms) / 1000 < _BEHIND_S + 4 * self._flush_s
-        return JoinReport(self._trouble(), self._metrics.render(shards, self._topics.shard_count, ends), caught_up)
+        figures = self._metrics.figures(shards or [], self._topics.shard_count, self._router.ends.offsets)
+        return JoinReport(self._trouble(), caught_up, figures, complete_ms, self._watch.broker_up)
 
     def _trouble(self) -> str | None:
         if not self._watch.broker_up:
