@@ -7,6 +7,7 @@ id under `after` has a twin under `before`, and where only that one is there, th
 import re
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -133,6 +134,9 @@ class IdReader:
 
 
 def ids_in(column: Column) -> list[bytes]:
+    if isinstance(column, list):
+        with suppress(TypeError, UnicodeEncodeError):  # Ids seldom repeat, so it would gain nothing to code them.
+            return list(map(str.encode, column))
     codes, values = texts(column)
     return take([value.encode(errors="surrogatepass") for value in values], codes)
 

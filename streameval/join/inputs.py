@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
@@ -86,9 +86,10 @@ class LabelReader:
             for (_, label), truth in zip(found, take(truths.values, truths.codes), strict=True):
                 label.truth = truth if label.class_ == POSITIVE else None
         if self._ids.id.in_payload and found:
-            for (id_, label), record in zip(found, theirs, strict=True):
-                label.by_key = id_.partition(ROW)[0] == _id_in(record.key())
-            self._keys_differ = not any(label.by_key for _, label in found)
+            keys = [record.key() for record in theirs]
+            for (id_, label), key in compress(zip(found, keys, strict=True), keys):
+                label.by_key = id_.partition(ROW)[0] == _id_in(key)
+            self._keys_differ = not any(label.by_key for _, label in compress(found, keys))
         for id_, record, time_ms in zip(deletes.ids, take(records, deletes.records), deletes.times_ms, strict=True):
             found.append((id_, _delete(record, time_ms)))
         named = self._ids_of_tombstones(records, _tombstones(records, events.rejects))

@@ -1,15 +1,17 @@
 """The joined events: flat JSON in the default mapping, each with the offsets of the records that it corrects."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import repeat
 from typing import Any
 
+import numpy as np
 import orjson
 from confluent_kafka import KafkaError, KafkaException, Message
 from msgspec import Struct
 
 from streameval.config.settings import UNWEIGHTED, Join
+from streameval.core.arrays import Ints
 from streameval.core.batch import CLASS_NAMES, MAX_WEIGHT, NEGATIVE, POSITIVE, Coded, Truth
 from streameval.errors import UsageError
 from streameval.events.classes import spelt
@@ -65,31 +67,28 @@ class OutputBuffer:
 
     def outgoing(self, now_ms: int) -> Iterator[Outgoing]:
         """One record for each prediction's net change: a second would need the offset of the first."""
-        seen = set()
-        for change in self.records:
-            prediction = change.prediction
-            if id(prediction) in seen:
-                continue
-            seen.add(id(prediction))
-            if prediction.class_ != change.former or prediction.truth != change.former_truth:
-                partition = prediction.place[0] if prediction.place else -1
-                value = self._value(prediction, change.former, change.former_truth)
-                stamp_ms = now_ms
-                if prediction.time_ms > now_ms + FUTURE_ALLOWANCE_MS:
-                    # Late enough for a monitor to accept the event, and not too late for Kafka to accept the record.
-                    stamp_ms = min(prediction.time_ms, now_ms + MOST_AHEAD_MS) - FUTURE_ALLOWANCE_MS
-                yield Outgoing(self._topic, change.key, value, self._headers, partition, stamp_ms, change.delivered)
+        firsts = {id(change.prediction): change for change in reversed(self.records)}
+        changes = [
+            change
+            for change in reversed(firsts.values())
+            if change.prediction.class_ != change.former or change.prediction.truth != change.former_truth
+        ]
+        predictions = [change.prediction for change in changes]
+        times_ms = np.array([prediction.time_ms for prediction in predictions], np.int64)
+        # Late enough for a monitor to accept the event, and not too late for Kafka to accept the record.
+        stamps_ms = times_ms.clip(now_ms + FUTURE_ALLOWANCE_MS, now_ms + MOST_AHEAD_MS) - FUTURE_ALLOWANCE_MS
+        columns = changes, predictions, self._scores(predictions), _times(times_ms), stamps_ms.tolist()
+        for change, prediction, score, time, stamp_ms in zip(*columns, strict=True):
+            label = self._label(prediction.class_, prediction.truth) if self._targets else _LABELS[prediction.class_]
+            marks = self._marks(change) if self._weighted or change.former != UNSENT else b""
+            names = prediction.model + prediction.segments
+            value = b"".join((b'{"score":', score, b',"label":', label, b',"timestamp":', time, names, marks, b"}"))
+            partition = prediction.place[0] if prediction.place else -1
+            yield Outgoing(self._topic, change.key, value, self._headers, partition, stamp_ms, change.delivered)
 
-    def _value(self, prediction: Prediction, former: int, former_truth: Truth) -> bytes:
-        time_ms, score = prediction.time_ms, prediction.score
-        return b'{"score":%b,"label":%b,"timestamp":%b%b%b%b}' % (
-            orjson.dumps(self._by_name(score) if isinstance(score, list) else score),
-            self._label(prediction.class_, prediction.truth) if self._targets else _LABELS[prediction.class_],
-            orjson.dumps(time_ms if time_ms >= _LEAST_MS else format_instant(max(time_ms, _YEAR_1_MS))),
-            prediction.model,
-            prediction.segments,
-            self._marks(prediction, former, former_truth) if self._weighted or former != UNSENT else b"",
-        )
+    def _scores(self, predictions: list[Prediction]) -> Iterable[bytes]:
+        scores: list[Any] = [prediction.score for prediction in predictions]
+        return map(orjson.dumps, map(self._by_name, scores)) if self._models or self._targets else _each_as_json(scores)
 
     def _by_name(self, scores: list[Any]) -> Any:
         return dict(zip(self._models, scores, strict=True)) if self._models else scores[0]
@@ -97,13 +96,13 @@ class OutputBuffer:
     def _label(self, class_: int, truth: Truth) -> bytes:
         return orjson.dumps([] if class_ == NEGATIVE else spelt(truth, self._targets))
 
-    def _marks(self, prediction: Prediction, former: int, former_truth: Truth) -> bytes:
+    def _marks(self, change: ClassChange) -> bytes:
         """events/join_fields.py reads them."""
-        marks = b""
+        prediction, former, marks = change.prediction, change.former, b""
         if former != UNSENT:
             marks = _REPLACES[former]
             if self._targets and former == POSITIVE:
-                marks += b',"replaced_label":' + self._label(former, former_truth)
+                marks += b',"replaced_label":' + self._label(former, change.former_truth)
             if prediction.place:
                 _, first, previous = prediction.place
                 marks += b',"first_offset":%d' % first
@@ -120,6 +119,18 @@ class OutputBuffer:
     def _weight(self, prediction: Prediction, class_: int) -> float:
         own = 1.0 if prediction.weight is None else prediction.weight
         return min(own * self._negative_weight, MAX_WEIGHT) if class_ == NEGATIVE else own
+
+
+def _times(times_ms: Ints) -> list[bytes]:
+    values = times_ms.tolist()
+    for at in (times_ms < _LEAST_MS).nonzero()[0]:
+        values[at] = format_instant(max(values[at], _YEAR_1_MS))
+    return _each_as_json(values)
+
+
+def _each_as_json(values: list[Any]) -> list[bytes]:
+    """For values whose JSON holds no comma."""
+    return orjson.dumps(values)[1:-1].split(b",") if values else []
 
 
 def members(columns: dict[str, Coded], rows: int) -> list[bytes]:

@@ -16,7 +16,9 @@ from confluent_kafka import Consumer, Message
 
 from streameval.clock import Timer
 from streameval.config.settings import Join
-from streameval.core.batch import NO_LABEL
+from streameval.core.arrays import Ints
+from streameval.core.batch import NO_LABEL, Coded
+from streameval.events.columns import coded, take
 from streameval.events.ids import ROW
 from streameval.events.reasons import Rejects
 from streameval.join.formats import ROUTED, InputPosition, Positions, RoutedEvents, varying_bytes
@@ -56,19 +58,23 @@ class InputReader:
         self._labels = LabelReader(settings.label_input, settings.label_id)
 
     def read(self, records: Sequence[Message], now_ms: int) -> tuple[RoutedEvents, Rejects]:
-        topics, events = [record.topic() for record in records], RoutedEvents()
+        topics, events = coded([record.topic() for record in records]), RoutedEvents()
         rejects: Rejects = {}
-        if places := [n for n, topic in enumerate(topics) if topic in self._prediction_topics]:
+        if len(places := _places(topics, self._prediction_topics)):
             # No output record could be stamped so that both Kafka and a monitor would accept a later prediction.
-            events.predictions, found = self._predictions.read([records[n] for n in places], now_ms + MOST_AHEAD_MS)
+            events.predictions, found = self._predictions.read(take(records, places), now_ms + MOST_AHEAD_MS)
             rejects = {reason: np.take(places, rows) for reason, rows in found.items()}
-        if places := [n for n, topic in enumerate(topics) if topic in self._label_topics]:
-            events.labels, found = self._labels.read([records[n] for n in places])
+        if len(places := _places(topics, self._label_topics)):
+            events.labels, found = self._labels.read(take(records, places))
             for reason, rows in found.items():
                 # A record that is rejected both as a prediction and as a label counts once.
                 earlier, later = rejects.get(reason, rows[:0]), np.take(places, rows)
                 rejects[reason] = np.concatenate([earlier, later[~np.isin(later, earlier)]])
         return events, rejects
+
+
+def _places(topics: Coded, wanted: Sequence[str]) -> Ints:
+    return np.array([topic in wanted for topic in topics.values], bool).take(topics.codes).nonzero()[0]
 
 
 class Router(TransactionalLoop):

@@ -14,7 +14,8 @@ number, a key is one of:
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
+from itertools import chain, compress, filterfalse
 
 from msgspec import DecodeError, msgpack
 
@@ -32,7 +33,7 @@ from streameval.join.formats import (
     varying_bytes,
 )
 from streameval.join.local_store import LocalStore
-from streameval.join.matching import Matching, next_due_ms
+from streameval.join.matching import Matching, States, next_due_ms
 from streameval.units import MINUTE
 
 log = logging.getLogger(__name__)
@@ -109,26 +110,24 @@ class Shard:
     def take(self, routed: list[RoutedEvents], next_offset: int, now_ms: int) -> None:
         matching, progress = self._matching, self._progress
         admitted_ms = self._checked_time(now_ms)
-        predictions = [item for events in routed for item in events.predictions]
-        labels = [item for events in routed for item in events.labels + events.withdrawals]
+        predictions = list(chain.from_iterable(events.predictions for events in routed))
+        labels = list(chain.from_iterable(events.labels + events.withdrawals for events in routed))
         if of_rows := {id_ for events in routed for id_, _ in events.withdrawals if id_.endswith(ROW)}:
             rows = self._rows_of(of_rows, [*dict(predictions), *dict(labels)])
             labels = [(row, label) for id_, label in labels for row in rows.get(id_, [id_])]
         pending = matching.totals.pending
-        states = self._load(dict(predictions) | dict(labels), admitted_ms)
-        self.held_bytes += varying_bytes(predictions)
-        new = {id_: IdState() for id_, state in states.items() if state is None}
-        known: dict[bytes, IdState] = states | new  # type: ignore[assignment]
-        for id_, prediction in predictions:
-            matching.add_prediction(known[id_], prediction, admitted_ms)
-        for id_, label in labels:
-            matching.add_label(known[id_], label, admitted_ms)
-        for id_, state in known.items():
-            matching.settle(id_, state, admitted_ms)
-            if (due_ms := next_due_ms(state)) < state.forget_ms or id_ in new:
+        ids = dict(chain(predictions, labels)).keys()
+        known = self._load(ids, admitted_ms)
+        states = {id_: known.get(id_) or IdState([], []) for id_ in ids}
+        matching.add_predictions(states, predictions, admitted_ms)
+        matching.add_labels(states, labels, admitted_ms)
+        matching.settle(states, admitted_ms)
+        for id_, state in states.items():
+            if (due_ms := next_due_ms(state)) < state.forget_ms or id_ not in known:
                 self._new_deadlines[due_ms].append(id_)
-        self._changed_ids |= known
-        progress.forget_ms = max([progress.forget_ms, *[state.forget_ms for state in known.values()]])
+        self._changed_ids |= states
+        self.held_bytes += varying_bytes(predictions)
+        progress.forget_ms = max([progress.forget_ms, *[state.forget_ms for state in states.values()]])
         progress.pending += matching.totals.pending - pending
         progress.next_offset = next_offset
         for events in routed:
@@ -189,9 +188,8 @@ class Shard:
             seen.update(ids)
             self._changes[key] = None
             for id_, state in self._load(ids, now_ms).items():
-                if state is not None:
-                    # While it is rewritten, loading may have changed it.
-                    self._visit(id_, state, changed=progress.rewrite is not None)
+                # While it is rewritten, loading may have changed it.
+                self._visit(id_, state, changed=progress.rewrite is not None)
         progress.expired_ms = expired_ms
         rewriting = self._rewrite_some(now_ms)
         progress.pending += matching.totals.pending - pending
@@ -223,25 +221,23 @@ class Shard:
             ids.append(id_)
             size += len(value)
         for id_, state in self._load(ids, now_ms).items():
-            if state is not None:
-                self._visit(id_, state, changed=True)
+            self._visit(id_, state, changed=True)
         return rewrite.next_id is not None
 
     def _stored_ids(self, first_id: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
         for key, value in self._store.items(self._id_prefix + first_id, self._prefix + b"d"):
             yield key.removeprefix(self._id_prefix), value
 
-    def _load(self, ids: Iterable[bytes], now_ms: int) -> dict[bytes, IdState | None]:
-        held, values = self._changed_ids, self._store.get([self._id_prefix + id_ for id_ in ids])
+    def _load(self, ids: Collection[bytes], now_ms: int) -> States:
+        """Those of these ids that it remembers."""
+        held = self._changed_ids
+        states = {id_: state for id_ in filter(held.__contains__, ids) if (state := held[id_])}
+        others = list(filterfalse(held.__contains__, ids))
+        values = self._store.get([self._id_prefix + id_ for id_ in others])
         self.held_bytes += sum(map(len, filter(None, values)))
-        states = {
-            id_: held[id_] if id_ in held else _decode_state(value) if value else None
-            for id_, value in zip(ids, values, strict=True)
-        }
+        states.update(zip(compress(others, values), map(_decode_state, filter(None, values)), strict=True))
         if self._progress.rewrite:
-            for id_, state in states.items():
-                if state is not None:
-                    self._matching.reschedule(id_, state, now_ms)
+            self._matching.reschedule(states, now_ms)
         return states
 
     @property

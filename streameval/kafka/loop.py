@@ -25,6 +25,7 @@ Commit = Callable[[Iterable[Outgoing], Offsets], bool]
 
 _TRANSACTION_TIMEOUT_MS = 10_000  # A killed replica's open transaction holds up readers for this long.
 _COMMITTED_TIMEOUT_S = 40
+_PRODUCER: Settings = {"linger.ms": 50}  # Fewer requests, and no delay: a commit sends at once what is waiting.
 
 
 class TransactionalLoop(ABC):
@@ -67,7 +68,7 @@ class TransactionalLoop(ABC):
         keep_running(self._session, f"the {self._role}", self._stop, self._release)
 
     def _session(self) -> None:
-        transactor = Transactor(self._cluster, self._transactional_id, _TRANSACTION_TIMEOUT_MS)
+        transactor = Transactor(self._cluster, self._transactional_id, _TRANSACTION_TIMEOUT_MS, _PRODUCER)
         with self._cluster.consumer(self._group, self._consumer_settings) as consumer:
             self._prepare()
             consumer.subscribe(self._topics, self._on_assign, self._release, self._release)
