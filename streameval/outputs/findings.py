@@ -8,7 +8,7 @@ import orjson
 
 from streameval.core.findings.finding import Finding, Symptom
 from streameval.core.metrics.classes import TARGET, parted
-from streameval.core.metrics.rows import tidy
+from streameval.core.metrics.tidying import tidy
 from streameval.core.windows.schedule import Span
 from streameval.core.windows.series import Series
 from streameval.outputs.prometheus import gauges

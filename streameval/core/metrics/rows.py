@@ -24,8 +24,7 @@ from streameval.core.metrics.drift import Drift, Reference
 from streameval.core.metrics.rates import Goals
 from streameval.core.metrics.stack import together
 from streameval.core.metrics.sweep import Sweep
-from streameval.core.metrics.tidying import by_series, tidied
-from streameval.core.metrics.tidying import tidy as tidy
+from streameval.core.metrics.tidying import by_series, tidied, tidy
 from streameval.core.windows.panes import Histograms, View
 from streameval.core.windows.schedule import Span
 from streameval.core.windows.series import Model, Series

@@ -13,8 +13,9 @@ from streameval.core.metrics import calibration, curves, ranking
 from streameval.core.metrics import table as metrics
 from streameval.core.metrics.drift import Drift, Reference
 from streameval.core.metrics.rates import Confusion, Goals, precision, recall
-from streameval.core.metrics.rows import CONFUSION_COUNTS, Row, negated, tidy
+from streameval.core.metrics.rows import CONFUSION_COUNTS, Row, negated
 from streameval.core.metrics.sweep import Ranking, Sweep
+from streameval.core.metrics.tidying import tidy
 from streameval.core.windows.panes import View
 from streameval.outputs import doubts
 from streameval.outputs.page.axis import Population, histogram

@@ -16,8 +16,8 @@ from streameval.core.metrics import calibration, curves, uncertainty
 from streameval.core.metrics.classes import parted
 from streameval.core.metrics.drift import Drift, Reference, Scores
 from streameval.core.metrics.rates import Goals, ratio
-from streameval.core.metrics.rows import tidy
 from streameval.core.metrics.sweep import Sweep
+from streameval.core.metrics.tidying import tidy
 from streameval.core.windows.maturity import Counts
 from streameval.core.windows.panes import View
 from streameval.core.windows.series import Series

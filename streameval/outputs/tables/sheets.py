@@ -10,8 +10,9 @@ from streameval.core.histogram.sparse import EMPTY
 from streameval.core.metrics import calibration, curves
 from streameval.core.metrics import table as metrics
 from streameval.core.metrics.curves import Columns
-from streameval.core.metrics.rows import CONFUSION_COUNTS, TOTALS, Plan, Row, tidy
+from streameval.core.metrics.rows import CONFUSION_COUNTS, TOTALS, Plan, Row
 from streameval.core.metrics.sweep import Sweep
+from streameval.core.metrics.tidying import tidy
 from streameval.core.windows.schedule import EVER, Span
 from streameval.core.windows.series import Series
 
