@@ -96,7 +96,7 @@ def main(argv):
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--days", type=int, default=30)
     parser.add_argument("--segments", type=int, default=1000)
-    parser.add_argument("--trials", type=int, default=10, help="of each fault")
+    parser.add_argument("--trials", type=int, default=20, help="of each fault")
     parser.add_argument("--look-every", type=int, choices=(1, 5, 10), default=5, help="minutes, while all is quiet")
     args = parser.parse_args(argv)
     monitor, due = Monitor(args.seed, args.segments, args.look_every), set(trial_minutes(args.days, args.trials))

@@ -68,6 +68,19 @@ def test_only_the_first_weekend_is_taken_for_a_fault():
     assert len(monitor.run(13 * DAY, every=12 * HOUR).seen) == 1
 
 
+@pytest.mark.parametrize("weeks", [1, 2])
+def test_a_monday_is_not_judged_by_a_week_of_which_history_has_only_the_monday(weeks):
+    def weekends(minute, _):
+        return {"recall": 0.53} if minute // DAY % 7 >= 5 else {}
+
+    assert not Scripted(weekends, now=weeks * 7 * DAY + 3 * HOUR, windows=(5, DAY), warm=0).run(5).seen
+
+
+def test_a_segment_is_not_blamed_for_what_may_be_chance():
+    scripts = fault(0, rate=25), fault(auc=0.87), fault(where="us", auc=0.83)
+    assert Scripted(*scripts).run(10).found == [("auc_dropped", "")]
+
+
 def test_a_warning_turns_critical_and_stays_one_finding():
     monitor = Scripted(fault(psi=0.6), fault(NOON + 20, auc=0.7)).run(15)
     assert monitor.found == [("score_drift", "")]

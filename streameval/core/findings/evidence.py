@@ -32,7 +32,7 @@ _CHANCE = 1e-6  # That one look at all totals, or at all segments, takes noise f
 _UNSTEADY_DEVIATIONS = 4
 _MATTERS_BY = 2  # Standard errors beyond the limit.
 _CLEAR_BY = 3  # Standard errors that tell a series' recovery, or its part in a fall.
-LEAST_EVENTS, _LEAST_FOR_DRIFT = 30, 200
+LEAST_EVENTS, _LEAST_FOR_AUC, _LEAST_FOR_DRIFT = 30, 20, 200
 _NEARLY_ALL, _AS_USUAL = 0.9, 0.95
 
 
@@ -90,11 +90,11 @@ class Evidence:
             own = np.fmax(own, np.minimum(self.readings.auc_stderr**2 / (values * (1 - values)), 3 * own))
         self._errors = np.sqrt(own + variances)
         chance = _critical(self.readings.roster.is_segment, ~np.isnan(self.gaps)) * self._errors
-        # Segments are many, and a first week may bring anything. Other totals get one deviation less of each margin.
-        keen = ~self.readings.roster.is_segment & scene.knows_week
+        # Totals are few, so their margins are one deviation less. But a first week shows little of how they vary.
+        keen = ~self.readings.roster.is_segment
         self.holds: Mask = self.gaps > np.maximum(
             self._tolerances + (_MATTERS_BY - keen) * self._errors,
-            np.sqrt(chance**2 + (_UNSTEADY_DEVIATIONS - keen) ** 2 * unsteadiness),
+            np.sqrt(chance**2 + (_UNSTEADY_DEVIATIONS - (keen & scene.knows_week)) ** 2 * unsteadiness),
         )
         if kind.name == "auc_missing":
             self.holds &= values == 0
@@ -103,7 +103,7 @@ class Evidence:
         column = self.check.column
         sizes = self.readings.sizes[:, column]
         if column in (AUC, DIFFERENCE):
-            return self.readings.rarer >= LEAST_EVENTS
+            return self.readings.rarer >= (_LEAST_FOR_AUC if column == AUC else LEAST_EVENTS)
         if column in (VOLUME, RARER_CLASS, CALIBRATION):
             return self.baselines * sizes >= LEAST_EVENTS
         return sizes >= (_LEAST_FOR_DRIFT if column == PSI else LEAST_EVENTS)
@@ -133,7 +133,8 @@ class Evidence:
             shares = readings.sizes[:, column] / readings.sizes[total, column]
         parts, clear = shares * falls, self.gaps > _CLEAR_BY * self._errors
         contrasts = falls - 2 * (falls[total] - parts) / (1 - shares)  # Positive if the rest has fallen far less.
-        stands_out = (contrasts > 0) & (shares < _NEARLY_ALL)
+        doubts = _CLEAR_BY * self._errors * falls / self.gaps * np.sqrt(1 - shares)  # Of its fall beyond the total's.
+        stands_out = (contrasts > 0) & (falls - falls[total] > doubts) & (shares < _NEARLY_ALL)
         if row != total and (stands_out[row] or not clear[total] or self.check.kind.against == "floor"):
             return row
         explains = (readings.roster.totals == total) & stands_out & clear & (parts > falls[total] / 2)

@@ -23,7 +23,7 @@ from streameval.units import HOUR, MINUTE
 
 _MOST_SYMPTOMS = 20
 _LONGEST_SETTLING_MS = 2 * MINUTE
-_LOOKS_KEPT = 12
+_LOOKS_KEPT = 24  # Their median follows a fall halfway through them. By then, a longer window should show it.
 
 
 @dataclass

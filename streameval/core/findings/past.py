@@ -31,6 +31,7 @@ _EVERY = slice(0, None)
 
 type Samples = list[list[_Period]]  # Each is pooled from its periods.
 type _Found = tuple[Floats, Floats | float]  # A level, and its unsteadiness.
+type _Middle = Callable[[Floats, Floats, int], _Found]  # Of one measure's values and sizes by sample, and its column.
 
 
 class Level(NamedTuple):
@@ -103,8 +104,8 @@ class Past:
     def __init__(self, columns: int, outages: Outages) -> None:
         self._columns, self._outages = columns, outages
         self._periods: list[_Period] = []
-        self._known: dict[Hashable, Level] = {}
-        self._used: dict[Hashable, Level] = {}
+        self._known: dict[Hashable, tuple[Floats, Mask]] = {}
+        self._used: dict[Hashable, tuple[Floats, Mask]] = {}
         self.presence: dict[Model, Span] = {}  # From each model's first event to its last.
 
     @property
@@ -151,11 +152,11 @@ class Past:
 
     def usual(self, roster: Roster, span: Span, large: Mask) -> Level:
         """A series without a yesterday has only its rates, unless it is `large`: the rest take time to find."""
-        level = Level(*map(np.copy, self._level(roster, roster.rows, self._lagged(span), _by_rhythm)))
+        level = Level(*self._level(roster, self._lagged(span), _by_rhythm).copy())
         # Traffic can step up or down within an hour, and the clocks can change by one.
         for shift_ms in (-HOUR, HOUR) if span.end_ms - span.start_ms <= HOUR else ():
             samples = self._lagged(Span(span.start_ms + shift_ms, span.end_ms + shift_ms))
-            beside = self._level(roster, roster.rows, samples, _by_rhythm, RATES).values
+            beside = self._level(roster, samples, _by_rhythm, RATES)[0]
             np.copyto(level.values[RATES], beside, where=beside < level.values[RATES])
         lacking = np.isnan(level.values)
         lacking[RATES] |= lacking[COVERAGE]  # It had no events, so its rates of 0 say nothing.
@@ -168,47 +169,50 @@ class Past:
         """The least rates of the latest periods; and for the `wanted` series, the median of their other measures."""
         end = bisect.bisect_right(self._periods, before_ms, key=_end_ms)
         samples = [[period] for period in self._periods[max(end - _LATEST, 0) : end]] or [[]]
-        level = Level(*np.full((3, self._columns, len(wanted)), np.nan))
-        rates = self._level(roster, roster.rows, samples[-_STEADY:], _least, RATES)
-        others = self._level(roster, rows := wanted.nonzero()[0], samples, _by_size, slice(RATES.stop, None))
-        for whole, of_rates, of_others in zip(level, rates, others, strict=True):
-            whole[RATES], whole[RATES.stop :, rows] = of_rates, of_others
-        return level
+        rates = self._level(roster, samples[-_STEADY:], _least, RATES)
+        others = self._level(roster, samples, _by_size, slice(RATES.stop, None), wanted)
+        return Level(*np.concatenate([rates, np.where(wanted, others, np.nan)], axis=1))
 
     def knows_week(self, span: Span) -> bool:
         """Whether it has seen this time of the week before."""
         return any(self._lagged(span)[_WEEK - 1 :])
 
     def _lagged(self, span: Span) -> Samples:
-        start_ms, end_ms = span
-        return [
-            self._periods[self._overlapping(Span(start_ms - lag_ms, end_ms - lag_ms))]
-            if end_ms - lag_ms <= start_ms
-            else []
-            for lag_ms in LAGS_MS
-        ]
+        (start_ms, end_ms), samples = span, []
+        for number, lag_ms in enumerate(LAGS_MS):
+            periods = self._periods[self._overlapping(Span(start_ms - lag_ms, end_ms - lag_ms))]
+            # Where the past begins, a week may have only the Monday of a span that is mostly a Sunday.
+            is_cut = number >= _WEEK - 1 and periods and periods[0].span.start_ms > start_ms - lag_ms + HOUR
+            samples.append([] if is_cut or end_ms - lag_ms > start_ms else periods)
+        return samples
+
+    def _level(
+        self, roster: Roster, samples: Samples, of: _Middle, columns: slice = _EVERY, wanted: Mask | bool = True
+    ) -> Floats:
+        """The parts of a `Level`. Each series' is computed when it is first wanted, and then kept."""
+        serials = tuple(tuple(period.serial for period in sample) for sample in samples)
+        key = (of, roster, columns.start, columns.stop, serials, self._outages.version)
+        shape = 3, len(range(self._columns)[columns]), len(roster.rows)
+        known = self._used.get(key) or self._known.get(key) or (np.full(shape, np.nan), np.ones(shape[-1], bool))
+        level, missing = self._used[key] = known
+        if len(rows := (wanted & missing).nonzero()[0]):
+            level[..., rows], missing[rows] = self._computed(roster, rows, samples, of, columns), False
+        return level
 
     @np.errstate(all="ignore")
-    def _level(
-        self, roster: Roster, rows: Ints, samples: Samples, of: Callable[..., _Found], columns: slice = _EVERY
-    ) -> Level:
-        """`of` takes one measure's values and sizes, by sample and row, and its column."""
-        serials = tuple(tuple(period.serial for period in sample) for sample in samples)
-        key = (of, roster, rows.tobytes(), columns.start, columns.stop, serials, self._outages.version)
-        if (level := self._used.get(key) or self._known.get(key)) is None:
-            totals, sizes = np.stack([self._pooled(sample, roster, rows, columns) for sample in samples], axis=2)
-            numbers = range(self._columns)[columns]
-            former = self._leave_out_outages(sizes, roster, rows, samples, numbers, rhythmic=of is _by_rhythm)
-            level = Level(*np.full((3, len(numbers), len(rows)), np.nan))
-            for at in sizes.any(axis=(1, 2)).nonzero()[0].tolist():
-                found = of(np.where(sizes[at] > 0, totals[at] / sizes[at], np.nan), sizes[at], numbers[at])
-                level.values[at], level.unsteadiness[at] = found
-                level.variances[at] = 3 / sizes[at].sum(axis=0)
-            # An outage can outlast every period from before it.
-            outlasted = np.isnan(level.values) & ~np.isnan(former)
-            level.values[outlasted] = former[outlasted]
-            level.variances[outlasted] = level.unsteadiness[outlasted] = 0
-        self._used[key] = level
+    def _computed(self, roster: Roster, rows: Ints, samples: Samples, of: _Middle, columns: slice) -> Level:
+        totals, sizes = np.stack([self._pooled(sample, roster, rows, columns) for sample in samples], axis=2)
+        numbers = range(self._columns)[columns]
+        former = self._leave_out_outages(sizes, roster, rows, samples, numbers, rhythmic=of is _by_rhythm)
+        level = Level(*np.full((3, len(numbers), len(rows)), np.nan))
+        for at in sizes.any(axis=(1, 2)).nonzero()[0].tolist():
+            found = of(np.where(sizes[at] > 0, totals[at] / sizes[at], np.nan), sizes[at], numbers[at])
+            level.values[at], level.unsteadiness[at] = found
+            level.variances[at] = 3 / sizes[at].sum(axis=0)
+        # An outage can outlast every period from before it.
+        outlasted = np.isnan(level.values) & ~np.isnan(former)
+        level.values[outlasted] = former[outlasted]
+        level.variances[outlasted] = level.unsteadiness[outlasted] = 0
         return level
 
     def _leave_out_outages(

@@ -85,7 +85,7 @@ def steadied(values: Floats, column: int) -> Floats:
     """The square root for counts, and the arcsine for shares."""
     if column in (DIFFERENCE, TIES):
         return values
-    root = np.sqrt(np.maximum(values, 0))
+    root = np.sqrt(np.maximum(values, 0), dtype=np.float32)  # Fine enough, and the arcsine is much faster.
     return root if column == PSI else 2 * root if column < PSI else 2 * np.arcsin(np.minimum(root, 1))
 
 
