@@ -5,6 +5,7 @@ first sample past the warm-up to the last one before the end, so it holds no sta
 """
 
 import collections
+import functools
 import json
 import os
 import re
@@ -143,27 +144,29 @@ def run_peer(command, topic, *, at_most=None, decodes=True):
             return meter.result()
 
 
-def python_peer(module, *requirements):
+def python_peer(module, *requirements, python=sys.executable):
     """The command for a Python peer, in a cached environment of its own if it has requirements."""
 
     def install(directory):
-        run(sys.executable, "-m", "venv", directory)
+        run(python, "-m", "venv", directory)
         run(directory / "bin" / "python", "-m", "pip", "install", *requirements)
 
-    python = sys.executable
-    if requirements:
-        python = cached(module, f"{sys.version} {requirements}", install) / "bin" / "python"
-    return [python, "-m", f"benchmarks.peers.{module}"]
+    own = requirements and cached(module, f"{python} {sys.version} {requirements}", install) / "bin" / "python"
+    return [own or python, "-m", f"benchmarks.peers.{module}"]
 
 
-def streams_peer(name="Histograms"):
-    """The command for a Kafka Streams peer."""
-    source = PEERS / "streams" / f"{name}.java"
-    jars = maven_classpath(source.with_name("pom.xml"))
+def jvm_peer(framework, name="Histograms"):
+    """The command for a program in peers/streams or peers/flink."""
+    sources = [PEERS / framework / f"{name}.java", PEERS / "Event.java"]
+    jars = maven_classpath(PEERS / framework / "pom.xml")
     classes = cached(
-        "streams-classes",
-        jars + source.read_text(),
-        lambda directory: run("javac", "-proc:none", "-cp", jars, "-d", directory, source),
+        f"{framework}-classes",
+        jars + "".join(map(Path.read_text, sources)),
+        lambda directory: run("javac", "-proc:none", "-cp", jars, "-d", directory, *sources),
     )
-    options = ["-Xmx1g", "-Xmn256m", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+    options = ["-Xmx1g", "-Xmn256m", "-XX:+UseParallelGC", "-XX:+UseCompactObjectHeaders"]
+    options += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
     return ["java", *options, "-cp", f"{classes}{os.pathsep}{jars}", name]
+
+
+streams_peer = functools.partial(jvm_peer, "streams")

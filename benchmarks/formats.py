@@ -100,6 +100,12 @@ def events_of(shape, count, now_ms):
     return [shape.event(event, rng) for event in usual]
 
 
+def message_kind(shape):
+    with tempfile.TemporaryDirectory() as root:
+        Path(root, "event.proto").write_text(PROTO.format(shape.proto))
+        return message_class("Event", root, "event.proto")
+
+
 def writer(format_, shape, registry_url):
     """From an event to its payload. Avro and Protobuf are written, and registered, by confluent-kafka's serializers."""
     if format_ == "json":
@@ -107,9 +113,7 @@ def writer(format_, shape, registry_url):
     if format_ == "avro":
         write = Writers(registry_url).avro(shape.avro)
         return lambda event: write(event).value
-    with tempfile.TemporaryDirectory() as root:
-        Path(root, "event.proto").write_text(PROTO.format(shape.proto))
-        kind = message_class("Event", root, "event.proto")
+    kind = message_kind(shape)
     write = Writers(registry_url).protobuf(kind)
     return lambda event: write(as_message(event, kind)).value
 

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import functools
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,6 +43,7 @@ class Workload:
     iso_times: bool = False
     extras: tuple = ("",)  # each event ends with one of these
     malformed: float = 0
+    rewrite: Callable[[bytes], bytes] | None = None  # from an event's JSON to another format
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,8 @@ def generate(workload, ids, times_ms, rng):
     }
     template = (workload.template % {field: spec for field, (spec, _) in columns.items()}).encode()
     payloads = list(map(template.__mod__, zip(*(values for _, values in columns.values()), strict=True)))
+    if workload.rewrite:
+        payloads = list(map(workload.rewrite, payloads))
     malformed = rng.random(count) < workload.malformed
     for index in np.flatnonzero(malformed).tolist():
         payloads[index] = DAMAGE[index % len(DAMAGE)](payloads[index])

@@ -43,9 +43,13 @@ def advance(records):
     return _read >= EVENTS
 
 
+def new_consumer():
+    return Consumer({"bootstrap.servers": BROKERS, "group.id": GROUP, **TUNING})
+
+
 def batches():
     """Lists of payloads from a consumer in a group, until all events are read."""
-    consumer = Consumer({"bootstrap.servers": BROKERS, "group.id": GROUP, **TUNING})
+    consumer = new_consumer()
     consumer.subscribe([TOPIC])
     while True:
         payloads = list(map(Message.value, consumer.consume(BATCH, 0.1)))

@@ -1,13 +1,4 @@
-import com.fasterxml.jackson.core.JsonFactory;
-import com.fasterxml.jackson.core.JsonParser;
-import com.fasterxml.jackson.core.StreamReadFeature;
-import com.fasterxml.jackson.databind.ObjectMapper;
-import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.nio.ByteBuffer;
-import java.util.Map;
 import java.util.Properties;
-import java.util.TreeMap;
 import java.util.concurrent.atomic.LongAdder;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.Serdes;
@@ -26,19 +17,16 @@ import org.apache.kafka.streams.state.Stores;
  * Kafka Streams with exactly_once_v2: a histogram for each pane, model and region, committed every second.
  *
  * <p>The DSL's groupBy and aggregate would send every event through Kafka again and serialise a histogram for
- * each. So this uses the Processor API, a streaming JSON parser, a thread for each core, and a cached in-memory
- * store whose byte arrays change in place and reach the changelog once a commit.
+ * each. So this uses the Processor API, a thread for each core, and a cached in-memory store whose byte arrays
+ * change in place and reach the changelog once a commit.
  *
  * <p>Leaves out the expiry of panes, merging the partitions' histograms and the models' totals.
  */
 public final class Histograms implements Processor<byte[], byte[], Void, Void> {
-    private static final int BINS = 10_001;
-    private static final long PANE_MS = 30_000;
     private static final String STORE = "panes";
-    private static final JsonFactory JSON =
-            JsonFactory.builder().enable(StreamReadFeature.USE_FAST_DOUBLE_PARSER).build();
     private static final LongAdder READ = new LongAdder();
 
+    private final Event event = new Event();
     private KeyValueStore<String, byte[]> panes;
 
     @Override
@@ -48,33 +36,9 @@ public final class Histograms implements Processor<byte[], byte[], Void, Void> {
 
     @Override
     public void process(Record<byte[], byte[]> record) {
-        String model = null;
-        String region = null;
-        long timeMs = 0;
-        double score = 0;
-        int label = 0;
-        try (JsonParser parser = JSON.createParser(record.value())) {
-            parser.nextToken();
-            for (String field; (field = parser.nextFieldName()) != null; ) {
-                parser.nextToken();
-                switch (field) {
-                    case "model" -> model = parser.getText();
-                    case "region" -> region = parser.getText();
-                    case "timestamp" -> timeMs = parser.getLongValue();
-                    case "score" -> score = parser.getDoubleValue();
-                    case "label" -> label = parser.getIntValue();
-                    default -> parser.skipChildren();
-                }
-            }
-        } catch (IOException error) {
-            throw new UncheckedIOException(error);
-        }
-        String key = model + " " + region + " " + timeMs / PANE_MS;
-        byte[] stored = panes.get(key);
-        ByteBuffer counts = stored == null ? ByteBuffer.allocate(2 * BINS * Integer.BYTES) : ByteBuffer.wrap(stored);
-        int at = (label * BINS + (int) (score * (BINS - 1))) * Integer.BYTES;
-        counts.putInt(at, counts.getInt(at) + 1);
-        panes.put(key, counts.array());
+        event.read(record.value());
+        String key = event.key();
+        panes.put(key, event.countIn(panes.get(key)));
         READ.increment();
     }
 
@@ -113,25 +77,12 @@ public final class Histograms implements Processor<byte[], byte[], Void, Void> {
             System.out.println(READ.sum());
             Thread.sleep(50);
         }
-        System.out.println(new ObjectMapper().writeValueAsString(totals(streams)));
-    }
-
-    private static Map<String, Long> totals(KafkaStreams streams) {
         ReadOnlyKeyValueStore<String, byte[]> store =
                 streams.store(StoreQueryParameters.fromNameAndType(STORE, QueryableStoreTypes.keyValueStore()));
-        Map<String, Long> totals = new TreeMap<>();
+        var totals = new Event.Totals();
         try (var all = store.all()) {
-            all.forEachRemaining(pane -> {
-                ByteBuffer counts = ByteBuffer.wrap(pane.value);
-                for (String label : new String[] {" negative", " positive"}) {
-                    long sum = 0;
-                    for (int bin = 0; bin < BINS; bin++) {
-                        sum += counts.getInt();
-                    }
-                    totals.merge(pane.key.split(" ")[0] + label, sum, Long::sum);
-                }
-            });
+            all.forEachRemaining(pane -> totals.add(pane.key, pane.value));
         }
-        return totals;
+        totals.print();
     }
 }
