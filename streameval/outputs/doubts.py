@@ -47,7 +47,7 @@ def of_series(series: Series, sweep: Sweep, mapping: FieldMapping) -> list[str]:
 def lead(sweep: Sweep) -> int:
     """1 if positives score higher than negatives beyond chance, -1 if they score lower, and otherwise 0."""
     margin = uncertainty.margin(uncertainty.auc_stderr(sweep), uncertainty.auc_error_bound(sweep))
-    return (sweep.roc_auc - margin > 0.5) - (sweep.roc_auc + margin < 0.5)
+    return int(sweep.roc_auc - margin > 0.5) - int(sweep.roc_auc + margin < 0.5)
 
 
 def looks_like_confidence(lowest: float, highest: float, distinct: int) -> bool:

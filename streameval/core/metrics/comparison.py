@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cache
 from math import hypot, isfinite, nan, sqrt
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class Contender(NamedTuple):
 
 def contenders(s: Sweep) -> Iterator[Contender | None]:
     """For each of a sweep's series; None if its AUC has no standard error."""
-    of_classes = []
+    of_classes: list[tuple[Any, ...]] = []
     for class_, weight in ((NEGATIVE, s.negative_weight), (POSITIVE, s.positive_weight)):
         size = uncertainty.effective_size(s, class_)
         # Scaled so that, times an event's weight, it is what the event adds to the AUC's error.

@@ -52,7 +52,7 @@ class PairedContests:
 
     def of(self, wanted: Sequence[Pair]) -> list[Contest | None]:
         """None for two that cannot be paired."""
-        keys = [(*models, weakref.ref(own), weakref.ref(rival)) for *models, own, rival in wanted]
+        keys: list[Hashable] = [(*models, weakref.ref(own), weakref.ref(rival)) for *models, own, rival in wanted]
         self._known = known = {key: self._known[key] for key in keys if key in self._known}
         due = {
             key: pair
