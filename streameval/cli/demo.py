@@ -64,7 +64,7 @@ def main(config: Config) -> None:
         stack.callback(stop.set)
         live = stack.enter_context(Live(Text("Starting..."), auto_refresh=False)) if sys.stdout.isatty() else None
         replica.publisher.listeners.append(_Display(live).show)
-        monitor = HostedMonitor(_NAME, config.monitor, lambda: replica, None, workers)
+        monitor = HostedMonitor(_NAME, config.monitor, lambda: replica, [], workers)
         monitor.run(stop, lambda: server.start(FleetRoutes([monitor], workers, fleet=False)))
 
 
