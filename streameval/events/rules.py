@@ -151,7 +151,8 @@ class Rules:
             if field not in events.rows.columns:
                 return np.ones(len(events.batch), bool)
             codes, values = names(events.rows.columns[field])
-            return np.array([not value for value in values], bool).take(codes[events.kept])
+            empty: Mask = np.array([not value for value in values], bool).take(codes[events.kept])
+            return empty
 
         is_new = absent(join_fields.REPLACES)
         return {name for name, field in self.fields.segments.items() if (absent(field) & is_new).any()}
