@@ -1,4 +1,4 @@
-"""Exact, fast evaluation of binary classifiers on Kafka streams and files."""
+"""Exact, fast evaluation of classifiers on Kafka streams and files."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
