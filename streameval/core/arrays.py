@@ -10,6 +10,14 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 
+def keep_freed_memory() -> None:
+    """Once glibc has freed a block this large, it keeps twice as much in hand (see mallopt(3)).
+
+    Otherwise it gives temporary arrays back to the system, and to fetch that memory again takes as long as the work.
+    """
+    np.empty(16 << 20, np.uint8)
+
+
 def plain(values: Any) -> Any:
     """An array as it is, but a single number as Python's own."""
     return values.item() if getattr(values, "ndim", None) == 0 else values

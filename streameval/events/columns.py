@@ -7,6 +7,7 @@ import math
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import count
 from operator import itemgetter
 from types import NoneType
@@ -48,7 +49,14 @@ def numbers(column: Column, read: Callable[[Any], float] | None = None) -> Float
 
 def packed(values: list[Any]) -> Floats:
     """Thrice as fast as `np.array`, and it refuses text and None."""
+    if values and type(values[0]) is int:
+        with suppress(struct.error):  # Whole numbers, such as times, convert twice as fast in bulk.
+            return packed_ints(values).astype(np.float64)
     return np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))
+
+
+def packed_ints(values: Sequence[int]) -> Ints:
+    return np.frombuffer(struct.Struct(f"{len(values)}q").pack(*values), np.int64)
 
 
 def number_of(value: Any) -> float:
@@ -73,7 +81,7 @@ def coded(column: Column) -> Coded:
     found = itemgetter(*column)(table)
     if len(table) <= 256:
         return Coded(np.frombuffer(bytearray(found), np.uint8), list(table))
-    return Coded(np.frombuffer(struct.pack(f"{len(found)}q", *found), np.int64), list(table))
+    return Coded(packed_ints(found), list(table))
 
 
 def _is_constant(values: list[Any]) -> bool:

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
-from itertools import chain
+from itertools import starmap
 from operator import itemgetter
 from typing import Any
 
@@ -15,7 +15,7 @@ from streameval.config.settings import FieldMapping
 from streameval.core.arrays import Floats
 from streameval.core.batch import NEGATIVE, POSITIVE, Coded
 from streameval.events.classes import LONGEST_CACHED, indexes_of
-from streameval.events.columns import INVALID, MISSING, Column, constant, listed, number_of, numbers, packed
+from streameval.events.columns import INVALID, MISSING, Column, constant, listed, number_of, numbers
 from streameval.events.decoding import Columns
 from streameval.events.fields import MappedFields
 from streameval.events.labels import PredictedClasses, canonical
@@ -63,12 +63,14 @@ class Scores:
         with suppress(struct.error, OverflowError, KeyError):
             if kinds == {dict}:
                 return self._packed(map(itemgetter(*self._fields.targets), column))
-            if kinds == {list} and set(map(len, column)) == {self._width}:
+            if kinds == {list}:
                 return self._packed(column)
         return self._packed(map(self._row, column))
 
     def _packed(self, rows: Iterable[Iterable[Any]]) -> Floats:
-        return packed(list(chain.from_iterable(rows))).reshape(-1, self._width)
+        """It refuses a row of another length, or with anything but numbers."""
+        pack = struct.Struct(f"{self._width}d").pack
+        return np.frombuffer(b"".join(starmap(pack, rows))).reshape(-1, self._width)
 
     def _row(self, value: Any) -> list[float]:
         if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):

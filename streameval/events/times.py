@@ -14,7 +14,7 @@ import numpy as np
 
 from streameval.core.arrays import Floats, Ints
 from streameval.core.batch import Coded
-from streameval.events.columns import INVALID, Column, number_of, numbers, packed
+from streameval.events.columns import INVALID, Column, number_of, numbers, packed, packed_ints
 from streameval.events.decoding import Record
 from streameval.units import EPOCH, epoch_ms
 
@@ -51,8 +51,7 @@ class KafkaTimes(RecordTimes):
 
     def written(self) -> Floats:
         if self._column is None:
-            times_ms = [record.timestamp()[1] for record in self._records]
-            whole = np.frombuffer(struct.Struct(f"{len(times_ms)}q").pack(*times_ms), np.int64)
+            whole = packed_ints([record.timestamp()[1] for record in self._records])
             found = np.where(whole < 0, np.nan, whole)
             self._column = found if self._record_of_row is None else found[self._record_of_row]
         return self._column

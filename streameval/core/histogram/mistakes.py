@@ -77,7 +77,9 @@ class Mistakes:
         return len(self.series)
 
     def __getitem__(self, part: slice | Mask | Ints) -> Mistakes:
-        return Mistakes(self.table[:, part], None if self.ids is None else self.ids[part])
+        # Indexing by an array would lay the table out entry by entry, which slows all that reads a row of it.
+        table = self.table[:, part] if isinstance(part, slice) else self.table.take(np.arange(len(self))[part], axis=1)
+        return Mistakes(table, None if self.ids is None else self.ids[part])
 
     @property
     def series(self) -> Ints:
@@ -87,6 +89,11 @@ class Mistakes:
     def listed(self) -> Ints:
         """The series of the entries that are no cutoffs."""
         return self.series[self.table[_SIGN] != _CUTOFF]  # type: ignore[no-any-return]
+
+    @property
+    def _lists(self) -> Ints:
+        """A number for each entry's list, which sorts as the lists do."""
+        return self.series << 32 | self.table[_CLASS]  # type: ignore[no-any-return]
 
     def between(self, first: int, last: int) -> Mistakes:
         """Of the series from the first to the last."""
@@ -159,7 +166,13 @@ class Mistakes:
         return self._sorted()._cancelled()._cut_off()
 
     def _sorted(self) -> Mistakes:
-        return self[np.lexsort(self.table[::-1])]
+        """A sort by all columns is slow, so only the entries whose scores are tied get one."""
+        order = self.table[_RANK].argsort()
+        order = order.take(self._lists.take(order).argsort(kind="stable"))
+        same = np.diff(self.table[_RANK].take(order)) == 0
+        tied = np.append(same, False) | np.append(False, same) if same.any() else slice(0)
+        order[tied] = order[tied].take(np.lexsort(self.table[::-1, order[tied]]))
+        return self[order]
 
     def _cancelled(self) -> Mistakes:
         """Without the corrections that have met their events, and without those events."""
@@ -175,7 +188,7 @@ class Mistakes:
 
     def _cut_off(self) -> Mistakes:
         """Each list up to its first cutoff. In one that is too long, the first entry without room becomes that."""
-        signs, starts = self.table[_SIGN], run_starts(self.series << 32 | self.table[_CLASS])
+        signs, starts = self.table[_SIGN], run_starts(self._lists)
         firsts = starts.repeat(np.diff(starts, append=len(self)))
 
         def so_far(counted: Mask) -> Ints:

@@ -33,6 +33,7 @@ _DIGIT_BITS, _DIGITS = 26, 3
 
 def add(totals: Floats, batch: Batch, histograms: Sequence[Ints]) -> None:
     """Add these events to `totals[sum, histogram]`."""
+    histograms = [ids.astype(np.intp) for ids in histograms]  # Or each sum would convert them again.
     for which, terms in _terms(batch, apart=bool(histograms)):
         for ids in histograms:
             np.add.at(totals[which], ids, terms)

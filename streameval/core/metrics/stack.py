@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.core.arrays import Ints
+from streameval.core.arrays import Ints, keep_freed_memory
 from streameval.core.histogram.keys import SUBKEY_MASK
 from streameval.core.histogram.sparse import SparseHistogram
 
@@ -21,9 +21,7 @@ _MOST_PADDING = 20_000  # So many cells take as long as one more sweep does.
 
 def together[Item](items: Iterable[tuple[Item, SparseHistogram, Hashable]]) -> Iterator[list[Item]]:
     """Each item has a histogram and a kind. Those of a kind go together, where little would be padding."""
-    # Once glibc has freed a block this large, it keeps twice as much in hand (see mallopt(3)). Otherwise it gives each
-    # sweep's memory back to the system, and to fetch that again takes as long as the sweep.
-    np.empty(16 << 20, np.uint8)
+    keep_freed_memory()
     kinds: dict[Hashable, list[tuple[int, Item]]] = defaultdict(list)
     for item, histogram, kind in items:
         kinds[kind, histogram.weights is None].append((len(histogram.keys), item))

@@ -3,13 +3,14 @@
 import collections
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import compress, pairwise
 from itertools import count as numbers
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.core.arrays import Ints, distinct, run_starts
+from streameval.core.arrays import Ints, distinct, keep_freed_memory, run_starts
 from streameval.core.batch import ARRAYS, Batch, Coded
 from streameval.core.histogram.counting import count
 from streameval.core.histogram.keys import SERIES_SHIFT, SUBKEY_MASK
@@ -78,12 +79,13 @@ class DeltaBuilder:
         self._fold_size = fold_size
         self._champion = champion or {}
         self._with_mistakes = with_mistakes
+        keep_freed_memory()
         self.clear()
 
     def clear(self) -> None:
         self.rejected: collections.Counter[str] = collections.Counter()
         self._series: dict[Series, int] = collections.defaultdict(numbers().__next__)
-        self._panes: dict[Span, Sum] = collections.defaultdict(Sum)
+        self._panes: dict[Span, Sum] = collections.defaultdict(partial(Sum, most_unmerged=self.MOST_CELLS))
         self._cells = 0
         self._batches: list[Batch] = []
         self._waiting = 0

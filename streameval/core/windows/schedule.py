@@ -1,6 +1,7 @@
 """Where windows lie at a given time, and how wide a pane may be without a window's bound falling inside it."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise, starmap
 from typing import NamedTuple
 
@@ -84,11 +85,7 @@ class Schedule:
 
     def place(self, times_ms: Ints, now_ms: int, *, for_history: bool = False) -> Placement:
         """The widest pane for each time. Those older than every window, or than history, share one archive pane."""
-        schedules, now_ms = (self, *self.others), now_ms - _CLOCK_SLACK_MS
-        zonings = [schedule._zones(now_ms) for schedule in schedules]
-        if for_history and (length_ms := max(schedule.history_ms for schedule in schedules)):
-            zonings.append(_history_zones(now_ms, history_start(now_ms, length_ms)))
-        return _place(times_ms, _narrowest(zonings))
+        return _place(times_ms, _common_zones((self, *self.others), now_ms - _CLOCK_SLACK_MS, for_history))
 
     def _zones(self, now_ms: int) -> _Zones:
         lengths = sorted(self.lengths_ms)
@@ -100,6 +97,14 @@ class Schedule:
             zones.append((Span(start_ms, end_ms), width_ms))
             end_ms = start_ms
         return [*zones, (Span(EVER.start_ms, end_ms), 0)]
+
+
+@lru_cache(64)  # On a backlog, batch after batch asks about one moment.
+def _common_zones(schedules: tuple[Schedule, ...], now_ms: int, for_history: bool) -> _Zones:
+    zonings = [schedule._zones(now_ms) for schedule in schedules]
+    if for_history and (length_ms := max(schedule.history_ms for schedule in schedules)):
+        zonings.append(_history_zones(now_ms, history_start(now_ms, length_ms)))
+    return _narrowest(zonings)
 
 
 def history_start(now_ms: int, length_ms: int) -> int:

@@ -38,7 +38,8 @@ class History:
         self._next_ids = [names.next_model_id, names.next_segment_id]
         self._unsaved, self._unsaved_bytes = MemoryStorage(), 0
         # Cells wait under the ids of the live series, and are numbered for history only as they are packed.
-        self._waiting: dict[Span, Sum] = collections.defaultdict(Sum)
+        # They are merged only when they take too much room: thinly spread events would gain nothing by it.
+        self._waiting: dict[Span, Sum] = collections.defaultdict(partial(Sum, most_unmerged=_MOST_IN_ALL))
         self._live_names: Mapping[int, Series] = {}
         self.confirmed_ms = EVER.start_ms  # Panes age by this time, which both a clock and the input have reached.
 
