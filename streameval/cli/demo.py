@@ -10,6 +10,7 @@ from rich.live import Live
 from rich.text import Text
 
 from streameval import simulation
+from streameval.cli.parser import DEMO_DEFAULTS
 from streameval.clock import Timer
 from streameval.config import Config
 from streameval.fleet.hosted import HostedMonitor
@@ -30,11 +31,8 @@ _DEFAULTS = {
     "topic": [_TOPIC],
     "score": simulation.SCORES,
     "segment": ["country"],
-    "window": ["15s", "5m", "1h"],
-    "threshold": ["0.2", "0.5"],
     "champion": ["model=champion"],
-    "reference": ["all"],
-    "sweep_interval": ["1s"],
+    **DEMO_DEFAULTS,
     # The embedded broker keeps only its newest records, so a group that had lost its lease could not be restored.
     "read_only": ["true"],
 }

@@ -50,6 +50,7 @@ class Command(NamedTuple):
     keeps_running: bool = False
     paths: _Paths | None = None
     also_reads: tuple[str, ...] = ()  # Options that it heeds in a file that it shares, but has no flags for.
+    defaults: Mapping[str, tuple[str, ...]] = {}  # Where they are not the options' own.
 
 
 _CONNECTION = ["brokers", "kafka", "kafka_file"]
@@ -57,11 +58,17 @@ _INTERVALS = ["flush_interval", "sweep_interval", "snapshot_interval"]
 _EVENTS = [name for name in names_in(MAPPING, INPUT) if name != "sample"]
 _BY_ID = ["id", "label_id", "label_time", "label_where", "label_horizon", "no_label", "label_expected"]
 _PAST = names_in(RESULTS, HISTORY, OUTPUT, BACKFILL)
+DEMO_DEFAULTS = {
+    "window": ("15s", "5m", "1h"),
+    "threshold": ("0.2", "0.5"),
+    "reference": ("all",),
+    "sweep_interval": ("1s",),
+}
 
 # fmt: off
 COMMANDS = [
     Command("demo", "the whole product on an embedded broker, with simulated traffic",
-            ["listen", *names_in(TRAFFIC, RESULTS), *_INTERVALS], keeps_running=True),
+            ["listen", *names_in(TRAFFIC, RESULTS), *_INTERVALS], keeps_running=True, defaults=DEMO_DEFAULTS),
     Command("run", "the live monitor: count a topic and export the results to Prometheus",
             [*names_in(CLUSTER), *_EVENTS, *names_in(RESULTS), "listen", "read_only", "start", "dead_letter_topic",
              *_INTERVALS, "history", "jobs", *names_in(JOIN)],
@@ -184,6 +191,8 @@ def _parser(command: Command) -> _Parser:
     groups = {section: parser.add_argument_group(section) for section in sections}
     for name in dict.fromkeys(command.options):
         option = OPTIONS[name]
+        if own := command.defaults.get(name):
+            option = option._replace(default=own if option.repeatable else own[0])
         how: dict[str, Any] = {"action": "append", "metavar": option.metavar}
         how = how if option.metavar else {"action": "append_const", "const": "true"}
         groups[option.section].add_argument(flag(name), dest=name, help=option.described.replace("%", "%%"), **how)
