@@ -1,4 +1,4 @@
-"""The Python API's whole metric set beside its peers' AUC alone, in one process."""
+"""The Python API's whole metric set beside its peers' AUC alone, in CPU time and one process."""
 
 import functools
 import json
@@ -17,7 +17,7 @@ SHAPES = {"probabilities": (1, -1), "crowded near 0": (2, -10), "crowded near 1"
 
 
 def compare(size, shape, runs):
-    """Seconds per call, by contender. It runs in the peers' environment."""
+    """CPU seconds per call, by contender. It runs in the peers' environment."""
     import rapidstats
     import sklearn.metrics
 
@@ -37,10 +37,10 @@ def compare(size, shape, runs):
         raise Failed(f"the AUCs differ: {aucs}")
 
     def timed(contender):
-        calls, began = max(100_000 // size, 1), time.perf_counter()
+        calls, began = max(100_000 // size, 1), time.process_time()
         for _ in range(calls):
             contender()
-        return (time.perf_counter() - began) / calls
+        return (time.process_time() - began) / calls
 
     return interleave({name: functools.partial(timed, run) for name, run in contenders.items()}, runs)
 

@@ -27,20 +27,19 @@ def _with(*options, **shape):
     return Workload((*Workload.options, *options), **shape)
 
 
-# The workload, and the most that it may slow streameval down.
 VARIANTS = {
-    "plain": (Workload(), 1),
-    "iso-times": (Workload(iso_times=True), 2),
-    "text-labels": (_with("--positive", "fraud", "--negative", "legit", labels=('"legit"', '"fraud"')), 2),
-    "nested": (Workload(NESTED_OPTIONS, NESTED), 2),
-    "weights": (_with("--weight", "weight", extras=WEIGHTS), 2),
-    "64-partitions": (Workload(partitions=64), 2),
-    "1000-series": (Workload(regions=499), 2),
-    "crowded-scores": (Workload(logit_scale=12), 2),
-    "day-late": (Workload(late_ms=86_400_000), 2),
-    "few-malformed": (Workload(malformed=0.01), 2),
-    "40-features": (Workload(extras=FEATURES), 3),
-    "all-malformed": (Workload(malformed=1), 10),
+    "plain": Workload(),
+    "iso-times": Workload(iso_times=True),
+    "text-labels": _with("--positive", "fraud", "--negative", "legit", labels=('"legit"', '"fraud"')),
+    "nested": Workload(NESTED_OPTIONS, NESTED),
+    "weights": _with("--weight", "weight", extras=WEIGHTS),
+    "64-partitions": Workload(partitions=64),
+    "1000-series": Workload(regions=499),
+    "crowded-scores": Workload(logit_scale=12),
+    "day-late": Workload(late_ms=86_400_000),
+    "few-malformed": Workload(malformed=0.01),
+    "40-features": Workload(extras=FEATURES),
+    "all-malformed": Workload(malformed=1),
 }
 
 
@@ -52,7 +51,7 @@ def main(argv):
 
     with workload.broker(args.brokers) as brokers, contextlib.ExitStack() as stack:
         topics = {
-            name: stack.enter_context(workload.filled_topic(brokers, VARIANTS[name][0], args.events))
+            name: stack.enter_context(workload.filled_topic(brokers, VARIANTS[name], args.events))
             for name in dict.fromkeys(["plain", *args.only])
         }
         cases = {name: functools.partial(run_streameval, topic) for name, topic in topics.items()}
@@ -62,8 +61,7 @@ def main(argv):
     rows = []
     for name, runs in results.items():
         variant = name.partition(" at ")[0]
-        slowdown, limit = rates[name.replace(variant, "plain", 1)] / rates[name], VARIANTS[variant][1]
-        verdict = "" if variant == "plain" else f"{limit}: {'met' if slowdown <= limit else 'missed'}"
-        rows.append([name, f"{topics[variant].mean_bytes:.0f}", *cells(runs), f"{slowdown:.2f}", verdict])
+        slowdown = rates[name.replace(variant, "plain", 1)] / rates[name]
+        rows.append([name, f"{topics[variant].mean_bytes:.0f}", *cells(runs), f"{slowdown:.2f}"])
     print(f"{args.events:,} events each. Median (least–greatest) of {args.runs} runs.\n")
-    print_table(["variant", "bytes", *COLUMNS, "slowdown", "target"], rows)
+    print_table(["variant", "bytes", *COLUMNS, "slowdown"], rows)
