@@ -54,7 +54,7 @@ class ResultRequests:
         try:
             config = self._config(parameters)
             chosen = SeriesFilter(config.match, config.results, only_totals=config.lists_mistakes)
-            destination.check(config.outputs)
+            destination.check(config.outputs, for_request=True)
             with self._answering:
                 return self._past(config, chosen) if config.asks_for_period else self._live(config, chosen)
         except KafkaException as exception:

@@ -48,7 +48,7 @@ class StepViews(NamedTuple):
     rejected: Mapping[str, int] | None = None  # By reason, if that is known.
 
 
-def check(outputs: Outputs) -> None:
+def check(outputs: Outputs, *, for_request: bool = False) -> None:
     """Refuse now what would otherwise fail after all the input has been read."""
     planning.gauge_plan(outputs.results)
     gate.check(outputs)
@@ -64,7 +64,7 @@ def check(outputs: Outputs) -> None:
     if outputs.show != "results" and outputs.format in ("openmetrics", None):
         raise UsageError(f"--show {outputs.show} needs --format table, json, csv or parquet")
     if outputs.format == "parquet":
-        if outputs.output in (None, "-") and sys.stdout.isatty():
+        if outputs.output in (None, "-") and not for_request and sys.stdout.isatty():
             raise UsageError("Parquet is not text; give --output FILE")
         with needs_extra("files", "--format parquet"):
             import pyarrow  # noqa: F401

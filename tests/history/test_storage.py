@@ -1,6 +1,8 @@
 """What history keeps, as the clock runs on and aggregators come and go. scikit-learn is the witness."""
 
 import contextlib
+import threading
+from types import SimpleNamespace
 
 import numpy as np
 import orjson
@@ -17,6 +19,7 @@ from streameval.monitor.history import writer
 from streameval.monitor.history.formats import PAGE, ROOT_KEY
 from streameval.monitor.history.period import KeptPanes
 from streameval.monitor.history.reading import NotKept, TooLarge
+from streameval.monitor.results import ResultRequests
 from streameval.monitor.snapshots import MANIFEST_KEY
 from streameval.outputs.tables.formats import json_lines
 from streameval.units import DAY, HOUR, MINUTE, format_instant
@@ -55,6 +58,19 @@ class Group(Simulated):
                 events.check(row, *bounds(row), weighted=True)
             found.append(view.span)
         return found
+
+    def served(self, from_ms, **parameters):
+        """The body of /api/results."""
+        replica = SimpleNamespace(
+            settings=self.settings,
+            history=self.reader,
+            counted_until_ms=lambda _: self.now_ms,
+            publisher=SimpleNamespace(sweeping=threading.Lock()),
+        )
+        with self.clock():
+            response = ResultRequests(replica).answer([("from", format_instant(from_ms)), *parameters.items()])
+        assert response.status == 200, response.parts
+        return b"".join(response.parts)
 
     def stored(self):
         """What compaction will leave of the history topic."""
@@ -259,6 +275,12 @@ def test_periods_before_a_loss_of_input_say_so(group, monkeypatch):
         "results before 2024-10-07T00:00:00Z can lack events: 7 input offsets were deleted before they were counted"
     ]
     assert not remarks(START + 3 * DAY)
+
+
+def test_a_monitor_that_runs_in_a_terminal_serves_parquet(group, monkeypatch):
+    group.run(HOUR)
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    assert group.served(START, format="parquet").startswith(b"PAR1")
 
 
 def test_with_nothing_stored_it_begins_after_the_late_events_of_such_a_counter(group):
