@@ -12,6 +12,7 @@ from msgspec import structs
 
 from streameval.config import Config
 from streameval.core.metrics.rows import Plan, Reporter
+from streameval.core.windows.breakdowns import Breakdown
 from streameval.core.windows.panes import Window
 from streameval.core.windows.schedule import Span
 from streameval.monitor.formats import Drop
@@ -275,6 +276,13 @@ def test_periods_before_a_loss_of_input_say_so(group, monkeypatch):
         "results before 2024-10-07T00:00:00Z can lack events: 7 input offsets were deleted before they were counted"
     ]
     assert not remarks(START + 3 * DAY)
+
+
+def test_a_span_that_is_widened_into_a_partial_time_has_the_columns_that_say_so(group):
+    group.run(10 * MINUTE)
+    group.state.ledger.breakdowns["country"] = Breakdown("country", times=[(START, START + MINUTE)])
+    assert b",partial," in group.served(START + 2 * MINUTE, format="csv")
+    assert b",partial," not in group.served(START + 5 * MINUTE, format="csv")
 
 
 def test_a_monitor_that_runs_in_a_terminal_serves_parquet(group, monkeypatch):

@@ -49,6 +49,7 @@ class KeptPanes(PeriodPanes[Selection]):
             raise NotKept(f"the monitor has counted only up to {format_instant(until_ms)}; ask for an earlier start")
         self._selection = reader.select([self.steps.needed], wanted, most_bytes, in_memory=most_bytes is not None)
         reader.fill(self, self._selection)
+        self._read = self._selection.whole_panes(self.steps.needed)  # No row reaches beyond it.
         self.complete, self.newest_ms = (
             Span(reader.whole_from_ms(self._selection), until_ms),
             self._selection.end_ms - 1,
@@ -62,7 +63,7 @@ class KeptPanes(PeriodPanes[Selection]):
         self._selection.close()
 
     def step_views(self) -> StepViews:
-        partial = bool(partial_in(self.breakdowns, self.steps.needed))
+        partial = bool(partial_in(self.breakdowns, self._read))
         series = list(self.index.names.values())
         return StepViews(self.views(), self.total, series, self.ends(), partial=partial, between=self.between)
 
@@ -96,8 +97,7 @@ class KeptPanes(PeriodPanes[Selection]):
     def remarks(self) -> Iterator[str]:
         """After the walk: how the results differ from what was asked for."""
         (from_ms, until_ms), asked = self.complete, self.steps.range
-        start_ms = self._selection.whole_panes(self.steps.needed).start_ms
-        yield from about_lost_input(self._catalogue.ledger, self._catalogue.lost_input_ms, start_ms)
+        yield from about_lost_input(self._catalogue.ledger, self._catalogue.lost_input_ms, self._read.start_ms)
         if self._too_coarse:
             effect = "windows are left out" if self.period.for_prometheus else "spans are widened, as their rows show"
             yield f"some {effect}: {_WIDTHS}"
