@@ -17,7 +17,6 @@ from streameval.periods.steps import OUT_OF_RANGE
 from streameval.periods.walk import PeriodPanes
 
 _MOST_WAITING_CELLS = 3_000_000
-_ONE_BLOCK = 1 << 31  # Steps are many and each is small, so one large merge beats many small ones.
 
 
 class DiskStorage(Spool):
@@ -40,7 +39,7 @@ class DiskStorage(Spool):
 class PastPanes(PeriodPanes[DiskStorage]):
     def __init__(self, period: Period) -> None:
         self._storage = DiskStorage()
-        super().__init__(period, lambda: self._storage, _ONE_BLOCK)
+        super().__init__(period, lambda: self._storage)
         self.events = 0  # Valid ones, whether in the range or not.
         self.examples: dict[str, str] = {}  # By reason, where the first reject is: "line 17 of scores.csv".
         self.timed_profiles: Callable[[], Mapping[Model, Profile]] | None = None  # If times were not read.

@@ -24,8 +24,8 @@ _UNKNOWN = View("", None, {}, None)
 class PeriodPanes[S: Storage](PaneStore[S], ABC):
     """A subclass says where the panes are kept, and which times they hold."""
 
-    def __init__(self, period: Period, new_storage: Callable[[], S], block_size: int) -> None:
-        super().__init__(period.results.max_series, new_storage, block_size)
+    def __init__(self, period: Period, new_storage: Callable[[], S]) -> None:
+        super().__init__(period.results.max_series, new_storage)
         self.period, self.steps, self.lists_mistakes = period, Steps(period), period.lists_mistakes
         self.complete = EVER  # The times of which no event is missing. Windows that reach outside are withheld.
         self.newest_ms = EVER.start_ms  # A time in the newest pane. Without --to, its step is the last.

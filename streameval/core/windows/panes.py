@@ -23,6 +23,7 @@ Histograms = Mapping[Series, SparseHistogram]
 
 _PART_COST = 100  # A histogram takes as much memory as so many cells, even if it is tiny.
 _MOST_UNMERGED_CHUNKS = 100
+_ONE_BLOCK = 1 << 31
 
 
 class Window(NamedTuple):
@@ -122,8 +123,8 @@ def by_name(mistakes: Mistakes | None, names: Mapping[int, Series]) -> dict[Seri
 
 
 class PaneStore[S: Storage]:
-    def __init__(self, series_limit: int, new_storage: Callable[[], S], block_size: int) -> None:
-        """Series are kept in blocks of `block_size` ids, so that no one merge is large."""
+    def __init__(self, series_limit: int, new_storage: Callable[[], S], block_size: int = _ONE_BLOCK) -> None:
+        """Blocks of `block_size` series keep each merge small. Past steps are small anyway, and quickest in one."""
         self.index = SeriesIndex(series_limit)
         self.blocks: dict[int, Block[S]] = collections.defaultdict(lambda: Block(new_storage()))
         self.rejected: collections.Counter[str] = collections.Counter()

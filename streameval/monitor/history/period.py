@@ -18,15 +18,7 @@ from streameval.kafka.ranges import Range
 from streameval.kafka.source import same_id
 from streameval.monitor import ledger
 from streameval.monitor.formats import Ledger
-from streameval.monitor.history.reading import (
-    ONE_BLOCK,
-    Catalogue,
-    HistoryReader,
-    NotKept,
-    Selection,
-    Wanted,
-    require_kept,
-)
+from streameval.monitor.history.reading import Catalogue, HistoryReader, NotKept, Selection, Wanted, require_kept
 from streameval.outputs.destination import StepViews
 from streameval.periods.extent import record_times
 from streameval.periods.walk import PeriodPanes
@@ -41,7 +33,7 @@ class KeptPanes(PeriodPanes[Selection]):
         self, period: Period, reader: HistoryReader, wanted: Wanted, until_ms: int, most_bytes: int | None = None
     ) -> None:
         """Events from `until_ms` on may not be counted yet. Under a limit, the panes wait in memory, not on disk."""
-        super().__init__(period, lambda: self._selection, ONE_BLOCK)
+        super().__init__(period, lambda: self._selection)
         start_ms = next((ms for ms in (period.from_, period.to and period.to - 1) if ms is not None), None)
         if start_ms is not None:
             require_kept(start_ms, reader.catalogue.from_ms)

@@ -22,8 +22,6 @@ from streameval.monitor.state import GroupState
 from streameval.outputs.files import Spool
 from streameval.units import DAY, format_instant
 
-ONE_BLOCK = 1 << 31  # Of series, for a `PaneStore`.
-
 _REPLAY = "use `streameval replay` while the input has the events"
 _END = struct.Struct("<q")
 
@@ -163,7 +161,7 @@ class HistoryReader:
         require_kept(start_ms := min(spans, default=NEVER).start_ms, self.catalogue.from_ms)
         with closing(self.select(spans, wanted, most_bytes, in_memory=True)) as selection:
             require_kept(start_ms, self.whole_from_ms(selection))
-            store = PaneStore(0, lambda: selection, ONE_BLOCK)
+            store = PaneStore(0, lambda: selection)
             self.fill(store, selection)
             for name, span, _ in windows:
                 store.move([window := Window(name, selection.whole_panes(span))])
