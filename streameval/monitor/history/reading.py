@@ -11,7 +11,7 @@ import numpy as np
 
 from streameval.core.envelope import Newer
 from streameval.core.histogram.codec import pack, unpack
-from streameval.core.windows.panes import PaneStore, View, Window
+from streameval.core.windows.panes import Block, PaneStore, View, Window
 from streameval.core.windows.schedule import EVER, NEVER, Span
 from streameval.core.windows.series import Series
 from streameval.errors import Failure, Unreadable
@@ -174,10 +174,10 @@ class HistoryReader:
         return selection.whole_panes(Span(self.catalogue.from_ms, self.catalogue.from_ms)).end_ms
 
     def fill(self, store: PaneStore[Selection], selection: Selection) -> None:
-        """Have a store, whose one block is to use this selection, show its series."""
+        """Have an empty store show this selection, as its one block."""
         store.index.names, store.breakdowns = selection.names, self.catalogue.ledger.breakdowns
         store.join_wait_ms = self.catalogue.ledger.join_wait_ms
-        assert store.blocks[0].storage is selection
+        store.blocks[0] = Block(selection)
 
     def select(self, spans: Sequence[Span], wanted: Wanted, most_bytes: int | None, *, in_memory: bool) -> Selection:
         """All panes of these series that overlap the spans, and perhaps some beside them."""
