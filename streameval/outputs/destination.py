@@ -17,7 +17,7 @@ from streameval.core.metrics.classes import TARGET, by_target, target_series
 from streameval.core.metrics.rows import Plan, Reporter, Row
 from streameval.core.metrics.table import METRICS
 from streameval.core.windows.panes import View
-from streameval.core.windows.schedule import ALL, Span
+from streameval.core.windows.schedule import ALL, EVER, NEVER, Span
 from streameval.core.windows.series import Series
 from streameval.errors import Failure, UsageError, needs_extra
 from streameval.events.fields import MappedFields
@@ -41,11 +41,12 @@ class StepViews(NamedTuple):
     series: Collection[Series]
     ends: Span | None = None  # Where the steps' ends lie, if a period is divided into steps.
     at_ms: int | None = None  # Given where the one step is a monitor's state at that moment.
-    partial: bool = False  # Whether any view can have a partial breakdown.
+    partial: bool = False  # Whether any row can be partial.
     shown: Callable[[Series], bool] | None = None  # If only some are; the rest are there to be compared with.
     findings: Sequence[Finding] | None = None  # Of a monitor at one moment. Those of steps are found on the way.
     between: Callable[[Span], View] | None = None  # After the steps: the events from one of their bounds to another.
     rejected: Mapping[str, int] | None = None  # By reason, if that is known.
+    lost_before_ms: int | None = None  # If input was lost: any span that begins earlier can lack events.
 
 
 def check(outputs: Outputs, *, for_request: bool = False) -> None:
@@ -207,6 +208,8 @@ def _save(files: ExitStack, path: str, content: bytes) -> None:
 
 def _write_table(file: BinaryIO, rows: Iterable[Row], views: StepViews, plan: Plan, outputs: Outputs) -> None:
     shown = outputs.show != "results"
+    if (lost_before_ms := views.lost_before_ms) is not None:
+        rows = (_with_loss(row, lost_before_ms) for row in rows)
     if outputs.show == "mistakes":
         sheet = mistakes.sheet(rows, _sources(outputs))
     else:
@@ -224,6 +227,16 @@ def _write_table(file: BinaryIO, rows: Iterable[Row], views: StepViews, plan: Pl
         windowed = outputs.window_chosen or views.at_ms is not None
         lines = text.of_sheet(sheet, windowed=windowed) if shown else summary.lines(rows, plan.goals, windowed=windowed)
         _write_lines(file, lines)
+
+
+def _with_loss(row: Row, before_ms: int) -> Row:
+    """Partial, if its span or the one that it is compared with begins before this time."""
+    earlier = row.earlier and _with_loss(row.earlier, before_ms)
+    if all(each.span and each.span.start_ms >= before_ms for each in (row, earlier or row)):
+        return row
+    start_ms, end_ms = row.complete or EVER
+    complete = Span(max(start_ms, before_ms), end_ms) if end_ms > before_ms else NEVER
+    return row._replace(complete=complete, earlier=earlier)
 
 
 def _write_findings(file: BinaryIO, found: Sequence[Finding], views: StepViews, outputs: Outputs) -> None:

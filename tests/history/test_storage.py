@@ -277,6 +277,13 @@ def test_periods_before_a_loss_of_input_say_so(group, monkeypatch):
     ]
     assert not remarks(START + 3 * DAY)
 
+    days = list(map(orjson.loads, group.served(START, step="1d", model="a").splitlines()))
+    assert [day.get("complete_from") for day in days] == [*["2024-10-07T00:00:00Z"] * 3, None]
+    assert b"Partial: input was lost, so the total is complete only from" in group.served(START, format="table")
+    assert b",1,2024-10-07T00:00:00Z,\r\n" in group.served(START, format="csv")
+    assert b"partial" not in group.served(START + 3 * DAY, format="csv")
+    assert b'"partial":true' in group.served(START + 3 * DAY, compare="1d")
+
 
 def test_a_span_that_is_widened_into_a_partial_time_has_the_columns_that_say_so(group):
     group.run(10 * MINUTE)

@@ -46,7 +46,7 @@ class Row(NamedTuple):
     curves: dict[str, list[float | None]]
     champion: Model | None = None  # Which of the champion's models it is compared with.
     table: Mapping[str, Floats] = {}  # The columns of the plan's table, if there are labelled events.
-    complete: Span | None = None  # Only if its breakdown lacks events of the span: the time in which it lacks none.
+    complete: Span | None = None  # Only if it is partial: the time in which its series lacks no events.
     earlier: Row | None = None  # What --compare puts beside it, if the events of that span are known.
     zone: tzinfo = UTC  # In which a person reads its span.
     mistakes: Sequence[Mistake] = ()  # Of a model's total, if its view has them.

@@ -55,9 +55,17 @@ class KeptPanes(PeriodPanes[Selection]):
         self._selection.close()
 
     def step_views(self) -> StepViews:
-        partial = bool(partial_in(self.breakdowns, self._read))
-        series = list(self.index.names.values())
-        return StepViews(self.views(), self.total, series, self.ends(), partial=partial, between=self.between)
+        lost_ms = self._catalogue.lost_input_ms
+        lacks_input = lost_ms is not None and self._read.start_ms < lost_ms
+        return StepViews(
+            self.views(),
+            self.total,
+            list(self.index.names.values()),
+            self.ends(),
+            partial=lacks_input or bool(partial_in(self.breakdowns, self._read)),
+            between=self.between,
+            lost_before_ms=lost_ms,
+        )
 
     def first_ms(self, from_ms: int) -> int | None:
         return self._selection.first_ms(from_ms)

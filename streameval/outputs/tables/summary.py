@@ -65,6 +65,7 @@ def _card(row: Row, goals: Goals) -> Iterator[str]:
     base_rate = "" if values["base_rate"] is None else f"; base rate {100 * values['base_rate']:.3g}%"
     yield from filter(None, [text.heading(row, windowed=False)])
     yield f"{positives + negatives + unlabelled:,} events: {', '.join(counts)}{base_rate}"
+    yield from text.partial_notes([row])
     if values["labels_pending"]:
         yield text.PENDING_NOTE
     if row.earlier and row.earlier.span:

@@ -86,7 +86,8 @@ def partial_note(segment: str, complete: Span) -> str:
     _, *bounds = completeness(complete)
     times = [f"{word} {format_instant(ms)}" for word, ms in zip(("from", "to"), bounds, strict=True) if ms is not None]
     when = f"is complete only {' '.join(times)}" if times else "has never been complete"
-    return printable(f"Partial: the breakdown by {segment} {when}.")
+    what = f"the breakdown by {segment}" if segment else "input was lost, so the total"
+    return printable(f"Partial: {what} {when}.")
 
 
 def partial_notes(rows: Iterable[Row | Section]) -> list[str]:
