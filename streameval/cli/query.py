@@ -23,7 +23,7 @@ from streameval.kafka.cluster import Cluster
 from streameval.monitor.filters import SeriesFilter
 from streameval.monitor.history.period import KeptPanes, counted_until_ms
 from streameval.monitor.history.reading import HistoryReader
-from streameval.monitor.judging import Judgement, LiveJudge
+from streameval.monitor.judging import LiveJudge
 from streameval.monitor.restore import restore, stored_options
 from streameval.monitor.state import GroupState
 from streameval.monitor.store import Store
@@ -96,12 +96,12 @@ def _findings(
 ) -> Sequence[Finding]:
     """What an aggregator would find on taking over."""
     plan, kept = planning.plan(config.results, readings.METRICS), cache(lambda: _with_history(store, config))
-    judge = LiveJudge(config.results, plan, lambda: HistoryReader(store.history, kept()), chosen.needs)
+    judge = LiveJudge(config.results, plan, state.findings, lambda: HistoryReader(store.history, kept()), chosen.needs)
     judge.note(views, rows := Reporter(plan).rows(views))
     most_hours = math.inf if config.show == "findings" else _MOST_PAST_ROWS * len(views) / max(len(rows), 1)
     if left_out := judge.recall(state, most_hours=most_hours):
         log.info("judging window %s would take long; --show findings does it", " and ".join(left_out))
-    return (judge.look(rows, at_ms) or Judgement()).findings
+    return (judge.look(rows, at_ms) or judge.resumed).findings
 
 
 def _check_withheld(withheld: Collection[str], query: Query) -> None:

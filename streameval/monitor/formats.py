@@ -195,6 +195,29 @@ class StoredActivity(msgspec.Struct, array_like=True):
     complete_from: Count | None  # Among the `positions` of the contents.
 
 
+StoredCheck = tuple[str, str, int]  # kind, measure, sign of what is better
+
+
+class StoredFault(msgspec.Struct):
+    symptom: tuple[str, Series, str, float, float, float | None]  # kind, series, window, value, baseline, threshold
+    lead: tuple[Series, StoredCheck, Count, float]  # with the length of its window, and its gap
+    since_ms: Time
+    seen_ms: Time
+    ended: bool
+    share: float
+    terms: str
+    members: list[tuple[Series, StoredCheck]]
+    outages: list[tuple[Series, str]]
+
+
+class StoredFindings(msgspec.Struct, frozen=True):
+    faults: list[StoredFault] = []
+    outages: list[tuple[Series, str, Time, Time, float]] = []  # kin, measure, start, end, the level before
+
+
+NO_FINDINGS = StoredFindings()
+
+
 class Contents(msgspec.Struct, tag="contents"):
     """The state, as a blob that names all the others."""
 
@@ -206,6 +229,7 @@ class Contents(msgspec.Struct, tag="contents"):
     last_exclusion: Count | None = None  # Among `positions`.
     input_ms: Time | None = None
     ignored_corrections: Count = 0
+    findings: StoredFindings = NO_FINDINGS
 
 
 class Manifest(msgspec.Struct, tag="manifest"):

@@ -22,14 +22,17 @@ from streameval.core.windows.schedule import ALL, EVER, NEVER, Span
 from streameval.core.windows.series import Series
 from streameval.errors import Failure
 from streameval.logs import Throttle
-from streameval.monitor.formats import Ledger
+from streameval.monitor import stored_findings
+from streameval.monitor.formats import Ledger, StoredFindings
 from streameval.monitor.history.reading import HistoryReader, NotKept, Wanted
 from streameval.monitor.recalling import Recall
 from streameval.monitor.state import GroupState
 from streameval.outputs.findings import described, summary
-from streameval.units import HOUR
+from streameval.units import HOUR, SECOND
 
 log = logging.getLogger(__name__)
+
+_LONGEST_REST_MS = 30 * SECOND  # Between looks, while no number changes. A look costs more than such a sweep.
 
 OpenHistory = Callable[[], HistoryReader | None]
 
@@ -41,10 +44,14 @@ class Judgement(NamedTuple):
 
 
 class LiveJudge:
-    """For one state: an aggregator that takes over begins a new one, and reads the same past as the last did."""
+    """For one state: an aggregator that takes over goes on from the stored findings, and reads the same past."""
 
-    def __init__(self, results: Results, plan: Plan, history: OpenHistory, wanted: Wanted = lambda _: True) -> None:
-        self._judge = planning.judge(results, live=True)
+    def __init__(
+        self, results: Results, plan: Plan, kept: StoredFindings, history: OpenHistory, wanted: Wanted = lambda _: True
+    ) -> None:
+        self._results, self._judge = results, planning.judge(results, live=True)
+        stored_findings.resume(self._judge, kept, results)
+        self.resumed = Judgement(self._judge.findings)
         self._recall, self._history = Recall(plan, self._judge.thresholds, wanted), history
         self._reference = plan.reference
         self._lock = threading.Lock()  # For the judge.
@@ -53,6 +60,7 @@ class LiveJudge:
         self._older_events = 0.0
         self._kept = NEVER  # The times that history has.
         self._roster: Roster | None = None  # Of the last look.
+        self._rest = NEVER  # In which another look at the same numbers can wait.
 
     def note(self, views: Sequence[View], rows: Sequence[Row]) -> None:
         """Where the windows lie, which says what `recall` is to read."""
@@ -80,8 +88,18 @@ class LiveJudge:
             return None
         with self._lock:
             self._judge.look(windows)
-            self._roster = windows[-1].roster
+            self._roster, (start_ms, end_ms) = windows[-1].roster, windows[0].span
+            is_done = len(windows) == len(self._spans) and not self._judge.is_settling
+            self._rest = Span(now_ms, now_ms + min((end_ms - start_ms) // 10, _LONGEST_REST_MS)) if is_done else NEVER
             return Judgement(self._judge.findings, self._judge.usual_aucs, self._judge.ended)
+
+    def can_rest(self, now_ms: int) -> bool:
+        """If no number has changed. Time alone can make a finding, as when events stop, so a rest is short."""
+        return self._rest.start_ms <= now_ms < self._rest.end_ms
+
+    def stored(self) -> StoredFindings:
+        with self._lock:
+            return stored_findings.capture(self._judge, self._results)
 
     def recall(self, state: GroupState, pause: Callable[[], bool] = bool, most_hours: float = math.inf) -> list[str]:
         """Read what is due. `pause` is called between periods, and is true to stop.
@@ -136,17 +154,27 @@ class Judging:
         self.history_readable = True  # At the last attempt.
 
     def after_sweep(
-        self, state: GroupState, kept: Ledger, plan: Plan, views: Sequence[View], rows: Sequence[Row], now_ms: int
+        self,
+        state: GroupState,
+        kept: Ledger,
+        plan: Plan,
+        views: Sequence[View],
+        rows: Sequence[Row],
+        now_ms: int,
+        *,
+        unchanged: bool = False,
     ) -> Judgement:
+        """`unchanged` if the rows have the same numbers as at the last sweep."""
         if not (current := self._current) or current[0]() is not state:
-            current = self._current = weakref.ref(state), LiveJudge(self._results, plan, self._history)
-            self._last = Judgement()
-        if self._is_caught_up(kept):
-            current[1].note(views, rows)
+            current = self._current = weakref.ref(state), LiveJudge(self._results, plan, state.findings, self._history)
+            self._last = current[1].resumed
+        judge = current[1]
+        if not (unchanged and judge.can_rest(now_ms)) and self._is_caught_up(kept):
+            judge.note(views, rows)
             self._swept.set()
-            if judgement := current[1].look(rows, now_ms):
+            if judgement := judge.look(rows, now_ms):
                 self._announce(judgement)
-                self._last = judgement
+                self._last, state.findings = judgement, judge.stored()
         return self._last
 
     def _announce(self, judgement: Judgement) -> None:

@@ -24,7 +24,6 @@ from streameval.outputs.prometheus import gauges
 log = logging.getLogger(__name__)
 
 _ENOUGH_FOR_HINTS = 1000  # Events.
-_JUDGED_ONCE_IN = 6  # So many sweeps, while no number changes. Judging costs more than such a sweep.
 
 
 class Publication(NamedTuple):
@@ -50,7 +49,6 @@ class Publisher:
         self._results, self._interval_ms, self._judging = results, interval_ms, judging
         self._reporter = Reporter(planning.gauge_plan(results))
         self._hints_due = True
-        self._quiet_sweeps = 0  # In a row, that have changed no number.
         self._withheld: set[str] = set()
         self.sweeping = threading.Lock()  # Long requests wait for it now and then, so that sweeps come first.
         self.last: Publication | None = None
@@ -97,12 +95,11 @@ class Publisher:
         unchanged = last and [r._replace(span=None) for r in rows] == [r._replace(span=None) for r in last.rows]
         text = last.gauges if last and unchanged else gauges.render(rows)
         bounds = gauges.render_bounds(spans)
-        self._quiet_sweeps = self._quiet_sweeps + 1 if last and unchanged and last.state() is state else 0
-        if last and self._quiet_sweeps > _JUDGED_ONCE_IN and self._quiet_sweeps % _JUDGED_ONCE_IN:
-            judged = last.findings, last.usual, last.finding_gauges
-        else:
-            found, usual, _ = self._judging.after_sweep(state, totals[0], self._reporter.plan, views, rows, at_ms)
-            judged = found, usual, findings.render(found, usual)
+        found, usual, _ = self._judging.after_sweep(
+            state, totals[0], self._reporter.plan, views, rows, at_ms, unchanged=bool(unchanged)
+        )
+        is_same = last and found is last.findings and usual is last.usual
+        judged = found, usual, last.finding_gauges if last and is_same else findings.render(found, usual)
         return Publication(weakref.ref(state), at_ms, rows, text, bounds, *totals, time.monotonic() - began, *judged)
 
     def _hint(self, overall: list[Row], series: set[Series]) -> None:

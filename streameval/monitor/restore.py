@@ -20,7 +20,7 @@ from streameval.kafka.cluster import NO_TOPIC_ID
 from streameval.kafka.source import SEGMENT
 from streameval.kafka.transactions import Outgoing
 from streameval.monitor import breakdowns, ledger, snapshots
-from streameval.monitor.formats import Counts, Ledger, Manifest, Windows
+from streameval.monitor.formats import NO_FINDINGS, Counts, Ledger, Manifest, Windows
 from streameval.monitor.history.resumption import Resumption
 from streameval.monitor.state import FirstOffsets, GroupState, nothing_retained
 from streameval.monitor.store import DeltaReader, Store
@@ -40,7 +40,7 @@ def snapshot_records(restored: Restored, topic: str, options: Texts) -> Iterator
     state, deltas, writer = restored
     with state.lock:
         state.panes.advance(now_ms())
-        contents, kept = writer.capture(state.panes), copy.deepcopy(state.ledger)
+        contents, kept = writer.capture(state.panes, state.findings), copy.deepcopy(state.ledger)
     manifest = Manifest(now_ms(), deltas.topic.id or NO_TOPIC_ID, deltas.next_offset, kept, options, contents)
     return (Outgoing(topic, *change, partition=0) for change in writer.changes(manifest))
 
@@ -51,11 +51,11 @@ def restore(store: Store, results: Results, history_ms: int = 0, *, as_aggregato
     records = store.read_snapshot(stable=not as_aggregator)
     history = Resumption(store, history_ms, stable=not as_aggregator)
     first_offsets = store.cluster.first_offsets if as_aggregator else nothing_retained
-    panes, manifest = planning.live_panes(results), None
+    panes, manifest, findings = planning.live_panes(results), None, NO_FINDINGS
     try:
         with store.reading_snapshot():
             if manifest := snapshots.manifest_in(records):
-                snapshots.restore(manifest, records, panes)
+                findings = snapshots.restore(manifest, records, panes).findings
     except Unreadable as damage:
         cause = f"cannot read the snapshot in {store.snapshot_topic}: {damage}"
         if _ledger_without_snapshot(store, manifest, damage).gaps and not as_aggregator:
@@ -64,6 +64,7 @@ def restore(store: Store, results: Results, history_ms: int = 0, *, as_aggregato
         writer = snapshots.SnapshotWriter(records, topic_id, damaged=True)
         return Restored(*_rebuilt(store, results, manifest, first_offsets, history), writer)
     state = GroupState(panes, _ledger_in(manifest), first_offsets)
+    state.findings = findings
     deltas = _apply_deltas(store, state, manifest, history)
     state.write_off_deleted()
     state.check_history()
@@ -76,9 +77,10 @@ def salvage(store: Store, settings: Monitor) -> tuple[list[Outgoing], str] | Non
     try:
         with store.reading_snapshot():
             manifest = snapshots.manifest_in(records)
-            if not (manifest and (damaged := snapshots.restore(manifest, records, panes, salvage=True))):
+            if not (manifest and (rest := snapshots.restore(manifest, records, panes, salvage=True)).damaged):
                 return None
         state = GroupState(panes, _ledger_in(manifest), store.cluster.first_offsets)
+        state.findings, damaged = rest
         # Which events were in those chunks is unknown, so no earlier event of their series may be corrected.
         position = ledger.coverage(state.ledger).position
         for id_, activity in panes.index.activity.items():

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from streameval.core.arrays import Ints
 from streameval.core.histogram.codec import pack, unpack_checked
@@ -12,7 +13,17 @@ from streameval.core.windows.series_index import Activity, Position, SeriesIndex
 from streameval.errors import Unreadable
 from streameval.kafka.parts import split
 from streameval.kafka.source import same_id
-from streameval.monitor.formats import CONTENTS, MANIFEST, Blob, Contents, Manifest, StoredActivity, span
+from streameval.monitor.formats import (
+    CONTENTS,
+    MANIFEST,
+    NO_FINDINGS,
+    Blob,
+    Contents,
+    Manifest,
+    StoredActivity,
+    StoredFindings,
+    span,
+)
 
 MANIFEST_KEY = b"manifest"
 
@@ -39,7 +50,7 @@ class SnapshotWriter:
             self._keys = set()
         self._topic_id, self._end_offset = topic_id or self._topic_id, end_offset
 
-    def capture(self, panes: LivePanes) -> Blob:
+    def capture(self, panes: LivePanes, findings: StoredFindings = NO_FINDINGS) -> Blob:
         """Take hold of the advanced panes, and give the blob for its manifest."""
         known, blobs = self._blobs, {}
 
@@ -75,6 +86,7 @@ class SnapshotWriter:
             number_of(index.last_exclusion),
             panes.input_ms,
             panes.ignored_corrections,
+            findings,
         )
         self._blobs = blobs
         return blob(CONTENTS.seal(contents))
@@ -102,11 +114,15 @@ def manifest_in(records: Records) -> Manifest | None:
     return MANIFEST.unseal(records[MANIFEST_KEY])
 
 
-def restore(manifest: Manifest, records: Records, panes: LivePanes, *, salvage: bool = False) -> list[tuple[int, Span]]:
-    """Fill empty panes, checking every chunk against the manifest.
+class Rest(NamedTuple):
+    """What restoring gives, besides the panes."""
 
-    With `salvage`, chunks that cannot be read are left out, and their blocks and panes are returned.
-    """
+    findings: StoredFindings
+    damaged: list[tuple[int, Span]]  # The blocks and panes of the chunks that were left out.
+
+
+def restore(manifest: Manifest, records: Records, panes: LivePanes, *, salvage: bool = False) -> Rest:
+    """Fill empty panes, checking every chunk against the manifest. To `salvage` is to leave out those that fail."""
 
     def read(blob: Blob) -> bytes:
         data = b"".join(records.get(key, b"") for key in blob.record_keys)
@@ -135,7 +151,7 @@ def restore(manifest: Manifest, records: Records, panes: LivePanes, *, salvage: 
                 if not salvage:
                     raise
                 incomplete.append((number, pane))
-    return incomplete
+    return Rest(contents.findings, incomplete)
 
 
 def _restore_index(contents: Contents, index: SeriesIndex) -> Ints | None:

@@ -13,7 +13,7 @@ from streameval.kafka.cluster import Offsets, Partition
 from streameval.kafka.ranges import Range
 from streameval.logs import Throttle
 from streameval.monitor import breakdowns, ledger
-from streameval.monitor.formats import Counts, Drop, Entry, Ledger
+from streameval.monitor.formats import NO_FINDINGS, Counts, Drop, Entry, Ledger
 from streameval.monitor.history.state import History
 
 log = logging.getLogger(__name__)
@@ -41,6 +41,7 @@ class GroupState:
         self.panes = panes
         self.ledger = kept or Ledger()
         self.history: History | None = None
+        self.findings = NO_FINDINGS  # For the next snapshot. The thread that judges replaces it whole.
         self.lock = threading.Lock()
         self._first_offsets = first_offsets
         self._throttle = Throttle()

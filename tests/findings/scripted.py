@@ -3,14 +3,18 @@
 from collections import defaultdict
 from itertools import product
 
-from streameval.config import values
+import msgspec
+
+from streameval import planning
+from streameval.config import Config
 from streameval.core.findings import readings
-from streameval.core.findings.judge import Judge
 from streameval.core.metrics.rows import Row
 from streameval.core.windows.schedule import NEVER, Span
 from streameval.core.windows.series import Series
+from streameval.monitor import stored_findings
+from streameval.monitor.formats import NO_FINDINGS, StoredFindings
 from streameval.monitor.recalling import hours_for
-from streameval.units import MINUTE
+from streameval.units import MINUTE, format_duration
 
 HOUR, DAY = 60, 1440
 NOON = 29 * DAY + 12 * HOUR
@@ -25,10 +29,12 @@ def fault(since=NOON, until=float("inf"), where=None, **changes):
 
 
 class Scripted:
-    def __init__(self, *scripts, now=NOON, born=0, windows=(5, HOUR), limits=(), warm=15):
+    def __init__(self, *scripts, now=NOON, born=0, windows=(5, HOUR), limits=(), warm=15, kept=NO_FINDINGS):
         """It has history from `born`, and has looked for `warm` minutes."""
         self._scripts, self._windows, self._born, self.now = scripts, windows, born, now - warm
-        self.judge, self._read = Judge(list(map(values.limit, limits)), 1, live=True), set()
+        self._results = Config.of({"limit": list(limits), "window": [f"{each}m" for each in windows]}).results
+        self.judge, self._read = planning.judge(self._results, live=True), set()
+        stored_findings.resume(self.judge, kept, self._results)
         self.seen = {}  # Every finding so far.
         for start in range(max(self.now // 5 * 5 - HOUR, born), self.now - 4, 5):
             self.judge.past.learn(self._readings(start, start + 5))
@@ -44,9 +50,17 @@ class Scripted:
                     self.judge.past.learn(self._readings(start, start + HOUR))
             if self.now % 5 == 0:
                 self.judge.past.learn(self._readings(self.now - max(every, 5), self.now))
-            self.judge.look([self._readings(self.now - each, self.now, f"{each}m") for each in self._windows])
+            self.judge.look(
+                [self._readings(self.now - n, self.now, format_duration(n * MINUTE)) for n in self._windows]
+            )
             self.seen |= {(found.lead.series, found.since_ms): found for found in self.judge.findings}
         return self
+
+    def taken_over(self, after=0, **options):
+        """Another judge, with nothing of this one's but what a snapshot holds."""
+        data = msgspec.msgpack.encode(stored_findings.capture(self.judge, self._results))
+        options = {"now": self.now + after, "born": self._born, "windows": self._windows, "warm": 0} | options
+        return Scripted(*self._scripts, kept=msgspec.msgpack.decode(data, type=StoredFindings), **options)
 
     @property
     def found(self):
@@ -54,7 +68,7 @@ class Scripted:
 
     def _readings(self, start, end, window=""):
         sums, marks = defaultdict(lambda: defaultdict(float)), {}
-        step = 1 if window == "5m" else 5 if window == "60m" else min(end - start, HOUR)
+        step = 1 if window == "5m" else 5 if window == "1h" else min(end - start, HOUR)
         for minute, country in product(range(max(start, self._born), end, step), COUNTRIES):
             own = USUAL | {k: v for script in self._scripts for k, v in script(minute, country).items()}
             marks = {name: own.get(name) for name in ("partial", "psi", "difference", "estimate")}

@@ -54,7 +54,7 @@ class Young:
         self.state.panes.apply(builder.flush(), now_ms)
 
     def judge(self, history=lambda: None):
-        return LiveJudge(self.results, planning.gauge_plan(self.results), history)
+        return LiveJudge(self.results, planning.gauge_plan(self.results), self.state.findings, history)
 
 
 @pytest.fixture
@@ -104,6 +104,28 @@ def test_a_sweep_does_not_wait_for_history(fallen):
         reading.join()
 
 
+def test_a_quiet_monitor_is_looked_at_less_but_its_silence_is_found_within_a_tenth_of_its_window():
+    def first_finding(*, unchanged):
+        """If `unchanged`, no sweep after the last event is said to change a number, which is the worst case."""
+        monitor, last, rests = Young(window=["1m"], segment=[]), None, 0
+        plan, judging = planning.gauge_plan(monitor.results), Judging(monitor.results, lambda: None, lambda _: True)
+        for now_ms in (*range(NOON - 150_000, NOON + 1, 30_000), *range(NOON + 42_000, NOON + 3 * MINUTE, 4000)):
+            if now_ms <= NOON:
+                monitor.count(events(now_ms - 30_000, now_ms, 300), now_ms)
+            rows = Reporter(plan).rows(views := monitor.state.panes.views(now_ms))
+            sweep = monitor.state, monitor.state.ledger, plan, views, rows, now_ms
+            judgement = judging.after_sweep(*sweep, unchanged=unchanged and now_ms > NOON)
+            judging._recall(lambda: monitor.state, threading.Lock(), threading.Event())
+            rests, last = rests + (now_ms > NOON and judgement is last), judgement
+            if judgement.findings:
+                assert len(monitor.state.findings.faults) == 1
+                return judgement.findings[0].lead.kind.name, now_ms, rests
+
+    (kind, at_ms, rests), (_, soonest_ms, no_rests) = first_finding(unchanged=True), first_finding(unchanged=False)
+    assert kind == "volume_fell" and NOON < soonest_ms <= at_ms <= soonest_ms + 6000
+    assert rests > no_rests == 0
+
+
 def test_short_periods_do_not_pile_up():
     monitor = Young(window=["5m"], segment=[])
     judge = monitor.judge()
@@ -131,7 +153,7 @@ def test_a_new_aggregator_reads_the_same_few_hours_however_long_history_is(broke
             monitor.snapshot()
             monitor.take_over()
             results = monitor.settings.results
-            judge = LiveJudge(results, planning.gauge_plan(results), monitor.reader)
+            judge = LiveJudge(results, planning.gauge_plan(results), monitor.state.findings, monitor.reader)
             (finding,) = judged(judge, monitor.state, results, now_ms).findings
             assert not finding.lead.series.segment and finding.lead.baseline == pytest.approx(0.9, abs=0.02)
             counts.append(len(read) - sum(counts))

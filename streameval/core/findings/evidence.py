@@ -41,6 +41,11 @@ class Check(NamedTuple):
     column: int
     sign: int = 1  # Of what is better.
 
+    @property
+    def limited_as(self) -> str:
+        """The kind whose limit it has."""
+        return "volume_fell" if self.column == RARER_CLASS else self.kind.name
+
 
 def checks(columns: int) -> list[Check]:
     plain = {
@@ -198,7 +203,7 @@ def _settled(column: int, scene: Scene) -> Mask:
 def _bars(check: Check, scene: Scene, baselines: Floats) -> Floats:
     """The worst value that does not matter yet."""
     kind, column, sign = check
-    limits = scene.limits_of("volume_fell" if column == RARER_CLASS else kind.name)
+    limits = scene.limits_of(check.limited_as)
     if kind.against == "floor":
         return limits
     if not scene.knows_week:  # Any change may be a night or a weekend, which move volume and recall the most.

@@ -4,18 +4,19 @@ Invariant: every symptom belongs to at most one finding, and a finding ends only
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
 from streameval.core.arrays import Floats, Mask
 from streameval.core.findings.evidence import LEAST_EVENTS, Check, Evidence, Scene, checks
+from streameval.core.findings.faults import Fault, Lead
 from streameval.core.findings.finding import Finding, Symptom
 from streameval.core.findings.kinds import CRITICAL, RANKS, Limit, limit_for
-from streameval.core.findings.past import MEMORY_MS, Level, Outages, Past
-from streameval.core.findings.readings import AUC, RATES, RECALL, Readings, Roster, lineage, steadied
+from streameval.core.findings.past import MEMORY_MS, Level, Measure, Outage, Outages, Past
+from streameval.core.findings.readings import AUC, RATES, RECALL, Readings, Roster, kin_name, lineage, steadied
 from streameval.core.metrics.classes import parted
 from streameval.core.windows.schedule import EVER, Span
 from streameval.core.windows.series import Model, Series
@@ -50,11 +51,15 @@ class _Sign:
         return self.evidence.gaps.item(self.row)
 
     @property
-    def kin(self) -> int:
-        return self.evidence.readings.roster.kin_keys.item(self.row)
+    def series(self) -> Series:
+        return self.evidence.readings.roster.series[self.row]
+
+    @cached_property
+    def kin(self) -> Series:
+        return kin_name(self.series)
 
     @property
-    def measure(self) -> tuple[int, int]:
+    def measure(self) -> Measure:
         return self.kin, self.evidence.check.column
 
     @cached_property
@@ -70,25 +75,16 @@ class _Sign:
         return amounts.item(self.row) / whole if whole > 0 else 1
 
 
-@dataclass
-class _Fault:
-    finding: Finding
-    lead: _Sign  # As it was when it became the lead.
-    seen_ms: int  # When it was last not known to be mended.
-    members: set[tuple[int, Check]] = field(default_factory=set)  # By kin.
-    outages: set[tuple[int, int]] = field(default_factory=set)
-
-
 class Judge:
     def __init__(self, limits: Sequence[Limit], thresholds: int, *, live: bool) -> None:
         """`thresholds` is the most that a model has. It is `live` if it sees windows while they are still filling."""
         self.thresholds, self._limits, self._live = thresholds, limits, live
-        self._checks, self._outages = checks(RECALL + thresholds), Outages()
-        self.past = Past(RECALL + thresholds, self._outages)
-        self._looks: dict[str, Past] = defaultdict(lambda: Past(RECALL + thresholds, self._outages))
-        self._faults: dict[Model, list[_Fault]] = defaultdict(list)
+        self._checks, self.outages = checks(RECALL + thresholds), Outages()
+        self.past = Past(RECALL + thresholds, self.outages)
+        self._looks: dict[str, Past] = defaultdict(lambda: Past(RECALL + thresholds, self.outages))
+        self._faults: dict[Model, list[Fault]] = defaultdict(list)
         self._suspected: dict[Model, Span] = {}  # From the first look with symptoms of no finding, to the last.
-        self._mended: list[tuple[Model, _Fault]] = []  # While a window still holds them.
+        self._mended: list[Fault] = []  # While a window still holds them.
         self._known_limits: dict[tuple[Roster, str], Floats] = {}
         self._scenes: list[Scene] = []
         self.ended: list[Finding] = []  # At the last look.
@@ -97,6 +93,22 @@ class Judge:
     def findings(self) -> list[Finding]:
         """Those that hold, the most important first."""
         return sorted((fault.finding for faults in self._faults.values() for fault in faults), key=lambda f: f.order)
+
+    @property
+    def faults(self) -> list[Fault]:
+        """With those that have ended, while a window still holds them."""
+        return [*(fault for faults in self._faults.values() for fault in faults), *self._mended]
+
+    def resume(self, faults: Sequence[Fault], outages: Mapping[Measure, Outage], at_ms: int) -> None:
+        """Go on from where another judge was at `at_ms`. An outage whose fault is not among these ends then."""
+        self._mended = [fault for fault in faults if fault.finding.until_ms is not None]
+        lasting = set()
+        for fault in (fault for fault in faults if fault.finding.until_ms is None):
+            self._faults[_family(fault.lead.series)].append(fault)
+            lasting |= fault.outages
+        for measure, (span, level) in outages.items():
+            self.outages.begin(measure, span.start_ms, level)
+            self.outages.end(measure, span.end_ms if measure in lasting or span.end_ms < EVER.end_ms else at_ms)
 
     @property
     def is_settling(self) -> bool:
@@ -117,11 +129,11 @@ class Judge:
         shortest, is_first = windows[0], not self._scenes
         now_ms, length_ms = shortest.span.end_ms, shortest.span.end_ms - shortest.span.start_ms
         self.past.note_presence(shortest, Span(now_ms, now_ms))
-        self._outages.forget(now_ms - MEMORY_MS)
+        self.outages.forget(now_ms - MEMORY_MS)
         if any(roster is not shortest.roster for roster, _ in self._known_limits):
             self._known_limits.clear()
         self._scenes = [self._scene(readings) for readings in windows]
-        held = {fault.lead.evidence.check for faults in self._faults.values() for fault in faults}
+        held = {fault.lead.check for faults in self._faults.values() for fault in faults}
         evidence = {
             check: [Evidence(check, scene) for scene in self._scenes]
             for check in self._checks
@@ -133,12 +145,12 @@ class Judge:
         settling_ms = min(length_ms // 2, _LONGEST_SETTLING_MS) if self._live and not is_first else 0
         for model in {*signs, *self._faults}:
             for fault in list(self._faults[model]):
-                self._follow(model, fault, evidence[fault.lead.evidence.check], length_ms if self._live else 0)
+                self._follow(model, fault, evidence[fault.lead.check], length_ms if self._live else 0)
             self._assign(model, signs.get(model, []), now_ms, settling_ms)
             if not self._faults[model]:
                 del self._faults[model]
         self._suspected = {model: span for model, span in self._suspected.items() if span.end_ms > now_ms - length_ms}
-        self._mended = [(model, fault) for model, fault in self._mended if fault.seen_ms > windows[-1].span.start_ms]
+        self._mended = [fault for fault in self._mended if fault.seen_ms > windows[-1].span.start_ms]
         for readings in windows if self._live else ():
             self._remember(readings)
         for past in (self.past, *self._looks.values()):
@@ -182,7 +194,7 @@ class Judge:
             looks.learn(readings._replace(span=Span(end_ms - spacing_ms, end_ms)))
             looks.keep(lambda span: span.end_ms > start_ms - _LOOKS_KEPT * spacing_ms)
 
-    def _follow(self, model: Model, fault: _Fault, windows: list[Evidence], patience_ms: int) -> None:
+    def _follow(self, model: Model, fault: Fault, windows: list[Evidence], patience_ms: int) -> None:
         """Bring a finding's value up to date, and end it once its lead has been mended for a while, or has gone."""
         now_ms, lead = windows[0].readings.span.end_ms, fault.finding.lead
         rows = [(evidence, _successor(fault.lead, evidence.readings)) for evidence in windows]
@@ -194,10 +206,11 @@ class Judge:
             fault.seen_ms = now_ms
         elif now_ms - fault.seen_ms >= patience_ms:
             self._faults[model].remove(fault)
-            self.ended.append(fault.finding._replace(until_ms=fault.seen_ms))
-            self._mended.append((model, fault))
+            fault.finding = fault.finding._replace(until_ms=fault.seen_ms)
+            self.ended.append(fault.finding)
+            self._mended.append(fault)
             for key in fault.outages:
-                self._outages.end(key, fault.seen_ms)
+                self.outages.end(key, fault.seen_ms)
         for sign in signs:
             if sign.evidence.readings.window == lead.window and not np.isnan(sign.gap):
                 lead = lead._replace(value=sign.symptom.value, baseline=sign.symptom.baseline)
@@ -206,10 +219,11 @@ class Judge:
     def _assign(self, model: Model, signs: list[_Sign], now_ms: int, settling_ms: int) -> None:
         """Each sign joins a finding of its model, or begins one."""
         faults, suspected_ms = self._faults[model], self._suspected.get(model, Span(now_ms, now_ms)).start_ms
+        mended = [fault for fault in self._mended if _family(fault.lead.series) == model]
         for sign in signs:
             member = sign.kin, sign.evidence.check
             fault = next((fault for fault in faults if member in fault.members), None)
-            if not fault and any(self._lingers(sign, ended) for own, ended in self._mended if own == model):
+            if not fault and any(self._lingers(sign, ended) for ended in mended):
                 continue
             fault = fault or next((fault for fault in faults if self._belongs(sign, fault)), None)
             if not fault or _is_graver(sign, fault):
@@ -220,29 +234,32 @@ class Judge:
                 lead = sign.located
                 since_ms = fault.finding.since_ms if fault else self._onset(lead)
                 finding = Finding(lead.symptom, since_ms, share=lead.share)
+                kept = Lead(lead.series, lead.evidence.check, lead.length_ms, lead.gap)
                 if not fault:
-                    faults.append(fault := _Fault(finding, lead, now_ms))
-                fault.finding, fault.lead = finding, lead
+                    faults.append(fault := Fault(finding, kept, now_ms))
+                fault.finding, fault.lead = finding, kept
                 self._admit(lead, fault)
             self._admit(sign, fault)
 
-    def _admit(self, sign: _Sign, fault: _Fault) -> None:
+    def _admit(self, sign: _Sign, fault: Fault) -> None:
         finding, check = fault.finding, sign.evidence.check
         fault.members.add((sign.kin, check))
         if check.kind.against == "usual" and sign.measure not in fault.outages:
             fault.outages.add(sign.measure)
-            self._outages.begin(sign.measure, finding.since_ms, sign.evidence.baselines.item(sign.row))
-        if (sign.kin, check) != (fault.lead.kin, fault.lead.evidence.check) and len(finding.symptoms) < _MOST_SYMPTOMS:
+            self.outages.begin(sign.measure, finding.since_ms, sign.evidence.baselines.item(sign.row))
+        if (sign.kin, check) != (kin_name(fault.lead.series), fault.lead.check) and len(
+            finding.symptoms
+        ) < _MOST_SYMPTOMS:
             fault.finding = finding._replace(symptoms=(*finding.symptoms, sign.symptom))
 
-    def _lingers(self, sign: _Sign, ended: _Fault) -> bool:
+    def _lingers(self, sign: _Sign, ended: Fault) -> bool:
         """Whether it is only what its window still holds of a fault that has ended."""
         if sign.span.start_ms >= ended.seen_ms:
             return False
         alike = sign.symptom.kind.of_input == ended.finding.lead.kind.of_input or not _is_graver(sign, ended)
         return (sign.kin, sign.evidence.check) in ended.members or (alike and self._belongs(sign, ended))
 
-    def _belongs(self, sign: _Sign, fault: _Fault) -> bool:
+    def _belongs(self, sign: _Sign, fault: Fault) -> bool:
         """Whether it is of the same nature and within the fault's reach, or else began at the same time."""
         own, lead = sign.located.symptom, fault.finding.lead
         if own.kind.of_input == lead.kind.of_input:
@@ -272,8 +289,8 @@ class Judge:
 
 
 def _signs(evidence: Iterable[list[Evidence]]) -> dict[Model, list[_Sign]]:
-    """By model, whatever its version and class, the most important first. Each is from the shortest window with it."""
-    found: dict[tuple[int, Check], _Sign] = {}
+    """By family, the most important first. Each is from the shortest window with it."""
+    found: dict[tuple[Series, Check], _Sign] = {}
     for windows in evidence:
         for number, each in enumerate(windows):
             events = each.readings.events
@@ -289,8 +306,13 @@ def _signs(evidence: Iterable[list[Evidence]]) -> dict[Model, list[_Sign]]:
                         found[sign.kin, each.check] = sign
     by_model = defaultdict(list)
     for sign in sorted(found.values(), key=_importance):
-        by_model[lineage(parted(sign.symptom.series.model)[0])].append(sign)
+        by_model[_family(sign.series)].append(sign)
     return by_model
+
+
+def _family(series: Series) -> Model:
+    """Its model, whatever the version and class."""
+    return lineage(parted(series.model)[0])
 
 
 def _importance(sign: _Sign) -> tuple[int, int, bool, float]:
@@ -304,14 +326,14 @@ def _is_mended(windows: Iterable[_Sign], former_gap: float) -> bool:
     return next((verdict for verdict in verdicts if verdict is not None), False)
 
 
-def _is_graver(sign: _Sign, fault: _Fault) -> bool:
+def _is_graver(sign: _Sign, fault: Fault) -> bool:
     return sign.symptom.kind.severity == CRITICAL != fault.finding.lead.kind.severity
 
 
-def _successor(lead: _Sign, readings: Readings) -> int | None:
+def _successor(lead: Lead, readings: Readings) -> int | None:
     """The row of a finding's series; or once that has no events, of the busiest version."""
-    row = readings.roster.row_of.get(lead.evidence.readings.roster.series[lead.row])
+    row = readings.roster.row_of.get(lead.series)
     if row is not None and readings.events[row]:
         return row
-    kin = readings.roster.kin_of(lead.kin)
+    kin = readings.roster.kin_of(kin_name(lead.series))
     return int(kin[readings.events.take(kin).argmax()]) if len(kin) else None

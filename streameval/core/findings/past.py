@@ -16,7 +16,7 @@ import numpy as np
 from streameval.core.arrays import Floats, Ints, Mask
 from streameval.core.findings.readings import AUC, COVERAGE, RATES, VOLUME, Readings, Roster, steadied
 from streameval.core.windows.schedule import EVER, Span
-from streameval.core.windows.series import Model
+from streameval.core.windows.series import Model, Series
 from streameval.units import DAY, HOUR
 
 LAGS_MS = tuple(days * DAY for days in (1, 2, 3, 4, 5, 6, 7, 14, 21, 28))
@@ -29,6 +29,8 @@ _LONGEST_WEEKEND_MS = 3 * DAY
 _SERIALS = count()
 _EVERY = slice(0, None)
 
+type Measure = tuple[Series, int]  # The name of some kin, and a column.
+type Outage = tuple[Span, float]  # With the level before.
 type Samples = list[list[_Period]]  # Each is pooled from its periods.
 type _Found = tuple[Floats, Floats | float]  # A level, and its unsteadiness.
 type _Middle = Callable[[Floats, Floats, int], _Found]  # Of one measure's values and sizes by sample, and its column.
@@ -46,29 +48,29 @@ class Outages:
     """The times at which a measure was at fault, which must not become usual."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[int, int], tuple[Span, float]] = {}  # By kin and column; with the level before.
+        self.known: dict[Measure, Outage] = {}
         self.version = 0
 
-    def begin(self, key: tuple[int, int], since_ms: int, level: float) -> None:
-        if key not in self._known or self._known[key][0].end_ms != EVER.end_ms:
-            self._known[key] = Span(since_ms, EVER.end_ms), level
+    def begin(self, key: Measure, since_ms: int, level: float) -> None:
+        if key not in self.known or self.known[key][0].end_ms != EVER.end_ms:
+            self.known[key] = Span(since_ms, EVER.end_ms), level
             self.version += 1
 
-    def end(self, key: tuple[int, int], until_ms: int) -> None:
-        if key in self._known:
-            span, level = self._known[key]
-            self._known[key] = Span(span.start_ms, until_ms), level
+    def end(self, key: Measure, until_ms: int) -> None:
+        if key in self.known:
+            span, level = self.known[key]
+            self.known[key] = Span(span.start_ms, until_ms), level
             self.version += 1
 
     def forget(self, before_ms: int) -> None:
         """What has lasted as long as the whole past is the new level."""
-        for key in [key for key, (span, _) in self._known.items() if span.start_ms < before_ms]:
-            del self._known[key]
+        for key in [key for key, (span, _) in self.known.items() if span.start_ms < before_ms]:
+            del self.known[key]
             self.version += 1
 
     def among(self, roster: Roster) -> Iterable[tuple[Ints, int, Span, float]]:
         """The rows, column, span and former level of each."""
-        return ((roster.kin_of(key), column, *known) for (key, column), known in self._known.items())
+        return ((roster.kin_of(kin), column, *outage) for (kin, column), outage in self.known.items())
 
 
 class _Period:

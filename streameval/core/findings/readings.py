@@ -19,6 +19,7 @@ from streameval.core.windows.series import OVERFLOW, Model, Series
 
 # A model's recall at each of its thresholds follows.
 VOLUME, RARER_CLASS, CALIBRATION, PSI, DIFFERENCE, TIES, COVERAGE, AUC, ESTIMATE, RECALL = range(10)
+MEASURES = ("volume", "rarer_class", "calibration", "psi", "difference", "ties", "coverage", "auc", "estimate")
 RATES = slice(VOLUME, RARER_CLASS + 1)  # Events a second. They are 0, not undefined, where there are no events.
 
 _COUNTS = ("positives", "negatives", "unlabelled")
@@ -39,6 +40,15 @@ def lineage(model: Model) -> Model:
     return tuple((name, _VERSION_ENDING.sub("", value)) for name, value in model if "version" not in name.lower())
 
 
+def kin_name(series: Series) -> Series:
+    """What a series has in common with its kin."""
+    return Series(lineage(series.model), series.segment, series.value)
+
+
+def _kin_key(name: Series) -> int:
+    return hash((*name, "kin"))
+
+
 class Roster:
     """The series of some readings. A series' kin are the same segment value in every version of its model."""
 
@@ -47,7 +57,7 @@ class Roster:
         self.row_of = {each: row for row, each in enumerate(series)}
         self.rows = np.arange(len(series))
         self.keys = np.array(list(map(hash, series)), np.int64)
-        self.kin_keys = np.array([hash((lineage(model), *rest, "kin")) for model, *rest in series], np.int64)
+        self.kin_keys = np.array([_kin_key(kin_name(each)) for each in series], np.int64)
         self.kin: Ints = np.unique(self.kin_keys, return_inverse=True)[1]  # A number for each group of kin.
         numbers = {model: number for number, model in enumerate(dict.fromkeys(each.model for each in series))}
         self.models = list(numbers)
@@ -56,8 +66,8 @@ class Roster:
         self.is_segment = np.array([bool(each.segment) for each in series], bool)
         self.is_pooled = np.array([each.value == OVERFLOW for each in series], bool)
 
-    def kin_of(self, key: int) -> Ints:
-        return (self.kin_keys == key).nonzero()[0]
+    def kin_of(self, name: Series) -> Ints:
+        return (self.kin_keys == _kin_key(name)).nonzero()[0]
 
     def over_kin(self, values: Floats) -> Floats:
         return np.bincount(self.kin, values).take(self.kin).astype(float, copy=False)
