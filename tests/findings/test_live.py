@@ -120,6 +120,7 @@ def test_a_quiet_monitor_is_looked_at_less_but_its_silence_is_found_within_a_ten
             if judgement.findings:
                 assert len(monitor.state.findings.faults) == 1
                 return judgement.findings[0].lead.kind.name, now_ms, rests
+        raise AssertionError("the silence was not found")
 
     (kind, at_ms, rests), (_, soonest_ms, no_rests) = first_finding(unchanged=True), first_finding(unchanged=False)
     assert kind == "volume_fell" and NOON < soonest_ms <= at_ms <= soonest_ms + 6000

@@ -83,8 +83,10 @@ class _Period:
         own = own.take((-events.take(own)).argsort(kind="stable"))  # The first of its kin is then the busiest.
         self._keys, firsts = np.unique(np.append(roster.keys.take(own), roster.kin_keys.take(own)), return_index=True)
         self._rows = np.append(firsts % max(len(own), 1), -1).astype(np.int32)
-        self._sums = np.zeros((*sums.shape[:2], len(own) + 1), np.float32)
-        self._sums[..., :-1], self._sums[1, RATES, -1] = sums.take(own, axis=2), (span.end_ms - span.start_ms) / 1000
+        # By measure first, so that some measures can be read without copying them.
+        self._sums = np.zeros((sums.shape[1], 2, len(own) + 1), np.float32)
+        self._sums[..., :-1] = sums.take(own, axis=2).swapaxes(0, 1)
+        self._sums[RATES, 1, -1] = (span.end_ms - span.start_ms) / 1000
         self._roster: weakref.ref[Roster] | None = None
 
     def sums(self, roster: Roster, rows: Ints, columns: slice = _EVERY) -> Floats:
@@ -92,7 +94,7 @@ class _Period:
         if not self._roster or self._roster() is not roster:
             own = self._find(roster.keys)
             self._roster, self._found = weakref.ref(roster), np.where(own < 0, self._find(roster.kin_keys), own)
-        sums: Floats = self._sums[:, columns].take(self._found.take(rows), axis=2)
+        sums: Floats = self._sums[columns].take(self._found.take(rows), axis=2).swapaxes(0, 1)
         return sums
 
     def _find(self, keys: Ints) -> Ints:
