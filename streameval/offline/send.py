@@ -66,6 +66,8 @@ class _Records:
 
     def __init__(self, settings: Files, spool: IO[bytes]) -> None:
         self._settings, self._spool, self._digest = settings, spool, hashlib.sha256()
+        if settings.id and not Field(settings.id).in_payload:
+            raise UsageError(f"--id {settings.id} is no part of a row; name the column that is to become the key")
         # A delete among change events has its id only under `before`.
         self._ids = list(filter(None, [Field(settings.id), before(Field(settings.id))])) if settings.id else []
         fields = self._ids or [Field("id")]  # Without --id, it is decoded only to find what is not JSON.

@@ -78,6 +78,7 @@ def test_parquet_values_keep_their_meaning(tmp_path):
         ("1,0\n2,1\n", "", "does not name its columns"),
         ("a,a\n1,2\n", "", "several columns are named 'a'"),
         ("ref,label\n1,1\n", "--id id", "no row has 'id' .* ref, label"),
+        ("id,label\n1,1\n", "--id kafka:key", "name the column"),
         ('{"id": 1}\n{"id"\n', "", "malformed .the first is line 2"),
         ("id,label\n1,1\n,0\n", "--id id", "missing_id .the first is line 3"),
     ],
