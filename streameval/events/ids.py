@@ -110,11 +110,11 @@ class IdReader:
         wanted = gone & _passing(columns, fields.where, len(ids)) if gone.any() else gone
         if (twin := self._before.get(self.id)) and has_values(columns.get(twin)):
             former = ids_in(columns[twin])
-            moved = np.array([bool(old) and old != new for old, new in zip(former, ids, strict=True)])
+            moved = np.array([bool(old) and old != new for old, new in zip(former, ids, strict=True)], bool)
             # A delete may keep only the key of its row, so a field that it lacks cannot fail --where.
             where = {self._before.get(f, f): v | {""} if f in self._before else v for f, v in fields.where.items()}
             wanted = np.where(moved, _passing(columns, where, len(ids)), wanted)
-            gone = gone | (moved & np.array([not id_ for id_ in ids]))
+            gone = gone | (moved & np.array([not id_ for id_ in ids], bool))
             ids = [old or new for old, new in zip(former, ids, strict=True)]
         chosen = wanted.nonzero()[0]
         usable = np.array([0 < len(id_) <= MAX_ID_BYTES for id_ in take(ids, chosen)], bool)

@@ -107,6 +107,11 @@ def test_a_deleted_row_is_gone_unless_it_comes_back(evaluate, tmp_path):
     assert counts(*evaluate(written(tmp_path / "changes", changes), *options)) == (2, 0, 0)
 
 
+def test_a_file_of_change_events_may_have_no_rows(evaluate, tmp_path):
+    header, options = "before.id,after.id,after.score,label\n", shlex.split("--score after.score --id after.id")
+    assert counts(*evaluate(header, written(tmp_path / "next", f"{header},1,0.5,1\n"), *options)) == (1, 0, 0)
+
+
 def test_clicks_in_several_files_with_a_horizon(evaluate, tmp_path):
     shown = "".join(f"{n},0.5,{now_ms() - age * DAY}\n" for n, age in enumerate([3, 3, 3, 0, 0]))
     pq.write_table(pa.table({"ref": [0, 3]}), tmp_path / "clicks.parquet")
