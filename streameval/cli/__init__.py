@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import signal
 import sys
 
 from streameval import logs
@@ -15,6 +16,8 @@ def main() -> None:
     try:
         command, config = parse(sys.argv[1:], os.environ)
         logs.configure(timed=command.keeps_running)
+        if not command.keeps_running:  # SIGTERM then acts as Ctrl-C does, which removes temporary and unfinished files.
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
         importlib.import_module(f"{__name__}.{command.name}").main(config)
     except Failure as failure:
         print(f"streameval: error: {failure}", file=sys.stderr)

@@ -1,7 +1,5 @@
 """streameval replay"""
 
-import signal
-
 from streameval.cli import joining
 from streameval.cli.stored import with_stored
 from streameval.config import Config, unused
@@ -16,7 +14,6 @@ def main(config: Config) -> None:
     config = joining.for_monitor(config) if config.group or config.output_topic else config
     if not (config.topic or config.group):
         raise UsageError("replay needs --topic, or --group to take a monitor's topic and settings")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that an unfinished file is removed.
     if config.group:
         store = Store(Cluster(config.connection), config.group)
         with store.cluster.explained(f"reading group {config.group}"):

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import subprocess
+import sys
 from random import Random
 
 import pyarrow as pa
@@ -16,6 +18,7 @@ from streameval.offline import id_tables
 from streameval.units import DAY
 from tests.join import offline
 from tests.join.bench import HORIZON_MS, START_MS, Record, new_bench
+from tests.support.replica import environment
 
 THE_12 = (5, 7, pytest.approx(0.914286, abs=1e-6))
 
@@ -177,3 +180,12 @@ def test_deletes_and_updates_reach_all_the_rows_that_share_an_id(evaluate, tmp_p
 def test_change_events_without_an_id_are_remarked_on(evaluate, inputs, caplog):
     evaluate(inputs / "dbz_updates.jsonl", "--score", "after.score", "--label", "after.label")
     assert "--id after.id" in caplog.text
+
+
+def test_sigterm_leaves_no_temporary_files(tmp_path):
+    command = [sys.executable, "-m", "streameval", "evaluate", "-", "--id", "id"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment() | {"TMPDIR": str(tmp_path)}) as process:
+        process.stdin.write(b"\n" * (1 << 21))  # More than a pipe holds, so this waits until it is reading.
+        assert any(tmp_path.iterdir())
+        process.terminate()
+    assert process.returncode == 130 and not any(tmp_path.iterdir())
