@@ -150,3 +150,7 @@ def id_tables(threads: int) -> Iterator[IdTables]:
         except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
             cause = str(error).partition("\n")[0]
             raise Failure(f"cannot match rows by id ({cause}); set TMPDIR to a directory with more room") from None
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # DuckDB raises this in place of Ctrl-C's own exception.
+                raise KeyboardInterrupt from None
+            raise
