@@ -14,6 +14,7 @@ import orjson
 from streameval.config.settings import FieldMapping
 from streameval.core.arrays import Floats
 from streameval.core.batch import NEGATIVE, POSITIVE, Coded
+from streameval.events import text_values
 from streameval.events.classes import LONGEST_CACHED, indexes_of
 from streameval.events.columns import INVALID, MISSING, Column, constant, listed, number_of, numbers
 from streameval.events.decoding import Columns
@@ -51,7 +52,7 @@ class Scores:
         return _complement(scores) if self._of_negative else scores
 
     def of_classes(self, column: Column) -> Floats:
-        """A row for each value, which is an array, a map, a list of labels with their scores, or the JSON of one."""
+        """A row for each value, which is an array, a map, a list of labels with their scores, or the text of one."""
         if isinstance(column, np.ndarray):
             return column if column.shape[1:] == (self._width,) else self.of_classes(listed(column))
         if isinstance(column, Coded):
@@ -82,16 +83,17 @@ class Scores:
             for name, score in value.items():
                 if len(name := str(name)) < LONGEST_CACHED and (index := self._index_of(name)) is not None:
                     row[index] = number_of(score)
-        else:  # Text that is not JSON; or too few or too many scores, which reads as classes without one.
+        else:  # Text that holds no scores; or too few or too many scores, which reads as classes without one.
             row[0] = INVALID if isinstance(value, str) else 0.0
         return row
 
 
 def _parsed(value: Any) -> Any:
+    """JSON is the usual text, and orjson reads it far faster."""
     try:
         return orjson.loads(value or "null") if isinstance(value, str) else value
     except ValueError:
-        return value
+        return text_values.parsed(value)
 
 
 def _complement(scores: Floats) -> Floats:

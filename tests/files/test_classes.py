@@ -65,6 +65,8 @@ def printed(tmp_path, capfd):
         (jsonl, maps),
         (jsonl, ranked),
         (as_csv, SCORES.tolist),
+        (as_csv, maps),  # As pandas writes them, which is not JSON.
+        (jsonl, lambda: [f"[{' '.join(map(str, row))}]" for row in SCORES.tolist()]),  # As NumPy prints them.
         (parquet, SCORES.tolist),
         (parquet, lambda: pa.array(SCORES.tolist(), pa.list_(pa.float32(), 5))),
         (parquet, maps),
