@@ -26,6 +26,7 @@ from streameval.events.reasons import Check
 class Scores:
     def __init__(self, mapping: FieldMapping, fields: MappedFields) -> None:
         self._fields, self._width = fields, len(fields.targets)
+        self._absent = [MISSING] * self._width  # The row of a model that has not scored an event.
         self._of_negative = mapping.score_of == "negative"
         self._predicted = PredictedClasses(mapping)
         indexes = indexes_of(fields.targets)
@@ -58,8 +59,7 @@ class Scores:
         if isinstance(column, Coded):
             return self.of_classes(list(column.values)).take(column.codes, axis=0)
         if (kinds := set(map(type, column))) & {str, type(None)}:
-            absent = [MISSING] * self._width
-            column = [absent if (value := _parsed(each)) is None else value for each in column]
+            column = [self._absent if (value := _parsed(each)) is None else value for each in column]
             kinds = set(map(type, column))
         with suppress(struct.error, OverflowError, KeyError):
             if kinds == {dict}:
@@ -74,6 +74,8 @@ class Scores:
         return np.frombuffer(b"".join(starmap(pack, rows))).reshape(-1, self._width)
 
     def _row(self, value: Any) -> list[float]:
+        if value is self._absent:  # In any other row, NaN is an invalid score.
+            return self._absent
         if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
             value = {str(item.get("label")): item.get("score") for item in value}
         if isinstance(value, list) and len(value) == self._width:

@@ -127,6 +127,14 @@ def test_each_class_faces_the_champions_same_class(evaluate):
         assert challenger["roc_auc_difference"] == pytest.approx(challenger["roc_auc"] - champion["roc_auc"])
 
 
+@pytest.mark.parametrize("scores", [SCORES.tolist, maps, ranked])
+def test_a_shadow_may_score_only_some_events(evaluate, scores):
+    text = jsonl(label=named(), p=scores(), shadow=[*scores()[:200], *[None] * 100])
+    rows = evaluate(text, *OPTIONS, "--score", "shadow")
+    for model, size in (("p", 300), ("shadow", 200)):
+        assert_as_scikit_learn([row for row in rows if row["group"]["model"] == model], LABELS[:size], SCORES[:size])
+
+
 def test_corrections_leave_what_the_last_labels_would(evaluate):
     wrong = named((LABELS + 1) % 5)
     marks = [None] * 300 + [{"replaces": "unlabelled"}] * 300
