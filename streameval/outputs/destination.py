@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
@@ -127,13 +128,14 @@ def _write(views: StepViews, outputs: Outputs, listeners: list[_Listener], into:
 
     step_judge = None
     if views.ends and outputs.shows_findings:
-        step_judge = StepJudge(planning.judge(outputs.results, live=False), views.ends.end_ms)
+        step_judge = StepJudge(lambda: planning.judge(outputs.results, live=False), views.ends.end_ms)
     elif outputs.show == "findings" and views.findings is None:
         raise UsageError("--show findings judges each step by those before it; add a --step, such as --step 1h")
 
+    @cache
     def found() -> list[Finding]:
         """After the last step."""
-        every = step_judge.findings() if step_judge else views.findings or ()
+        every = step_judge.findings(reporter.rows([views.total()])) if step_judge else views.findings or ()
         return [finding for finding in every if not views.shown or finding.concerns(views.shown)]
 
     last_views: list[View] = []

@@ -54,6 +54,12 @@ def test_a_class_has_findings_and_limits_of_its_own(run):
     assert json.loads(run(*options, *limits))["target"] != found["target"]
 
 
+def test_what_no_step_has_the_events_to_show_is_found_in_the_whole_period(run):
+    period = ["--step", "1h", "--to", format_instant(NOON + 3 * HOUR), "--limit=auc_low=0.922"]
+    found = json.loads(run(*period, "--show", "findings", "--format", "json"))
+    assert (found["kind"], found["window"], found["since"]) == ("auc_low", "all", format_instant(NOON))
+
+
 def test_findings_need_steps(run):
     with pytest.raises(UsageError, match="--step"):
         run("--show", "findings")

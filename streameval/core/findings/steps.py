@@ -1,7 +1,7 @@
 """The findings of a past period: each step is judged by those before it, as the live monitor would have."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from streameval.core.findings import readings
 from streameval.core.findings.finding import Finding
@@ -9,15 +9,16 @@ from streameval.core.findings.judge import Judge
 from streameval.core.findings.past import MEMORY_MS
 from streameval.core.findings.readings import RATES, Readings
 from streameval.core.metrics.rows import Row
-from streameval.core.windows.schedule import Span
+from streameval.core.windows.schedule import ALL, NEVER, Span
 from streameval.core.windows.series import Series
 from streameval.units import DAY, HOUR
 
 
 class StepJudge:
-    def __init__(self, judge: Judge, last_ms: int) -> None:
+    def __init__(self, new_judge: Callable[[], Judge], last_ms: int) -> None:
         """The events may stop at any time within the step that ends at `last_ms`, so its volume is not judged."""
-        self._judge, self._last_ms = judge, last_ms
+        self._new_judge, self._judge, self._last_ms = new_judge, new_judge(), last_ms
+        self._period = NEVER
         self._seen_ms: dict[Series, int] = {}
         self._worst: dict[tuple[Series, int], Finding] = {}
         self._ended: list[Finding] = []
@@ -28,19 +29,25 @@ class StepJudge:
     def usual(self) -> dict[tuple[Series, str], float]:
         return self._judge.usual_aucs
 
-    def findings(self) -> list[Finding]:
-        """Each with its worst value."""
-        return sorted([*self._ended, *self._worst.values()], key=lambda finding: finding.order)
+    def findings(self, whole: Sequence[Row]) -> list[Finding]:
+        """Each with its worst value. The rows of the `whole` period may show what is too thin to show in a step."""
+        found, judge = [*self._ended, *self._worst.values()], self._new_judge()
+        if self._period != NEVER:
+            judge.look([readings.of_rows(whole, ALL, self._period, judge.thresholds)])
+        known = {(each.kind, each.series) for finding in found for each in (finding.lead, *finding.symptoms)}
+        found += [finding for finding in judge.findings if (finding.lead.kind, finding.lead.series) not in known]
+        return sorted(found, key=lambda finding: finding.order)
 
     def add(self, step: Sequence[Row]) -> None:
         rows: dict[str, list[Row]] = defaultdict(list)
         spans = {}
         for row in step:
-            if row.span and row.window != "all":
+            if row.span and row.window != ALL:
                 rows[row.window].append(row)
                 spans[row.window] = row.span
         if spans:
             self._pass_silence(end_ms := max(span.end_ms for span in spans.values()))
+            self._period = Span(min(self._period.start_ms, max(span.start_ms for span in spans.values())), end_ms)
             self._seen_ms |= {row.series: end_ms for row in step if not row.is_summary}
             self._look(rows, spans)
 
