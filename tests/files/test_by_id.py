@@ -115,6 +115,13 @@ def test_a_file_of_change_events_may_have_no_rows(evaluate, tmp_path):
     assert counts(*evaluate(header, written(tmp_path / "next", f"{header},1,0.5,1\n"), *options)) == (1, 0, 0)
 
 
+@pytest.mark.parametrize(("scores", "field"), [([0.1, 0.9, 0.5], "p"), ([[0.1], [0.9], [0.5]], "p[*]")])
+def test_binary_ids_stay_distinct(evaluate, tmp_path, scores, field):
+    ids = pa.array([b"\xff\1", b"\xfe\1", b"\xfd\1"], pa.binary(2))
+    pq.write_table(pa.table({"id": ids, "p": scores, "label": [0, 1, 1]}), path := tmp_path / "scores.parquet")
+    assert counts(*evaluate(path, "--id", "id", "--score", field)) == (2, 1, 0)
+
+
 def test_clicks_in_several_files_with_a_horizon(evaluate, tmp_path):
     shown = "".join(f"{n},0.5,{now_ms() - age * DAY}\n" for n, age in enumerate([3, 3, 3, 0, 0]))
     pq.write_table(pa.table({"ref": [0, 3]}), tmp_path / "clicks.parquet")

@@ -167,8 +167,8 @@ def coded(array: Any) -> Coded:
     if not pa.types.is_dictionary(array.type):
         array = array.dictionary_encode()
     distinct = array.dictionary.to_pylist()
-    if distinct and isinstance(distinct[0], bytes):
-        distinct = [value.decode(errors="replace") for value in distinct]
+    if distinct and isinstance(distinct[0], bytes):  # Binary values, such as ids, stay distinct.
+        distinct = [value.decode(errors="backslashreplace") for value in distinct]
     codes = _filled(array, values(array.indices).astype(np.int32, copy=False), len(distinct))
     return Coded(codes, [*distinct, None] if array.null_count else distinct)
 

@@ -178,7 +178,7 @@ def _lines(batch: Any) -> list[bytes]:
 
 
 def _text(value: Any) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
 def _plain(column: Any, float32: Any) -> Any:
