@@ -103,7 +103,11 @@ def _files(data: Any, folder: Path, name: str) -> list[str]:
 
 
 def _with_files(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    return {name: _files(value, folder, name) if frames.is_frame(value) else value for name, value in options.items()}
+    """`labels` takes whatever `data` does."""
+    tables = [name for name, value in options.items() if frames.is_frame(value)]
+    if isinstance(options.get("labels"), Mapping | list | tuple):
+        tables.append("labels")
+    return {**options, **{name: _files(options[name], folder, name) for name in tables}}
 
 
 def _flags(name: str, value: Any) -> Iterator[str]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import streameval
 from streameval.cli.parser import parse
 from streameval.clock import now_ms
 from streameval.errors import Failure
@@ -120,6 +121,12 @@ def test_binary_ids_stay_distinct(evaluate, tmp_path, scores, field):
     ids = pa.array([b"\xff\1", b"\xfe\1", b"\xfd\1"], pa.binary(2))
     pq.write_table(pa.table({"id": ids, "p": scores, "label": [0, 1, 1]}), path := tmp_path / "scores.parquet")
     assert counts(*evaluate(path, "--id", "id", "--score", field)) == (2, 1, 0)
+
+
+def test_from_python_labels_can_be_a_dict_or_several_tables():
+    events, labels = {"id": [1, 2, 3], "score": [0.1, 0.9, 0.5]}, {"id": [1, 2], "label": [0, 1]}
+    for given in (labels, [pa.table(labels)[:1], pa.table(labels)[1:]]):
+        assert counts(*streameval.evaluate(events, labels=given, id="id").table.to_pylist()) == (1, 1, 1)
 
 
 def test_clicks_in_several_files_with_a_horizon(evaluate, tmp_path):
