@@ -19,7 +19,7 @@ from streameval.events.fields import PARSED_TIME, Field, MappedFields
 from streameval.events.files.arrow import Arrays, ArrowConverter
 from streameval.events.files.cells import CellFields, Place, readings
 from streameval.events.files.csv_syntax import CsvText, QuoteScanner, as_id, cells_of, find_header
-from streameval.events.files.input_file import PIECE_BYTES, InputFile, lines_in
+from streameval.events.files.input_file import InputFile, lines_in
 from streameval.events.files.reader import FileReader, Piece, PieceEvents, positions_of
 
 _UNDECODED = "\ufffd"
@@ -41,9 +41,8 @@ class _CsvFile:
         self._positions = {field: place.column[0] for field, place in places.items()}
         self._twins = {twin: place.column[0] for place in places.values() for twin in place.column[1:]}
         cells = CellFields(reader, places)
-        most_bytes = max(reader.settings.input.decoding.max_payload, PIECE_BYTES)
         score_position = None if reader.mapped.kind == "label" else self._positions[reader.mapped.score]
-        self._quotes = QuoteScanner(separator, len(names), score_position, most_bytes)
+        self._quotes = QuoteScanner(separator, len(names), score_position, file.most_line_bytes)
         # Rows with nothing in them, and the header again where files were joined.
         self._no_row = re.compile(
             rb'\n(?:(?:[ \t%b]|"")++|(?:\xef\xbb\xbf)?%b)(?=\n)'

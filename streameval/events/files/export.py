@@ -13,7 +13,7 @@ from streameval.errors import UsageError, needs_extra
 from streameval.events.fields import Field
 from streameval.events.files import json_lines
 from streameval.events.files.csv_syntax import Header, QuoteScanner, as_id, find_header
-from streameval.events.files.input_file import PIECE_BYTES, InputFile, lines_in
+from streameval.events.files.input_file import InputFile, lines_in
 from streameval.events.files.reader import loose_name
 
 Row = tuple[int, bytes | str]  # Its line or number, from 1; and its JSON, or the reason why it is rejected.
@@ -42,10 +42,9 @@ def _delimited(file: InputFile, settings: Files) -> Iterator[Row]:
     pieces = file.whole_lines()
     head = next(filter(None, pieces))
     separator, names, _, end = _header(head, settings)
-    most_bytes = max(settings.input.decoding.max_payload, PIECE_BYTES)
-    csv.field_size_limit(most_bytes)
-    above = lines_in(head[:end])
-    for piece in QuoteScanner(separator, len(names), None, most_bytes).whole_records(chain([head[end:]], pieces)):
+    csv.field_size_limit(file.most_line_bytes)
+    quotes, above = QuoteScanner(separator, len(names), None, file.most_line_bytes), lines_in(head[:end])
+    for piece in quotes.whole_records(chain([head[end:]], pieces)):
         yield from ((above + lines_in(piece.text[:at]) + 1, piece.reason) for at in piece.taken_out)
         records = csv.reader(io.StringIO(piece.text.decode(errors="replace"), newline=""), delimiter=separator)
         for record in records:

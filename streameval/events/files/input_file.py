@@ -64,6 +64,7 @@ class InputFile:
         self.name = name
         self.unit = "line"
         self.position = 0  # How far the reading has come, in the file's own bytes.
+        self.most_line_bytes = max(settings.input.decoding.max_payload, PIECE_BYTES)
         self._raw, self._held, self._settings = raw, held, settings
         self._stream: Any = gzip.GzipFile(fileobj=raw) if raw.peek(1).startswith(b"\x1f") else raw
         try:
@@ -100,11 +101,10 @@ class InputFile:
 
     def whole_lines(self, *, ahead: bool = False) -> Iterator[bytes | None]:
         """Whole lines in UTF-8 from the start, with None for one too long. Only the last pass is not `ahead`."""
-        limit = max(self._settings.input.decoding.max_payload, PIECE_BYTES)
         rest: bytes | None = b""  # The start of a line, unless that is too long already.
         for data in self.text(ahead=ahead):
             start = found.start() if (found := LINE_END.search(data)) else len(data)
-            if rest is not None and len(rest) + start > limit:
+            if rest is not None and len(rest) + start > self.most_line_bytes:
                 rest = None
                 yield None
             if not found:
