@@ -15,7 +15,7 @@ from streameval.config.settings import Files, Send
 from streameval.errors import Failure, UsageError
 from streameval.events.columns import take
 from streameval.events.fields import Field, FieldTree
-from streameval.events.files import export, input_file, listing
+from streameval.events.files import input_file, json_rows, listing
 from streameval.events.files.json_lines import keys_in
 from streameval.events.files.reader import REASONS
 from streameval.events.ids import before, ids_in
@@ -84,7 +84,7 @@ class _Records:
     def read(self, path: str) -> None:
         with input_file.opened(path, self._settings) as file:
             folders = listing.partition_values(file.name)
-            rows, count = export.rows(file, self._settings), self.count
+            rows, count = json_rows.rows(file, self._settings), self.count
             sample: list[bytes] = []
             while batch := list(islice(rows, _BATCH_ROWS)):
                 payloads = [_with(folders, row) if isinstance(row, bytes) else None for _, row in batch]

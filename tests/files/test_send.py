@@ -13,7 +13,7 @@ from streameval.cli import send as command
 from streameval.cli.parser import parse
 from streameval.clock import now_ms
 from streameval.errors import Failure
-from streameval.events.files import export, input_file
+from streameval.events.files import input_file, json_rows
 from streameval.join.router import InputReader
 from streameval.kafka import once
 from streameval.kafka.transactions import Transactor
@@ -29,7 +29,7 @@ def config(path, options="", brokers="127.0.0.1:1", topic="t"):
 def rows(path, options=""):
     settings = config(path, options).send.files
     with input_file.opened(str(path), settings) as file:
-        return [(n, row if isinstance(row, str) else json.loads(row)) for n, row in export.rows(file, settings)]
+        return [(n, row if isinstance(row, str) else json.loads(row)) for n, row in json_rows.rows(file, settings)]
 
 
 def test_a_csv_as_people_save_it(tmp_path, small_pieces):
