@@ -63,8 +63,8 @@ def _fields(found: Findings) -> Iterator[str]:
     mapped, guessed = dry_run.fields, {guess.option for guess in found.trial.guesses}
     for role, field in ((SCORE, mapped.score), (LABEL, mapped.label)):
         # The other of two probabilities is no alternative.
-        rivals = [name for name in found.unmapped(role) if name != field.text.replace("[1]", "[0]")]
-        others = " or ".join(as_flags(role, [name]) for name in rivals[:3])
+        unused = [name for name in found.unmapped(role) if name != field.text.replace("[1]", "[0]")]
+        others = " or ".join(as_flags(role, [name]) for name in unused[:3])
         if role in guessed and others and not mapped.targets:
             yield f"If the {role} is not {short(field.text)}, try {others}."
         elif role == SCORE and len(dry_run.batch):

@@ -81,7 +81,7 @@ class _Matches:
         self._tables, self._settings, self._now_ms = tables, labels, now_ms
         self._rows = 0
         self._labels: dict[tuple[int, Truth], int] = {}  # A number for each class, or set of classes, that was seen.
-        self._shape: Batch | None = None  # No rows, but the columns that the events have.
+        self._template: Batch | None = None  # No rows, but the columns that the events have.
         self.labels_read = 0
         self.waiting = 0  # Events that will turn negative unless a label comes within their horizon.
 
@@ -101,7 +101,7 @@ class _Matches:
         # `classes` carries each event's row through the split by model.
         for number, part in enumerate(replace(batch, classes=np.arange(len(batch)), labels=None).each_model()):
             rows = part.classes
-            self._shape = part.take(slice(0))
+            self._template = part.take(slice(0))
             keys = {"id": ids.take(rows), "place": places[rows] + number, "otherwise": otherwise[rows]}
             self._tables.add("events", keys | _columns(part))
 
@@ -121,14 +121,14 @@ class _Matches:
         self._tables.add("labels", columns)
 
     def batches(self) -> Iterator[Batch]:
-        if self._shape is None:
+        if self._template is None:
             return
         horizon_ms = self._settings.horizon if self._settings else None
-        self._match(len(self._shape.by), horizon_ms)
+        self._match(len(self._template.by), horizon_ms)
         unlabelled = self._number(NO_LABEL, None)
         classes, truths = zip(*self._labels, strict=True)
         for table in self._tables.matched():
-            batch = _batch(self._shape, table)
+            batch = _batch(self._template, table)
             labels, otherwise = (arrow.values(table[name].combine_chunks()) for name in ("label", "otherwise"))
             numbers = np.where(labels == _WITHDRAWN, otherwise, labels)
             if horizon_ms and batch.times_ms is not None:
@@ -145,24 +145,24 @@ class _Matches:
             log.info("%s events with no label stay unlabelled, since their --label-horizon has not passed", waiting)
 
     def _match(self, by: int, horizon_ms: int | None) -> None:
-        tally = self._tables.match(by=by, first_stands=bool(self._settings), horizon_ms=horizon_ms)
-        if tally.repeats:
+        left_out = self._tables.match(by=by, first_stands=bool(self._settings), horizon_ms=horizon_ms)
+        if left_out.repeats:
             which = "first" if self._settings else "last"
-            log.info("left out %s repeated rows; the %s for each id and model counts", f"{tally.repeats:,}", which)
-        if self.labels_read and tally.orphans == self.labels_read:
+            log.info("left out %s repeated rows; the %s for each id and model counts", f"{left_out.repeats:,}", which)
+        if self.labels_read and left_out.orphans == self.labels_read:
             raise Failure(
-                f"none of the {tally.orphans:,} labels has the id of an event; check --id and --label-id. "
+                f"none of the {left_out.orphans:,} labels has the id of an event; check --id and --label-id. "
                 "Ids are compared as text, so 007 is not 7"
             )
-        if tally.orphans:
-            level = logging.WARNING if tally.orphans > self.labels_read / 2 else logging.INFO
+        if left_out.orphans:
+            level = logging.WARNING if left_out.orphans > self.labels_read / 2 else logging.INFO
             log.log(
-                level, "%s of %s labels have an id that no event has", f"{tally.orphans:,}", f"{self.labels_read:,}"
+                level, "%s of %s labels have an id that no event has", f"{left_out.orphans:,}", f"{self.labels_read:,}"
             )
-        if tally.late:
+        if left_out.late:
             log.warning(
                 "left out %s of %s labels that are further from their events than --label-horizon %s",
-                f"{tally.late:,}", f"{self.labels_read:,}", format_duration(horizon_ms or 0),
+                f"{left_out.late:,}", f"{self.labels_read:,}", format_duration(horizon_ms or 0),
             )  # fmt: skip
 
     def _places(self, piece: Identified) -> tuple[Ints, Ints]:
@@ -216,7 +216,7 @@ def _columns(batch: Batch) -> dict[str, Any]:
     return columns
 
 
-def _batch(shape: Batch, table: Any) -> Batch:
+def _batch(template: Batch, table: Any) -> Batch:
     def numbers(name: str) -> Any:
         return arrow.values(table[name].combine_chunks())
 
@@ -225,15 +225,15 @@ def _batch(shape: Batch, table: Any) -> Batch:
 
     arrays: dict[str, Any] = {}
     for name in _CARRIED:
-        if (array := getattr(shape, name)) is not None:
+        if (array := getattr(template, name)) is not None:
             columns = [numbers(f"{name}_{number}") for number in range(array.shape[1] if array.ndim > 1 else 1)]
             arrays[name] = np.column_stack(columns) if array.ndim > 1 else columns[0]
     ids = table["id"].combine_chunks().dictionary_encode()
     return replace(
-        shape,
+        template,
         **arrays,
-        times_ms=None if shape.times_ms is None else numbers("time_ms"),
-        by=named("by", shape.by),
-        segments=named("segment", shape.segments),
+        times_ms=None if template.times_ms is None else numbers("time_ms"),
+        by=named("by", template.by),
+        segments=named("segment", template.segments),
         ids=Coded(arrow.values(ids.indices), ids.dictionary.to_pylist()),
     )

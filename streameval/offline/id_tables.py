@@ -82,7 +82,7 @@ _RESULT = """
 
 
 @dataclass(frozen=True)
-class Tally:
+class LeftOut:
     repeats: int  # Rows that were left out, since another stands for their id and model.
     orphans: int  # Labels with an id that no event has.
     late: int  # Labels that are beyond the horizon of all the events with their id.
@@ -105,7 +105,7 @@ class IdTables:
         else:
             rows.insert_into(name)
 
-    def match(self, *, by: int, first_stands: bool, horizon_ms: int | None) -> Tally:
+    def match(self, *, by: int, first_stands: bool, horizon_ms: int | None) -> LeftOut:
         """The first `by` of the events' columns by_0, by_1 and so on identify a model."""
         execute, model = self._database.execute, "".join(f", by_{number}" for number in range(by))
         replaced = 0
@@ -117,7 +117,7 @@ class IdTables:
         execute(_IN_TIME, {"horizon_ms": horizon_ms})
         execute(_LATEST)
         (repeats,) = execute("SELECT coalesce(sum(repeats), 0) FROM standing").fetchall()[0]
-        return Tally(replaced + repeats, *execute(_UNMATCHED).fetchall()[0])
+        return LeftOut(replaced + repeats, *execute(_UNMATCHED).fetchall()[0])
 
     def matched(self) -> Iterator[Any]:
         """Arrow tables of the events that stand, each with its `label` or -1. The rows of an id are in one table."""

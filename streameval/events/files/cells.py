@@ -21,7 +21,7 @@ class Place(NamedTuple):
     within: tuple[Step, ...] = ()  # The steps that lie inside the column's text.
 
 
-def readings(field: Field) -> Iterator[tuple[str, tuple[Step, ...]]]:
+def possible_places(field: Field) -> Iterator[tuple[str, tuple[Step, ...]]]:
     """Each way to take a field as a column's name and steps into its text, the longest name first."""
     yield field.text, ()
     with suppress(ValueError):

@@ -17,7 +17,7 @@ from streameval.errors import UsageError
 from streameval.events.columns import INVALID, Column, coded, length, numbers
 from streameval.events.fields import PARSED_TIME, Field, MappedFields
 from streameval.events.files.arrow import Arrays, ArrowConverter
-from streameval.events.files.cells import CellFields, Place, readings
+from streameval.events.files.cells import CellFields, Place, possible_places
 from streameval.events.files.csv_syntax import CsvText, QuoteScanner, as_id, cells_of, find_header
 from streameval.events.files.input_file import InputFile, lines_in
 from streameval.events.files.reader import FileReader, Piece, PieceEvents, positions_of
@@ -158,7 +158,7 @@ class _CsvFile:
 
 def _place(field: Field, names: list[str]) -> Place | None:
     """Its column is the positions of all that have the name."""
-    places = (Place(positions_of(name, names), within) for name, within in readings(field))
+    places = (Place(positions_of(name, names), within) for name, within in possible_places(field))
     return next((place for place in places if place.column), None)
 
 

@@ -20,7 +20,7 @@ from streameval.events.files.reader import FileReader, Piece, PieceEvents, posit
 _BATCH_ROWS = 1 << 18
 _BATCH_RECORDS = 1 << 10  # Where each holds an array of events.
 
-Path = tuple[Step, ...]
+Steps = tuple[Step, ...]
 
 
 def pieces(file: InputFile, reader: FileReader) -> Iterator[Piece]:
@@ -95,7 +95,7 @@ def _place(field: Field, record: Any, *, optional: bool) -> Place | None:
     return None
 
 
-def _follow(steps: Path, kind: Any, optional: bool) -> Place | None:
+def _follow(steps: Steps, kind: Any, optional: bool) -> Place | None:
     """An optional field that is not a single value is absent."""
     path: list[Step] = []
     for step in steps:
@@ -120,7 +120,7 @@ def _may_hold_json(kind: Any) -> bool:
     return is_text(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind)
 
 
-def _prefix(path: Path, kind: Any) -> str:
+def _prefix(path: Steps, kind: Any) -> str:
     """The least that Parquet can be asked for: the path as far as it runs through structs."""
     names = []
     for step in path:
@@ -131,7 +131,7 @@ def _prefix(path: Path, kind: Any) -> str:
     return ".".join(names)
 
 
-def _values(batch: Any, field: Field, path: Path, *, may_nest: bool) -> Any:
+def _values(batch: Any, field: Field, path: Steps, *, may_nest: bool) -> Any:
     array = reduce(_step_into, path[1:], batch.column(path[0]))
     if pa.types.is_nested(array.type) and not may_nest:
         raise UsageError(f"{field.text} holds {array.type}; name a single value, such as scores[1] or a.b")
