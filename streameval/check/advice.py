@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from streameval.check.dry_run import DryRun
-from streameval.check.findings import Findings
 from streameval.check.guesses import LABEL, MODEL, SCORE, TIME, is_named_like_a_score
+from streameval.check.inspection import Inspection
 from streameval.check.survey import APICURIO, GLUE
 from streameval.check.wording import as_flags, counted, percent, rough_duration, short
 from streameval.errors import suggestion
@@ -20,7 +20,7 @@ _BASE64 = re.compile(r"(?:[\w+/]{4}){0,5}[\w+/]{2}[\w+/=]{2}")
 _CLOCK_TOLERANCE_MS = MINUTE
 
 
-def of(found: Findings) -> list[str]:
+def of(found: Inspection) -> list[str]:
     dry_run = found.dry_run
     return [
         *_format(found),
@@ -34,7 +34,7 @@ def of(found: Findings) -> list[str]:
     ]
 
 
-def _format(found: Findings) -> Iterator[str]:
+def _format(found: Inspection) -> Iterator[str]:
     config, formats = found.dry_run.config, found.trial.survey.formats
     if formats[GLUE]:
         yield (
@@ -56,7 +56,7 @@ def _format(found: Findings) -> Iterator[str]:
         )
 
 
-def _fields(found: Findings) -> Iterator[str]:
+def _fields(found: Inspection) -> Iterator[str]:
     dry_run, fields = found.dry_run, found.trial.survey.fields
     if not any(Field(name).in_payload for name in fields):
         return
@@ -84,7 +84,7 @@ def _fields(found: Findings) -> Iterator[str]:
         yield "--where leaves out every event. Its values must match exactly, letter case included."
 
 
-def _base64(found: Findings) -> Iterator[str]:
+def _base64(found: Inspection) -> Iterator[str]:
     for name, seen in found.trial.survey.fields.items() if not len(found.dry_run.batch) else ():
         if (
             is_named_like_a_score(name)
@@ -111,7 +111,7 @@ def _classes(dry_run: DryRun) -> Iterator[str]:
         yield "The score has at most two values, so it may be a decision. AUC needs the model's raw score."
 
 
-def _unmapped(found: Findings) -> Iterator[str]:
+def _unmapped(found: Inspection) -> Iterator[str]:
     for name in found.unmapped(MODEL)[:4]:
         values = counted(len(found.trial.survey.fields[name].counts), "value")
         by = as_flags("by", [*kept_by(found), name])
@@ -121,7 +121,7 @@ def _unmapped(found: Findings) -> Iterator[str]:
             yield f"{short(name)} looks like a time. To use it rather than Kafka's: {as_flags('time', [name])}"
 
 
-def kept_by(found: Findings) -> list[str]:
+def kept_by(found: Inspection) -> list[str]:
     """Giving --by drops its default, which must then be named too."""
     config = found.dry_run.config
     return [text for text in config.by if text and (config.mapping.by_required or text in found.trial.survey.fields)]

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from streameval.check.advice import kept_by
-from streameval.check.findings import Findings
 from streameval.check.guesses import LABEL, MODEL, SCORE, TIME
+from streameval.check.inspection import Inspection
 from streameval.config.options import OPTIONS, key_of
 from streameval.config.sources import PREFIX
 from streameval.events.schemas import without_login
@@ -16,7 +16,7 @@ _HARMLESS = re.compile(
 )
 
 
-def lines(found: Findings) -> Iterator[str]:
+def lines(found: Inspection) -> Iterator[str]:
     config = found.dry_run.config
     suggested = {"group": [f"streameval-{config.topic[0]}"[:200]]}
     suggested |= {name: [name] for name in (SCORE, LABEL) if name in found.trial.survey.fields}

@@ -1,4 +1,4 @@
-"""The findings, for a person to read. Only mapped fields and the likes of a model or a label show their text."""
+"""The inspection, for a person to read. Only mapped fields and the likes of a model or a label show their text."""
 
 import textwrap
 from collections import Counter
@@ -8,8 +8,8 @@ import numpy as np
 
 from streameval.check import advice, change_events
 from streameval.check.dry_run import DryRun
-from streameval.check.findings import Findings
 from streameval.check.guesses import LABEL, MODEL, SCORE, TIME
+from streameval.check.inspection import Inspection
 from streameval.check.survey import FieldValues
 from streameval.check.wording import as_flags, commonest, counted, percent, rough_duration, short
 from streameval.config.options import flag
@@ -24,7 +24,7 @@ from streameval.units import MINUTE
 _MOST_ROWS, _MOST_LABELS, _WIDTH = 30, 8, 110
 
 
-def lines(found: Findings, risks: Iterable[str] = ()) -> Iterator[str]:
+def lines(found: Inspection, risks: Iterable[str] = ()) -> Iterator[str]:
     """`risks` are what the topics' settings put at risk."""
     dry_run, sample = found.dry_run, found.sample
     topics = ", ".join(dry_run.config.topic)
@@ -74,7 +74,7 @@ def _table(rows: Iterable[tuple[str, ...]]) -> list[str]:
     return list(aligned(columns, len(columns)))[1:] if columns else []
 
 
-def _fields(found: Findings) -> Iterator[str]:
+def _fields(found: Inspection) -> Iterator[str]:
     fields, uses = found.trial.survey.fields, found.uses
     notes = {
         name: f"{role}?" for role in (TIME, MODEL, LABEL, SCORE) for name, merit in found.trial.candidates[role].items()

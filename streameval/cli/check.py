@@ -4,7 +4,8 @@ import sys
 
 from streameval import planning
 from streameval.check import config_file, report
-from streameval.check.findings import Findings, take_sample
+from streameval.check.inspection import Inspection
+from streameval.check.sample import take_sample
 from streameval.clock import now_ms
 from streameval.config import Config
 from streameval.events.reader import Reader
@@ -15,7 +16,7 @@ from streameval.kafka.cluster import Cluster
 def main(config: Config) -> None:
     Reader(config.input)  # Wrong options are named before Kafka is waited for.
     planning.schedule(config.results)
-    found = Findings.of(config, take_sample(config.connection, config.topic, config.sample), now_ms())
+    found = Inspection.of(config, take_sample(config.connection, config.topic, config.sample), now_ms())
     risks = topics.compaction_risks(Cluster(config.connection), config.topic)
     # Sent to a file, the report becomes comments, so that the whole of it can be given to --config.
     margin = "" if sys.stdout.isatty() else "# "

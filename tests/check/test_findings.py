@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streameval.check import config_file, report
-from streameval.check.findings import Findings, Sample
+from streameval.check.inspection import Inspection
+from streameval.check.sample import Sample
 from streameval.units import DAY, MINUTE
 from tests.schemas.reading import NOW_MS, config, events, messages
 from tests.schemas.standin import StandIn
@@ -18,7 +19,9 @@ from tests.support.topics import Record
 class Checked:
     def __init__(self, values, **options):
         records = [v if isinstance(v, Record | bytes | None) else json.dumps(v).encode() for v in values]
-        self.found = Findings.of(config(brokers="b:1", topic="events", **options), Sample(messages(records), 1), NOW_MS)
+        self.found = Inspection.of(
+            config(brokers="b:1", topic="events", **options), Sample(messages(records), 1), NOW_MS
+        )
         self.lines = list(report.lines(self.found))
         self.text = " ".join(" ".join(self.lines).split())
         self.file = "\n".join(config_file.lines(self.found))

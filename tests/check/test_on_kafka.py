@@ -4,7 +4,7 @@ from collections import Counter
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient
 
-from streameval.check.findings import take_sample
+from streameval.check.sample import take_sample
 from tests.schemas.reading import config, events
 from tests.schemas.standin import StandIn
 from tests.schemas.writers import Writers, avro_record
