@@ -16,7 +16,7 @@ import numpy as np
 from streameval.config.settings import Files
 from streameval.errors import UsageError
 from streameval.events.fields import Field
-from streameval.events.files.cells import readings
+from streameval.events.files.cells import possible_places
 from streameval.events.files.input_file import LINE_END
 from streameval.events.files.reader import loose_name
 
@@ -33,7 +33,7 @@ class Header(NamedTuple):
 
 def find_header(piece: bytes, fields: Iterable[Field], settings: Files) -> Header:
     lines = piece.splitlines(keepends=True)[: 2 * _MOST_LINES_ABOVE]
-    wanted = {loose_name(name) for field in fields for name, _ in readings(field)}
+    wanted = {loose_name(name) for field in fields for name, _ in possible_places(field)}
 
     def rank(header: Header) -> tuple[int, int]:
         known = len(wanted.intersection(map(loose_name, header.names)))
