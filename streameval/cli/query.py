@@ -2,7 +2,6 @@
 
 import logging
 import math
-import signal
 from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -37,7 +36,6 @@ _MOST_PAST_ROWS = 20_000  # That are read for findings which were not asked for:
 
 
 def main(config: Config) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that an unfinished file is removed.
     store = Store(Cluster(config.connection), str(config.group))
     with store.cluster.explained(f"reading group {config.group}"):
         config = with_stored(config, stored_options(store)).for_query()
