@@ -117,7 +117,7 @@ def _settings(config: Config, cluster: Cluster) -> Monitor:
         if config.weight == "" and stored_options(store).get("weight") == [""]:
             # The group began under a release in which this meant the default, and must go on as it began.
             log.warning("group %s applies a join's weights despite --weight ''; use a new --group", config.group)
-            config = config.without("weight")
+            config = config.as_if_not_given("weight")
     if config.dead_letter_topic:
         own_topics.ensure(cluster, config.dead_letter_topic, own_topics.DEAD_LETTERS)
     return config.monitor

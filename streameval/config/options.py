@@ -252,8 +252,8 @@ class Config:
         """An option as the user wrote it, or None if it is at its default."""
         return self.given.get(name)
 
-    def without(self, name: str) -> Config:
-        """As if this option had not been given, but with its value kept."""
+    def as_if_not_given(self, name: str) -> Config:
+        """The option keeps its value."""
         return replace(self, given={other: texts for other, texts in self.given.items() if other != name})
 
     def changed(self, names: Iterable[str]) -> Texts:
@@ -346,7 +346,7 @@ class Config:
     def for_query(self) -> Config:
         """A monitor's windows suit only its gauges. In a table of past steps, each step is its own window."""
         wanted = "window" in self.asked or self.for_prometheus or not self.asks_for_period
-        return self if wanted else self.without("window")
+        return self if wanted else self.as_if_not_given("window")
 
     @property
     def query(self) -> settings.Query:
