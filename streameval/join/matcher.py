@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 
 from confluent_kafka import Consumer, Message
@@ -11,7 +10,7 @@ from confluent_kafka import Consumer, Message
 from streameval.core.batch import CLASS_NAMES
 from streameval.core.envelope import Foreign, Newer
 from streameval.errors import Unreadable
-from streameval.join.formats import CHANGES, ROUTED, Positions, RoutedEvents, ShardProgress
+from streameval.join.formats import CHANGES, ROUTED, Positions, ShardProgress
 from streameval.join.health import JoinMetrics
 from streameval.join.local_store import LocalStore
 from streameval.join.matching import Matching, TransactionTotals
@@ -152,19 +151,15 @@ class Matcher(TransactionalLoop):
         return self._overdue or held >= _MOST_HELD or held_bytes >= _MOST_HELD_BYTES
 
     def _take(self, messages: list[Message]) -> None:
-        routed: dict[int, list[RoutedEvents]] = defaultdict(list)
-        ends = {}
         for message in messages:
-            number = message.partition() or 0
+            number, routed = message.partition() or 0, []
             try:
-                routed[number].append(ROUTED.unseal(message.value() or b""))
+                routed.append(ROUTED.unseal(message.value() or b""))
             except Unreadable as error:
                 damaged = not isinstance(error, Foreign | Newer)
                 lost = damaged and not self._route_again(number, self._shards[number].positions)
                 self._join.skipped.unreadable(message, error, lost=lost)
-            ends[number] = offset_of(message) + 1
-        for number, end in ends.items():
-            self._shards[number].take(routed[number], end, self._join.clock.now_ms())
+            self._shards[number].take(routed, offset_of(message) + 1, self._join.clock.now_ms())
 
     def _flush(self, consumer: Consumer, starts: Offsets, commit: Commit) -> Offsets | None:
         state, now_ms, written = self._join.state, self._join.clock.now_ms(), []

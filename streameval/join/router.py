@@ -100,6 +100,7 @@ class Router(TransactionalLoop):
 
     def _drop(self) -> None:
         self._by_shard = [RoutedEvents() for _ in range(self._join.shard_count)]
+        self._routed: list[Outgoing] = []
         self._totals, self._held, self._held_bytes = TransactionTotals(), 0, 0
         self._dead_letters.clear()
 
@@ -122,10 +123,18 @@ class Router(TransactionalLoop):
         count = len(events.predictions) + len(events.labels)
         self._held += count
         self._held_bytes += varying_bytes(events.predictions)
+        if count >= _MOST_PER_RECORD:  # While they are still in the processor's cache.
+            self._seal({})
         self._totals.counts.update(records=len(messages), events=count + sum(map(len, rejects.values())))
         self._totals.rejected.update({reason: len(found) for reason, found in rejects.items()})
         self._reject_log.note(messages, rejects)
         self._dead_letters.add(messages, rejects)
+
+    def _seal(self, reached: Positions) -> None:
+        for number, events in enumerate(self._by_shard):
+            events.positions = reached
+            self._routed += [Outgoing(self._join.routed.name, None, value, None, number) for value in sealed(events)]
+            self._by_shard[number] = RoutedEvents()
 
     def _flush(self, consumer: Consumer, starts: Offsets, commit: Commit) -> Offsets | None:
         ends = positions(consumer, starts)
@@ -133,11 +142,8 @@ class Router(TransactionalLoop):
         moved |= {partition: ends[partition] for partition in self._unrecorded}
         if not moved and not self._idle_timer.due():
             return starts
-        reached = self._positions(ends)
-        records = [self._join.ledger_record(*item) for item in moved.items()] + self._dead_letters.take()
-        for number, events in enumerate(self._by_shard):
-            events.positions = reached
-            records += [Outgoing(self._join.routed.name, None, value, partition=number) for value in sealed(events)]
+        self._seal(self._positions(ends))
+        records = [self._join.ledger_record(*item) for item in moved.items()] + self._dead_letters.take() + self._routed
         now_ms = self._join.clock.now_ms()
         for record in records:
             record.timestamp_ms = now_ms

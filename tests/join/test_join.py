@@ -54,6 +54,19 @@ def test_two_replicas_give_the_offline_join_as_scikit_learn_scores_it(brokers, p
             replica.stop()
 
 
+def test_jobs_share_a_backlog_and_their_number_can_change(brokers, tmp_path):
+    join, ids = Join(brokers, "--state-dir", tmp_path), [str(n) for n in range(7000)]
+    produce(brokers, join.predictions, [{"id": id_, "score": 0.5} for id_ in ids])
+    with join.start("--jobs", "2") as replica:
+        wait_for(lambda: total([replica], "pending_predictions") == total([replica], "records_total") == len(ids))
+        assert total([replica], "shards") == 2 and len(list(tmp_path.iterdir())) == 2
+        replica.stop()
+    produce(brokers, join.labels, [{"id": id_, "label": 1} for id_ in ids[:50]])
+    with join.start() as replica:
+        wait_for(lambda: total([replica], "matched_total") == 50)
+        join.wait_for_labels(dict.fromkeys(ids) | dict.fromkeys(ids[:50], 1))
+
+
 def test_corrections_name_their_records_also_after_a_restart_more_partitions_and_a_new_segment(brokers):
     join, admin = Join(brokers), AdminClient({"bootstrap.servers": brokers})
     create_topic(brokers, 2, name=join.output)
