@@ -9,8 +9,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from itertools import chain
-from typing import Any, NamedTuple
+from itertools import chain, islice
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,9 +18,11 @@ import numpy as np
 from streameval.core.arrays import Ints
 from streameval.core.windows.series import OVERFLOW
 from streameval.events import text_values
+from streameval.events.columns import coded
 from streameval.events.decoding import (
     LEFT_OUT,
     PREFIX_LENGTH,
+    Columns,
     Record,
     Rows,
     Spread,
@@ -29,9 +31,14 @@ from streameval.events.decoding import (
     spread_out,
 )
 from streameval.events.fields import EACH, Field, FieldTree, Node
+from streameval.events.reasons import MAX_NAME_LENGTH
 
 _NUMBER: Any = float | str | None
-_SCALAR: Any = str | int | float | bool | None
+_NOT_TEXT: Any = int | float | bool | None
+_SCALAR: Any = str | _NOT_TEXT
+
+_FEW_PAYLOADS = 500  # In a batch: too few to pay for learning their names.
+_MOST_NAMES = 1000  # Of one field.
 
 
 class _BadPayload(Exception):
@@ -48,14 +55,15 @@ class JsonDecoder:
         )
 
     def _expect(self, in_text: frozenset[Node]) -> None:
-        self._in_text, self._event = in_text, _EventType(self._tree, in_text)
-        event: Any = self._event.type
-        self._decode = msgspec.json.Decoder(event if self._tree.is_positional else event | list[event]).decode
+        self._in_text, self._event = in_text, _EventType(self._tree, in_text, {})
+        self._decode, self._known = self._event.decode, _KnownNames(self._tree, in_text)
 
     def decode(self, payloads: list[Any], records: Sequence[Record] | None) -> Rows:
-        events: list[Any] = []
+        many = len(payloads) >= _FEW_PAYLOADS
+        events = self._known.decode_leading(payloads) if many else []
         faults: dict[int, str] = {}
-        remaining = iter(payloads)
+        stop = len(events)
+        remaining = islice(payloads, stop, None)
         while len(events) + len(faults) < len(payloads):
             try:
                 # On an error it keeps what it has, and `remaining` goes on from there.
@@ -68,7 +76,10 @@ class JsonDecoder:
                     names_schema = bad.args[0] == "malformed" and records and id_header(records[position])
                     faults[position] = "needs_registry" if names_schema else bad.args[0]
         positions = np.delete(np.arange(len(payloads)), list(faults)) if faults else None
-        return self._event.rows(events, positions).with_faults(faults)
+        rows = self._event.rows(events, positions).with_faults(faults)
+        if many and stop < len(payloads) and stop not in faults:
+            self._known.learn(rows.columns)
+        return rows
 
     def type_fault(self, payload: bytes | None) -> str:
         try:
@@ -132,6 +143,32 @@ class JsonDecoder:
         return msgspec.convert(event, self._event.type)
 
 
+class _KnownNames:
+    """Decodes with the texts seen so far as literals, so that no string is made and hashed for each event."""
+
+    def __init__(self, tree: FieldTree, in_text: frozenset[Node]) -> None:
+        self._event_type = partial(_EventType, tree, in_text)
+        self._names = {node: frozenset[str]() for node in tree.root.walk() if node.is_text}
+        self._decode = self._event_type(self._names).decode
+
+    def decode_leading(self, payloads: list[Any]) -> list[Any]:
+        """Those before the first that has a new name, or any fault."""
+        events: list[Any] = []
+        with suppress(Exception):
+            events.extend(map(self._decode, payloads))
+        return events
+
+    def learn(self, columns: Columns) -> None:
+        """A field whose texts are not names, as ids are not, is read as plain text from then on."""
+        learnt = {}
+        for node, known in self._names.items():
+            names = known | {value for value in coded(columns.get(node.fields[0], [])).values if type(value) is str}
+            if len(names) <= _MOST_NAMES and all(len(n) <= MAX_NAME_LENGTH and n.isprintable() for n in names):
+                learnt[node] = names
+        if learnt != self._names:
+            self._names, self._decode = learnt, self._event_type(learnt).decode
+
+
 class _Repairs(NamedTuple):
     arrays: list[list[Any]]  # Those under [*],
     bad: set[int]  # and the indexes at which any of them has a wrong type.
@@ -174,17 +211,19 @@ def _fits(node: Node, value: Any) -> bool:
 class _EventType:
     """The field tree as a msgspec type, and values of that type as rows."""
 
-    def __init__(self, tree: FieldTree, in_text: frozenset[Node]) -> None:
-        self._root, self._in_text = tree.root, in_text
+    def __init__(self, tree: FieldTree, in_text: frozenset[Node], names: Mapping[Node, frozenset[str]]) -> None:
+        """A node in `names` takes no other text than those."""
+        self._root, self._in_text, self._names = tree.root, in_text, names
         self._blanks: dict[Node, Any] = {}  # What stands in for an object or an array that is absent.
         self.type: Any = self._type_of(tree.root).__args__[0]  # Without the None.
         self.blank = self._blanks[tree.root]
+        self.decode = msgspec.json.Decoder(self.type if tree.is_positional else self.type | list[self.type]).decode  # type: ignore[name-defined]
 
     def _type_of(self, node: Node) -> Any:
         if node.is_whole:
-            return _SCALAR | list[Any] if node.is_text else Any
+            return self._scalar(node) | list[Any] if node.is_text else Any
         if not node.children:
-            return _SCALAR if node.is_text else _NUMBER
+            return self._scalar(node) if node.is_text else _NUMBER
         if EACH in node.children:
             self._blanks[node] = ()
             return list[self._type_of(node.children[EACH])] | None  # type: ignore[misc]
@@ -207,6 +246,11 @@ class _EventType:
         )
         self._blanks[node] = struct() if node is self._root else struct(*[None] * (max(types) + 1))
         return struct | None
+
+    def _scalar(self, node: Node) -> Any:
+        if node not in self._names:
+            return _SCALAR
+        return Literal[*names] | _NOT_TEXT if (names := self._names[node]) else _NOT_TEXT
 
     def _left_out(self, node: Node) -> Any:
         if EACH in node.children:

@@ -323,3 +323,23 @@ def test_sums_are_undefined_after_taking_back_what_was_never_seen():
 def test_an_unusable_default_field_costs_nothing_beside_an_indexed_score():
     batch, rejects = read([{"p": [0.1, 0.9], "label": 1, "model": {"name": "m"}}], score="p[1]")
     assert (batch.scores.tolist(), rejects) == ([0.9], {})
+
+
+@pytest.mark.parametrize(
+    "odd", ["new", "", "naïve", 'a "quote"', "x" * 300, "\ud800", "1", 1, 2.5, True, None, ["a"], {"a": 1}]
+)
+def test_names_that_a_reader_has_learnt_change_no_result(odd):
+    settings = Config.of({"segment": ["tags.region"]}).input
+    usual = [GOOD | {"model": f"m{n % 2}", "tags": {"region": f"r{n % 3}"}} for n in range(300)]
+    changes = [{}, {"model": odd}, {"tags": {"region": odd}}, {"tags": json.dumps({"region": odd})}, {"label": odd}]
+    seasoned, before = Reader(settings), list(map(message, usual))
+
+    def results(reader, records):
+        batch, rejects = reader.read(records)
+        names = [texts(column) for column in (*batch.by.values(), *batch.segments.values())]
+        return names, batch.classes.tolist(), {reason: at.tolist() for reason, at in rejects.items()}
+
+    for change in changes:
+        records = [*before, message(usual[0] | change), *before]
+        expected = results(Reader(settings), records)
+        assert results(seasoned, records) == results(seasoned, records) == expected
