@@ -5,7 +5,6 @@ first sample past the warm-up to the last one before the end, so it holds no sta
 """
 
 import collections
-import functools
 import json
 import os
 import re
@@ -167,6 +166,3 @@ def jvm_peer(framework, name="Histograms"):
     options = ["-Xmx1g", "-Xmn256m", "-XX:+UseParallelGC", "-XX:+UseCompactObjectHeaders"]
     options += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
     return ["java", *options, "-cp", f"{classes}{os.pathsep}{jars}", name]
-
-
-streams_peer = functools.partial(jvm_peer, "streams")

@@ -22,7 +22,7 @@ from typing import NamedTuple
 from confluent_kafka import Producer
 
 from benchmarks import workload
-from benchmarks.contenders import PEERS, TIMEOUT_S, WARM_UP, python_peer, streams_peer
+from benchmarks.contenders import PEERS, TIMEOUT_S, WARM_UP, jvm_peer, python_peer
 from benchmarks.measure import (
     STREAMEVAL,
     Child,
@@ -53,7 +53,7 @@ from tests.join import offline
 from tests.support.topics import client_config, create_topic, free_port, read_all, unique
 
 HORIZON_MS = 7 * DAY
-QUIET_S = 4  # With no output for so long, a contender has finished.
+QUIET_S = 6  # With no output for so long, a contender has finished.
 
 
 def id_of(number):
@@ -146,7 +146,7 @@ def streameval(options, brokers, predictions, labels, output, group, directory):
 CONTENDERS = {
     "streameval-jobs": functools.partial(streameval, ["--jobs", min(os.process_cpu_count(), SHARDS)]),
     "streameval": functools.partial(streameval, []),
-    "kafka-streams": lambda *given: [*streams_peer("LabelJoin"), *given],
+    "kafka-streams": lambda *given: [*jvm_peer("streams", "LabelJoin"), *given],
     "quix-streams": lambda *given: [*python_peer("quix_join", "quixstreams==3.28.1", "msgspec==0.23.0"), *given],
 }
 

@@ -74,7 +74,7 @@ class InputReader:
 
 
 def _places(topics: Coded, wanted: Sequence[str]) -> Ints:
-    return np.array([topic in wanted for topic in topics.values], bool).take(topics.codes).nonzero()[0]
+    return np.flatnonzero(np.array([topic in wanted for topic in topics.values], bool).take(topics.codes))
 
 
 class Router(TransactionalLoop):
