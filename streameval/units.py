@@ -50,7 +50,11 @@ def _offset_ms(moment: datetime) -> int:
 
 
 def parse_instant(text: str, now_ms: int, zone: tzinfo = UTC) -> int:
-    """ISO 8601, `now`, or a duration meaning that long ago."""
+    """ISO 8601, `now`, or a duration meaning that long ago. One beyond the years 1 to 9999 becomes their bound."""
+    return min(max(_instant(text, now_ms, zone), _FIRST_MS), _LAST_MS)
+
+
+def _instant(text: str, now_ms: int, zone: tzinfo) -> int:
     ago = text.removeprefix("-").removesuffix("ago").strip()
     try:
         if text == "now" or not _TERM.sub("", ago):

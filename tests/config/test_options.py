@@ -6,7 +6,7 @@ from streameval.config.options import OPTIONS
 from streameval.core.windows.series import Series
 from streameval.errors import UsageError
 from streameval.kafka.client_settings import user_settings
-from streameval.units import format_duration, parse_duration, parse_instant
+from streameval.units import format_duration, format_instant, parse_duration, parse_instant
 
 RUN = ["run", "--brokers", "b", "--topic", "t"]
 
@@ -90,6 +90,7 @@ def test_durations_and_times():
         "90m", "24h", "500ms", "7d"
     ]  # fmt: skip
     assert {parse_instant(text, 86_400_000 * 8) for text in ("7d", "-7d", "7d ago", "1970-01-02")} == {86_400_000}
+    assert format_instant(parse_instant("1700000000d", 0)) == "0001-01-01T00:00:00Z"
 
 
 def test_every_option_belongs_to_a_command_whose_help_lists_it(capsys):
