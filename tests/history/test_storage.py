@@ -18,7 +18,7 @@ from streameval.core.windows.schedule import Span
 from streameval.monitor.formats import Drop
 from streameval.monitor.history import writer
 from streameval.monitor.history.formats import PAGE, ROOT_KEY
-from streameval.monitor.history.period import KeptPanes
+from streameval.monitor.history.period import KeptPanes, about_lost_input
 from streameval.monitor.history.reading import NotKept, TooLarge
 from streameval.monitor.results import ResultRequests
 from streameval.monitor.snapshots import MANIFEST_KEY
@@ -283,6 +283,18 @@ def test_periods_before_a_loss_of_input_say_so(group, monkeypatch):
     assert b",1,2024-10-07T00:00:00Z,\r\n" in group.served(START, format="csv")
     assert b"partial" not in group.served(START + 3 * DAY, format="csv")
     assert b'"partial":true' in group.served(START + 3 * DAY, compare="1d")
+
+
+def test_a_loss_from_before_history_began_concerns_no_later_period(brokers):
+    group = Group(brokers, history=["0"])
+    group.run(HOUR)
+    group.state.ledger.lost_records = 7
+    group.snapshot()
+    group.take_over(history=["70d"])
+    group.run(HOUR)
+    assert b'"partial":true' in group.served(START)
+    assert not list(about_lost_input(group.state.ledger, group.reader().catalogue.lost_input_ms, START + HOUR))
+    group.delete()
 
 
 def test_a_span_that_is_widened_into_a_partial_time_has_the_columns_that_say_so(group):

@@ -118,6 +118,8 @@ class History:
                 own.next_offsets.setdefault(where[0], {})[where[1]] = end
         if (left := _without(own.gaps, given_up)) != own.gaps:
             own.gaps, self.root.lost_input_ms = left, now_ms
+        elif own.lost_records and self.root.lost_input_ms is None:  # They were lost before this history began.
+            self.root.lost_input_ms = now_ms
         return _without(own.gaps, kept.gaps)
 
     def names(self) -> Names:
