@@ -34,20 +34,17 @@ class KeptPanes(PeriodPanes[Selection]):
     ) -> None:
         """Events from `until_ms` on may not be counted yet. Under a limit, the panes wait in memory, not on disk."""
         super().__init__(period, lambda: self._selection)
-        start_ms = next((ms for ms in (period.from_, period.to and period.to - 1) if ms is not None), None)
-        if start_ms is not None:
-            require_kept(start_ms, reader.catalogue.from_ms)
+        # Without --from, it is enough that the last moment is kept.
+        start_ms = self.steps.range.end_ms - 1 if period.from_ is None else period.from_
+        require_kept(start_ms, reader.catalogue.from_ms)
         if self.steps.range.start_ms >= until_ms:
             raise NotKept(f"the monitor has counted only up to {format_instant(until_ms)}; ask for an earlier start")
         self._selection = reader.select([self.steps.needed], wanted, most_bytes, in_memory=most_bytes is not None)
         reader.fill(self, self._selection)
         self._read = self._selection.whole_panes(self.steps.needed)  # No row reaches beyond it.
-        self.complete, self.newest_ms = (
-            Span(reader.whole_from_ms(self._selection), until_ms),
-            self._selection.end_ms - 1,
-        )
-        if start_ms is not None:
-            require_kept(start_ms, self.complete.start_ms)
+        self.complete = Span(reader.whole_from_ms(self._selection), until_ms)
+        self.newest_ms = self._selection.end_ms - 1
+        require_kept(start_ms, self.complete.start_ms)
         self._catalogue = reader.catalogue
         self._stepping, self._too_coarse, self._has_rows = True, False, False
 
