@@ -111,9 +111,9 @@ class Update:
     """One attempt. History itself changes only once `records` are committed."""
 
     def __init__(self, state: GroupState, topic: HistoryTopic, end_offset: int = 0) -> None:
-        assert state.history
-        self._end_offset = end_offset
-        self._lock, self._history = state.lock, (history := state.history)
+        history = state.history
+        assert history
+        self._lock, self._history, self._end_offset = state.lock, history, end_offset
         self._topic, self._confirmed_ms, self._length_ms = topic, history.confirmed_ms, history.length_ms
         with self._lock:
             self._unsaved, self._names, self._names_changed = history.unsaved(), history.names(), history.names_changed
@@ -135,10 +135,10 @@ class Update:
         touched = {day // DAYS_PER_PAGE for day in arrivals}
         with self._topic.reading() as read:
             for number in sorted(touched | root.pages.keys()):
-                if number in touched or root.purge or (self._has_time() and self._is_due(number)):
+                if number in touched or root.purge or (self._may_merge_more() and self._is_due(number)):
                     self._update_page(number, arrivals, read)
             root.purge = False
-            if root.litter and self._has_time():
+            if root.litter and self._may_merge_more():
                 self._clear_litter(self._keys_in_use(read))
 
     def records(self) -> Iterator[Outgoing]:
@@ -160,7 +160,7 @@ class Update:
         with self._lock:
             self._history.saved(self.root)
 
-    def _has_time(self) -> bool:
+    def _may_merge_more(self) -> bool:
         return self._merged_bytes < _MOST_MERGED_BYTES
 
     def _is_due(self, page: int) -> bool:
@@ -196,41 +196,41 @@ class Update:
             # In this order, what is to be added together comes together.
             day.stale = sorted(day.pieces, key=lambda piece: (piece.start_ms // width_ms, piece.first_id))
             day.runs, day.width_ms = [], width_ms
-        merged = self._taken(day, sum(len(chunk) for _, chunk in arrivals))
+        merged = self._take_for_merging(day, sum(len(chunk) for _, chunk in arrivals))
         self._discard(merged)
         try:
             stored = [pane for piece in merged for pane in panes_in(read(piece.address))]
         except Unreadable as damage:
             self._give_up(span, damage)
             stored = []
-        if run := self._written(stored + arrivals):
+        if run := self._new_run(stored + arrivals):
             day.runs.append(run)
         dues_ms = [now_ms] if day.stale else [change_ms for change_ms in changes_ms if change_ms > now_ms]
         if sum(_size(run) < _LARGE_RUN_BYTES for run in day.runs) > 1:  # So that a day is soon one run again.
             dues_ms += [day.due_ms, now_ms + DAY]
         day.due_ms = min(dues_ms, default=now_ms + DAY)
 
-    def _taken(self, day: Day, arriving_bytes: int) -> list[Piece]:
+    def _take_for_merging(self, day: Day, arriving_bytes: int) -> list[Piece]:
         """Takes from the day the pieces that are to be merged now, with each other and with what arrives."""
         taken: list[Piece] = []
-        while day.stale and self._has_time():
+        while day.stale and self._may_merge_more():
             taken.append(day.stale.pop(0))
             self._merged_bytes += taken[-1].address.size
         small = [run for run in day.runs if _size(run) < _LARGE_RUN_BYTES]
-        if taken or not self._has_time():
+        if taken or not self._may_merge_more():
             return taken
         if day.due_ms <= self._confirmed_ms:
             first, day.due_ms = 0, EVER.end_ms
         else:
             first = first_to_merge([*map(_size, small), arriving_bytes]) if arriving_bytes else len(small)
         for run in small[first:]:
-            if self._has_time():
+            if self._may_merge_more():
                 day.runs.remove(run)
                 taken += run
                 self._merged_bytes += _size(run)
         return taken
 
-    def _written(self, panes: Panes) -> Run:
+    def _new_run(self, panes: Panes) -> Run:
         """Pieces of these panes, rolled up and without the series that have been dropped."""
         rolled: dict[Span, list[bytes]] = collections.defaultdict(list)
         place = partial(place_in_history, now_ms=self._confirmed_ms)
@@ -282,7 +282,7 @@ class Update:
         assert self.root.litter
         (first_offset, end_offset), self.root.litter = self.root.litter, None
         for offset, key, size in self._topic.scan(first_offset, end_offset):
-            if offset >= end_offset or not self._has_time():
+            if offset >= end_offset or not self._may_merge_more():
                 self.root.litter = (offset, end_offset) if offset < end_offset else None
                 return
             self._merged_bytes += size // 8  # Reading is far quicker than merging.
