@@ -60,13 +60,13 @@ def split(starts: Offsets, ends: Offsets, size: int) -> list[Range]:
         for partition, start in starts.items()
         for first in range(start, ends[partition], size)
     ]
-    return [chunk for _, chunk in sorted(found, key=lambda each: (each[0], each[1].where))]
+    return [range_ for _, range_ in sorted(found, key=lambda each: (each[0], each[1].where))]
 
 
-def batches(consumer: Consumer, chunk: Range) -> Iterator[list[Message]]:
-    """The chunk's committed records, which lie below the stable end. The consumer has `SETTINGS`."""
+def batches(consumer: Consumer, range_: Range) -> Iterator[list[Message]]:
+    """The range's committed records, which lie below the stable end. The consumer has `SETTINGS`."""
     waiting = Backlog()
-    for records in _arrivals(consumer, chunk):
+    for records in _arrivals(consumer, range_):
         waiting.add(records)
         while waiting.fills_batch(BATCH_SIZE):
             yield waiting.take(BATCH_SIZE)
@@ -74,16 +74,16 @@ def batches(consumer: Consumer, chunk: Range) -> Iterator[list[Message]]:
         yield waiting.take(BATCH_SIZE)
 
 
-def _arrivals(consumer: Consumer, chunk: Range) -> Iterator[list[Message]]:
+def _arrivals(consumer: Consumer, range_: Range) -> Iterator[list[Message]]:
     """Markers, aborted records and compaction leave gaps, so no one offset is waited for."""
-    consumer.assign([TopicPartition(*chunk.where, chunk.first_offset)])
-    next_offset, deadline = chunk.first_offset, time.monotonic() + _PATIENCE_S
-    while next_offset < chunk.next_offset:
-        messages = consumer.consume(min(BATCH_SIZE, chunk.next_offset - next_offset), 0.05)
+    consumer.assign([TopicPartition(*range_.where, range_.first_offset)])
+    next_offset, deadline = range_.first_offset, time.monotonic() + _PATIENCE_S
+    while next_offset < range_.next_offset:
+        messages = consumer.consume(min(BATCH_SIZE, range_.next_offset - next_offset), 0.05)
         if messages and not messages[0].error():
             next_offset = offset_of(messages[-1]) + 1
-            if next_offset > chunk.next_offset:
-                messages = [message for message in messages if offset_of(message) < chunk.next_offset]
+            if next_offset > range_.next_offset:
+                messages = [message for message in messages if offset_of(message) < range_.next_offset]
             yield messages
             deadline = time.monotonic() + _PATIENCE_S
         elif time.monotonic() > deadline:
@@ -92,7 +92,7 @@ def _arrivals(consumer: Consumer, chunk: Range) -> Iterator[list[Message]]:
             if error.code() == KafkaError._PARTITION_EOF:
                 next_offset = max(next_offset, offset_of(messages[0]))
             elif error.code() == KafkaError._AUTO_OFFSET_RESET:
-                _resume_unless_deleted(consumer, TopicPartition(*chunk.where, next_offset))
+                _resume_unless_deleted(consumer, TopicPartition(*range_.where, next_offset))
             else:
                 raise KafkaException(error)
     consumer.unassign()

@@ -16,7 +16,7 @@ from streameval.units import HOUR
 _CLASSES = len(CLASS_NAMES)
 
 
-def tally(batch: Batch, times_ms: Ints, totals: Coded) -> Mapping[Model, SparseHistogram]:
+def count(batch: Batch, times_ms: Ints, totals: Coded) -> Mapping[Model, SparseHistogram]:
     """`totals` has each event's series. A key is `hour * 3 + class`; times before 1970 count in its first hour."""
     keys = np.maximum(times_ms, 0) // HOUR * _CLASSES
     keys += np.where(batch.classes == NO_LABEL, NO_LABEL, 0) if batch.targets else batch.classes  # As in `Counts.of`.

@@ -146,13 +146,13 @@ class _RangeBuilder(DeltaBuilder):
         self._hours: list[Mapping[Model, SparseHistogram]] = []
 
     def flush(self) -> Delta:
-        tallies = self._hours  # Flushing adds the last of them.
-        return replace(super().flush(), hours=tallies)
+        counted = self._hours  # Flushing adds the last of them.
+        return replace(super().flush(), hours=counted)
 
     def _count(self, batch: Batch) -> None:
         super()._count(batch)
         if self._by_hour and batch.times_ms is not None and len(batch):
-            self._hours.append(hours.tally(batch, batch.times_ms, next(breakdowns_of(batch))))
+            self._hours.append(hours.count(batch, batch.times_ms, next(breakdowns_of(batch))))
 
     def add(self, batch: Batch) -> None:
         if self._timed and len(batch):
