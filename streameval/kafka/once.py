@@ -24,8 +24,7 @@ class WriteOnce:
         self._receipts = topics.ensure(cluster, f"{topic.name}-sent", _RECEIPTS).name
         self._key = f"{topic.id} {name}".encode()
         self._transactor = Transactor(cluster, f"{topic.name}-send-{name}", MINUTE)
-        where = (self._receipts, 0)
-        first, end = cluster.first_offsets([where])[where], cluster.end_offsets([where], stable=False)[where]
+        first, end = cluster.bounds((self._receipts, 0), stable=False)
         self.written = 0
         for receipt in read_to_end(cluster, self._receipts, first, end):
             if receipt.key() == self._key and (count := receipt.value() or b"0").isdigit():

@@ -12,6 +12,8 @@ from streameval.kafka.client_settings import Settings
 from streameval.kafka.cluster import Cluster, Offsets, as_offsets, as_positions
 from streameval.kafka.consumers import offset_of
 
+log = logging.getLogger(__name__)
+
 BATCH_SIZE = 10_000
 
 # Longer than a dead producer's open transaction can hold a reader up.
@@ -79,9 +81,6 @@ def read_to_end(
                 return
     cause = f"{topic} gave nothing for {_PATIENCE_S} s; if Kafka is up, see hanging transactions in docs/operations.md"
     raise KafkaException(KafkaError(KafkaError._TIMED_OUT, cause))
-
-
-log = logging.getLogger(__name__)
 
 
 def within_log(cluster: Cluster, wanted: Offsets) -> Offsets:
