@@ -74,13 +74,13 @@ class Scores:
         return np.frombuffer(b"".join(starmap(pack, rows))).reshape(-1, self._width)
 
     def _row(self, value: Any) -> list[float]:
+        row = [MISSING] * self._width
         if value is self._absent:  # In any other row, NaN is an invalid score.
-            return self._absent
+            return row
         if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
             value = {str(item.get("label")): item.get("score") for item in value}
         if isinstance(value, list) and len(value) == self._width:
             return list(map(number_of, value))
-        row = [MISSING] * self._width
         if isinstance(value, dict):
             for name, score in value.items():
                 if len(name := str(name)) < LONGEST_CACHED and (index := self._index_of(name)) is not None:
