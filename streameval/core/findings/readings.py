@@ -7,7 +7,7 @@ the scale that `steadied` gives, a value's variance is 1 / size whatever its lev
 import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -95,7 +95,8 @@ def steadied(values: Floats, column: int) -> Floats:
     """The square root for counts, and the arcsine for shares."""
     if column in (DIFFERENCE, TIES):
         return values
-    root = np.sqrt(np.maximum(values, 0), dtype=np.float32)  # Fine enough, and the arcsine is much faster.
+    # Single precision is fine enough, and its arcsine is faster.
+    root = cast("Floats", np.sqrt(np.maximum(values, 0), dtype=np.float32))
     return root if column == PSI else 2 * root if column < PSI else 2 * np.arcsin(np.minimum(root, 1))
 
 
