@@ -132,13 +132,20 @@ def _write(views: StepViews, outputs: Outputs, listeners: list[_Listener], into:
     elif outputs.show == "findings" and views.findings is None:
         raise UsageError("--show findings judges each step by those before it; add a --step, such as --step 1h")
 
+    last_views: list[View] = []
+
+    @cache
+    def final_views() -> list[View]:
+        """The last step's windows and the whole period. Asked for together, none of them is swept again."""
+        return [*(view for view in last_views if view.window != ALL), views.total()]
+
     @cache
     def found() -> list[Finding]:
         """After the last step."""
-        every = step_judge.findings(reporter.rows([views.total()])) if step_judge else views.findings or ()
+        every = views.findings or ()
+        if step_judge:
+            every = step_judge.findings([row for row in reporter.rows(final_views()) if row.window == ALL])
         return [finding for finding in every if not views.shown or finding.concerns(views.shown)]
-
-    last_views: list[View] = []
 
     def remembered(step: list[View]) -> list[View]:
         last_views[:] = step
@@ -174,9 +181,8 @@ def _write(views: StepViews, outputs: Outputs, listeners: list[_Listener], into:
                 references.dump(by_target(views.total(), reporter.plan.targets).histograms),
             )
         if outputs.report:
-            windows = [view for view in last_views if view.window != ALL]
             judged = found() if step_judge or views.findings is not None else None
-            _save(files, outputs.report, report.html([*windows, views.total()], judged, views.between))
+            _save(files, outputs.report, report.html(final_views(), judged, views.between))
         if outputs.remote_write:
             sender.finish()
 

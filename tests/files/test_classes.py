@@ -240,7 +240,7 @@ def test_every_output(printed, tmp_path):
     table = printed(text, *OPTIONS, "--save-reference", tmp_path / "saved", "--report", tmp_path / "page.html")
     assert f"{summary['macro_roc_auc']:.4f}" in table
     assert ["spam", *map(str, first)] in [line.split() for line in table.splitlines()]
-    assert "target = abuse" in (tmp_path / "page.html").read_text()
+    assert '"target":"abuse"' in (tmp_path / "page.html").read_text()
 
     options = "--format", "csv", "--reference", tmp_path / "saved", "--threshold", "target=abuse:0.1"
     lines = list(csv.DictReader(io.StringIO(printed(text, *OPTIONS, *options))))

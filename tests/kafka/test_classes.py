@@ -30,6 +30,6 @@ def test_two_models_of_five_classes_on_a_topic(site):
     cell = {"model": "old", "window": "all", "class": NAMES[0], "predicted": NAMES[1]}
     assert scrape.total("confusion_matrix", **cell) == np.sum((labels == 0) & (scores.argmax(axis=1) == 1))
     page = json.loads(monitor.get("/api/page")[1])
-    assert sorted(series["model_name"] for series in page["series"])[0] == "new, target = abuse"
+    assert {series["target"] for series in page["series"] if series["model_name"] == "new"} == {None, *NAMES}
     monitor.stop()
     assert agree(site.query())

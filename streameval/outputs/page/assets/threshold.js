@@ -147,7 +147,9 @@ function listenToThreshold() {
     choose({ threshold: all[Math.min(Math.max(stop, 0), all.length - 1)] });
   };
   slider.onpointerdown = () => (dragging = true);
+  let slid = false;
   const slideToPointer = ({ clientX }) => {
+    slid = true;
     const { left, width } = area.getBoundingClientRect();
     slideTo((clientX - left) / width);
   };
@@ -157,6 +159,7 @@ function listenToThreshold() {
     if (event.button) return;
     start = event;
     area.setPointerCapture(event.pointerId);
+    slid = false;
     dragging = event.pointerType === "mouse";
     if (dragging) slideToPointer(event);
   };
@@ -166,7 +169,10 @@ function listenToThreshold() {
     dragging ||= across > Math.max(down, SWIPE_PIXELS);
     if (dragging) slideToPointer(event);
   };
-  area.onclick = slideToPointer;
+  // A tap. After a drag the threshold stays, although a refresh may have brought a stop nearer to the pointer.
+  area.onclick = (event) => {
+    if (!slid) slideToPointer(event);
+  };
   for (const end of ["pointerup", "pointercancel", "blur"]) addEventListener(end, () => (dragging = false));
   if (lowIsPositive) {
     typed.labels[0].textContent = "Flag scores up to";
