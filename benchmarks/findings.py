@@ -121,5 +121,5 @@ def main(argv):
             ["  minutes by which its start is off", spread(r.get("onset", TRIAL) for r in results), ""],
         ]
     print(f"Seed {args.seed}: {args.days} days, {args.segments:,} segments.\n")
-    print_table(["", "findings", "rules of fc041b7"], rows)
+    print_table(["", "findings", "rules of 0.1.0"], rows)
     print(f"\nA look takes {spread(1000 * each for each in monitor.look_s)} ms of CPU.")

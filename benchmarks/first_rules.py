@@ -1,4 +1,4 @@
-"""The quality rules of fc041b7 that page, restated in numpy: AucLow, AucDropped and RecallDropped.
+"""The quality rules of release 0.1.0 that page, restated in numpy: AucLow, AucDropped and RecallDropped.
 
 They see only totals, and each version is a series of its own.
 """
