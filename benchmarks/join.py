@@ -147,7 +147,7 @@ CONTENDERS = {
     "streameval-jobs": functools.partial(streameval, ["--jobs", min(os.process_cpu_count(), SHARDS)]),
     "streameval": functools.partial(streameval, []),
     "kafka-streams": lambda *given: [*jvm_peer("streams", "LabelJoin"), *given],
-    "quix-streams": lambda *given: [*python_peer("quix_join", "quixstreams==3.28.1", "msgspec==0.23.0"), *given],
+    "quix-streams": lambda *given: [*python_peer("quix_join", "quixstreams==3.28.2", "msgspec==0.23.0"), *given],
 }
 
 
