@@ -24,7 +24,6 @@ from streameval.service.http import Response, json_response
 
 # Requests share the interpreter with the aggregator, so none may keep it busy for long, or take much of its memory.
 MOST_ROWS = 20_000
-MOST_BYTES, MOST_BYTES_OF_MANY, MANY_SERIES = 64 << 20, 16 << 20, 100
 _MOST_VALUES = 20  # Of one parameter.
 _MOST_WINDOWS = 3
 
@@ -103,8 +102,7 @@ class ResultRequests:
             _require_few_rows(max(series, 1) * windows * steps.count(span), config)
         else:
             _require_few_rows(series, config)
-        most_bytes = MOST_BYTES_OF_MANY if series > MANY_SERIES else MOST_BYTES
-        with closing(KeptPanes(config.period, history, chosen.needs, until_ms, most_bytes)) as panes:
+        with closing(KeptPanes(config.period, history, chosen.needs, until_ms, most_bytes(series))) as panes:
             response = self._written(panes.step_views(), chosen, config)
             return response._replace(headers=[(WARNING_HEADER, remark) for remark in panes.remarks()])
 
@@ -119,6 +117,11 @@ class ResultRequests:
             with self._replica.publisher.sweeping:
                 pass
             yield views
+
+
+def most_bytes(series: int) -> int:
+    """How much history one request for so many series may read."""
+    return 16 << 20 if series > 100 else 64 << 20
 
 
 def _require_few_rows(rows: int, config: Config) -> None:

@@ -13,7 +13,7 @@ from streameval.core.windows.live import SERIES_PER_BLOCK
 from streameval.core.windows.panes import View, by_name, mistakes_in
 from streameval.core.windows.schedule import EVER, HISTORY_WIDTHS, Span
 from streameval.monitor.history.reading import HistoryReader, NotKept, Selection, Wanted
-from streameval.monitor.results import MANY_SERIES, MOST_BYTES, MOST_BYTES_OF_MANY
+from streameval.monitor.results import most_bytes
 from streameval.monitor.state import GroupState
 from streameval.units import DAY, format_instant
 
@@ -39,8 +39,8 @@ class SpanReader(ExitStack):
         if history:
             self._live_from_ms = -(-max(self.from_ms, present_ms - reach_ms) // widest_ms) * widest_ms
             if span.start_ms < self._live_from_ms:
-                most_bytes = MOST_BYTES_OF_MANY if len(history.series(wanted)) > MANY_SERIES else MOST_BYTES
-                self._kept = self.enter_context(closing(history.select([span], wanted, most_bytes, in_memory=True)))
+                limit = most_bytes(len(history.series(wanted)))
+                self._kept = self.enter_context(closing(history.select([span], wanted, limit, in_memory=True)))
                 self.from_ms = history.whole_from_ms(self._kept)
         near = Span(max(span.start_ms - widest_ms, self._live_from_ms), span.end_ms + widest_ms)
         self._live = self.enter_context(closing(Selection(names, in_memory=True)))
