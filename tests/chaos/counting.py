@@ -89,6 +89,8 @@ class Counting(Scenario):
         periods |= {f"from={_date(day)}&to={_date(day + 1)}": by_day[day] for day in self._past_days}
         for period, events in periods.items():
             status, body = aggregator.get(f"/api/results?{period}")
+            if status == 404:
+                raise Miscounted(f"history has lost a period: {body}")
             assert status == 200, body
             rows = list(map(json.loads, body.splitlines()))
             found = {(row["group"]["model"], (row["segment"] or {}).get("region")): row["log_loss"] for row in rows}

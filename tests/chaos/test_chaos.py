@@ -44,6 +44,7 @@ def test_every_count_is_exact_after_every_kind_of_fault(cluster):
     assert chaos.compacted_records > 0
 
 
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("without", MUTANTS)
 def test_a_build_without_a_safeguard_is_caught(brokers, without):
     with Chaos(Counting(brokers, Random(1)), Random(1), without=without) as chaos, pytest.raises(Miscounted):
