@@ -4,7 +4,7 @@ NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 14))'
 PYTHON ?= $(shell for p in python$$(cat .python-version) python3; do \
 	$$p $(NEW_ENOUGH) 2>/dev/null && echo $$p && break; done)
 KAFKA_PORT ?= 9092
-WORKERS ?= 4
+WORKERS ?= 3
 BIN = .venv/bin
 # The tests start hundreds of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE

@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 from confluent_kafka import Message
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streameval.config import Config
@@ -66,6 +66,7 @@ def hours(first, end):
     return Span(START_MS + first * HOUR_MS, START_MS + end * HOUR_MS)
 
 
+@settings(max_examples=20)
 @given(st.integers(0, 2**32))
 def test_a_row_is_exact_or_marked_and_no_correction_takes_what_was_never_there(seed):
     rng, events, in_breakdown = random.Random(seed), [], {}

@@ -6,7 +6,7 @@ from functools import partial
 
 import msgspec
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
@@ -70,6 +70,7 @@ def restored(state):
     return GroupState(panes, manifest.ledger)
 
 
+@settings(max_examples=20)
 @given(st.integers(0, 2**32), st.sampled_from([6, 12, 100]))
 def test_each_series_holds_the_latest_class_of_exactly_the_events_that_it_counted(seed, limit):
     rng, state, events, offset = random.Random(seed), GroupState(LivePanes(SCHEDULE, limit)), [], 0

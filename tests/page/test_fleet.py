@@ -71,7 +71,9 @@ def test_from_the_fleet_to_a_period_and_back_into_history(page, fleet):
     points = page.evaluate("points.map(({ span, roc_auc }) => [...span, roc_auc])")
     assert max(end for _, end, auc in points if auc > 0.5) == turn_s * 1000
     assert min(start for start, _, auc in points if auc < 0.5) == turn_s * 1000
-    drag(page, minute(turn_s - 2 * STEP_S), pd.Timestamp(turn_s - 1, unit="s"))
+    # From middle to middle: the chart moves on meanwhile, so a point's edge could become its neighbour's.
+    middles = [pd.Timestamp((start + end) // 2, unit="ms") for start, end, auc in points if auc > 0.5]
+    drag(page, middles[0], middles[-1])
     expect_figures(page, new[new.timestamp < turn_s])
 
     page.go_back()
