@@ -2,8 +2,9 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message
@@ -79,6 +80,18 @@ def _in_time(call: Callable[[], object]) -> None:
         raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the group's coordinator does not answer")) from None
 
 
+@contextmanager
+def _unmasked() -> Iterator[None]:
+    """The client goes on reporting deliveries with a fatal error pending, and Python makes a SystemError of that."""
+    try:
+        yield
+    except SystemError as masked:
+        cause: BaseException | None = masked
+        while cause and not isinstance(cause, KafkaException):
+            cause = cause.__cause__ or cause.__context__
+        raise cause or masked from None
+
+
 class Transactor:
     def __init__(
         self, cluster: Cluster, transactional_id: str, timeout_ms: int, tuning: Settings | None = None
@@ -106,11 +119,12 @@ class Transactor:
         producer = self._producer
         producer.begin_transaction()
         try:
-            for record in records:
-                if record is not AWAIT_DELIVERY:
-                    self._produce(record)
-                elif producer.flush(_CALL_TIMEOUT_S):
-                    raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "its records were not delivered"))
+            with _unmasked():
+                for record in records:
+                    if record is not AWAIT_DELIVERY:
+                        self._produce(record)
+                    elif producer.flush(_CALL_TIMEOUT_S):
+                        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "its records were not delivered"))
             if membership is not None:
                 positions = as_positions(offsets)
                 _in_time(lambda: producer.send_offsets_to_transaction(positions, membership, _CALL_TIMEOUT_S))
@@ -121,7 +135,8 @@ class Transactor:
                 raise
             if error.code() not in _OF_A_REBALANCE and self._throttle.due(error.code()):
                 log.warning("a transaction was aborted (%s); trying again", error.str())
-            producer.abort_transaction(_CALL_TIMEOUT_S)
+            with _unmasked():
+                producer.abort_transaction(_CALL_TIMEOUT_S)
             return False
         return True
 
