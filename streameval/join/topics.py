@@ -161,7 +161,7 @@ class JoinTopics:
 
 def read_ledger(cluster: Cluster, topic: str, skipped: SkippedRecords, *, stable: bool) -> JoinLedger:
     where = (topic, 0)
-    first, end = cluster.first_offsets([where])[where], cluster.end_offsets([where], stable=stable)[where]
+    first, end = cluster.bounds(where, stable=stable)
     found = JoinLedger()
     for message in read_to_end(cluster, topic, first, end):
         try:
